@@ -1,0 +1,100 @@
+use std::{fmt, io};
+
+/// The result of a request to a block device.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a request to a block device failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The storage itself failed.
+    #[error("{operation} failed at byte {offset}: {cause}")]
+    Io {
+        /// What was being done.
+        operation: Operation,
+        /// Where the request began. Zero for a flush, and the new size for a resize.
+        offset: u64,
+        /// What the system reported.
+        cause: io::Error,
+    },
+    /// A sector was read, but its tag shows that it was changed.
+    #[error("the sector at byte {offset} failed authentication")]
+    Authentication {
+        /// Where the first bad sector of the request begins.
+        offset: u64,
+    },
+    /// The request does not begin and end on sector boundaries.
+    #[error("{length} bytes at byte {offset} are not whole {sector_size}-byte sectors")]
+    Unaligned {
+        /// Where the request began.
+        offset: u64,
+        /// Its length in bytes.
+        length: u64,
+        /// The device's sector size.
+        sector_size: usize,
+    },
+    /// The request reaches past the end of the device.
+    #[error("{length} bytes at byte {offset} reach past the end of a {size}-byte device")]
+    OutOfRange {
+        /// Where the request began.
+        offset: u64,
+        /// Its length in bytes.
+        length: u64,
+        /// The device's size.
+        size: u64,
+    },
+    /// The device takes no writes.
+    #[error("the device is read-only")]
+    ReadOnly,
+    /// The device lacks this optional operation.
+    #[error("the device does not support {0}")]
+    Unsupported(Operation),
+}
+
+impl Error {
+    /// A failure of the storage itself.
+    pub fn io(operation: Operation, offset: u64, cause: impl Into<io::Error>) -> Self {
+        Self::Io { operation, offset, cause: cause.into() }
+    }
+}
+
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        let kind = match &error {
+            Error::Io { cause, .. } => cause.kind(),
+            Error::Authentication { .. } => io::ErrorKind::InvalidData,
+            Error::Unaligned { .. } | Error::OutOfRange { .. } => io::ErrorKind::InvalidInput,
+            Error::ReadOnly => io::ErrorKind::ReadOnlyFilesystem,
+            Error::Unsupported(_) => io::ErrorKind::Unsupported,
+        };
+        Self::new(kind, error)
+    }
+}
+
+/// A kind of request to a block device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Operation {
+    /// [`read_at`](crate::BlockDevice::read_at)
+    Read,
+    /// [`write_at`](crate::BlockDevice::write_at)
+    Write,
+    /// [`flush`](crate::BlockDevice::flush)
+    Flush,
+    /// [`resize`](crate::BlockDevice::resize)
+    Resize,
+    /// [`discard`](crate::BlockDevice::discard)
+    Discard,
+}
+
+impl fmt::Display for Operation {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Read => "reading",
+            Self::Write => "writing",
+            Self::Flush => "flushing",
+            Self::Resize => "resizing",
+            Self::Discard => "discarding",
+        })
+    }
+}

@@ -1,0 +1,91 @@
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom};
+use std::os::unix::fs::FileExt;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rustix::fs::OFlags;
+
+use crate::{BlockDevice, Error, Operation, Result, check_read, check_write};
+
+/// A regular file or a block device node. Its sector size is 1: any request is aligned.
+#[derive(Debug)]
+pub struct FileDevice {
+    file: File,
+    size: AtomicU64,
+    read_only: bool,
+}
+
+impl FileDevice {
+    /// Wraps an open file. The device is read-only if the file was opened so.
+    ///
+    /// # Errors
+    /// If the file has no size to seek to, as a pipe has none.
+    pub fn new(mut file: File) -> io::Result<Self> {
+        // Seeking also measures device nodes, whose metadata says zero.
+        let size = AtomicU64::new(file.seek(SeekFrom::End(0))?);
+        let read_only = rustix::fs::fcntl_getfl(&file)? & OFlags::RWMODE == OFlags::RDONLY;
+        Ok(Self { file, size, read_only })
+    }
+
+    /// The file, to lock or inspect.
+    pub fn file(&self) -> &File {
+        &self.file
+    }
+}
+
+impl BlockDevice for FileDevice {
+    fn size(&self) -> u64 {
+        self.size.load(Ordering::Acquire)
+    }
+
+    fn sector_size(&self) -> usize {
+        1
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.read_only
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        check_read(self, offset, buffer.len() as u64)?;
+        self.file.read_exact_at(buffer, offset).map_err(|e| Error::io(Operation::Read, offset, e))
+    }
+
+    fn write_at(&self, offset: u64, data: &[u8]) -> Result<()> {
+        check_write(self, offset, data.len() as u64)?;
+        self.file.write_all_at(data, offset).map_err(|e| Error::io(Operation::Write, offset, e))
+    }
+
+    fn flush(&self) -> Result<()> {
+        if self.read_only {
+            return Ok(());
+        }
+        self.file.sync_data().map_err(|e| Error::io(Operation::Flush, 0, e))
+    }
+
+    fn resize(&self, size: u64) -> Result<()> {
+        check_write(self, 0, 0)?;
+        self.file.set_len(size).map_err(|e| Error::io(Operation::Resize, size, e))?;
+        self.size.store(size, Ordering::Release);
+        Ok(())
+    }
+
+    #[cfg(target_os = "linux")]
+    fn discard(&self, offset: u64, length: u64) -> Result<()> {
+        use rustix::fs::FallocateFlags as Flags;
+
+        check_write(self, offset, length)?;
+        if length == 0 {
+            return Ok(());
+        }
+        match rustix::fs::fallocate(
+            &self.file,
+            Flags::PUNCH_HOLE | Flags::KEEP_SIZE,
+            offset,
+            length,
+        ) {
+            Err(rustix::io::Errno::OPNOTSUPP) => Err(Error::Unsupported(Operation::Discard)),
+            other => other.map_err(|e| Error::io(Operation::Discard, offset, e)),
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! The block device: the seam between sectorlock's storage, cryptography and filesystems.
+//!
+//! ```
+//! use sectorlock_block::{BlockDevice, MemoryDevice};
+//!
+//! let device = MemoryDevice::new(1 << 20);
+//! device.write_at(4096, &[7; 512])?;
+//! device.flush()?;
+//!
+//! let mut sector = [0; 512];
+//! device.read_at(4096, &mut sector)?;
+//! assert_eq!(sector, [7; 512]);
+//! # Ok::<(), sectorlock_block::Error>(())
+//! ```
+#![forbid(unsafe_code)]
+
+mod device;
+mod error;
+#[cfg(unix)]
+mod file;
+mod memory;
+mod unaligned;
+
+pub use device::{BlockDevice, check_read, check_write};
+pub use error::{Error, Operation, Result};
+#[cfg(unix)]
+pub use file::FileDevice;
+pub use memory::MemoryDevice;
+pub use unaligned::Unaligned;

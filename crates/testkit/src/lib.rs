@@ -1,0 +1,51 @@
+//! What the workspace's tests share: outside judges, public test files and visible skips.
+//!
+//! A function that returns `None` has reported a skip, and the test should return:
+//! `let Some(e2fsck) = tool("e2fsck") else { return };`
+#![forbid(unsafe_code)]
+
+mod fixtures;
+mod judges;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+pub use fastrand::Rng;
+pub use fixtures::{Fixture, kernel_fixture, manifest, shared, unpack};
+pub use judges::{KernelVm, assert_e2fsck_clean, kernel_vm, run, tool};
+use sha2::{Digest, Sha256};
+
+/// Says that the calling test is skipped, or fails it if `SECTORLOCK_NO_SKIPS` is set.
+pub fn skip(reason: &str) {
+    let thread = std::thread::current();
+    let message = format!("SKIPPED {}: {reason}", thread.name().unwrap_or("a test"));
+    assert!(!switch("SECTORLOCK_NO_SKIPS"), "{message}");
+    // The harness hides `eprintln!` for a passing test, but not the stream itself.
+    let _ = writeln!(std::io::stderr(), "{message}");
+}
+
+/// How much of a campaign to run: `quick`, or `long` if `SECTORLOCK_LONG` is set.
+pub fn campaign<T>(quick: T, long: T) -> T {
+    if switch("SECTORLOCK_LONG") { long } else { quick }
+}
+
+/// `length` bytes that depend on `seed` alone.
+pub fn seeded_bytes(seed: u64, length: usize) -> Vec<u8> {
+    let mut bytes = vec![0; length];
+    Rng::with_seed(seed).fill(&mut bytes);
+    bytes
+}
+
+/// SHA-256 in lower-case hex, as manifests record it.
+pub fn sha256_hex(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+/// The top of the checkout.
+pub fn workspace_root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("crates/testkit").to_owned()
+}
+
+fn switch(name: &str) -> bool {
+    std::env::var_os(name).is_some_and(|value| !value.is_empty() && value != "0")
+}

@@ -1,0 +1,3 @@
+//! The `sectorlock` program.
+
+fn main() {}
