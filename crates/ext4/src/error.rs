@@ -1,0 +1,100 @@
+use std::io;
+
+/// The result of a filesystem operation.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a filesystem operation failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Nothing has that name or number.
+    #[error("no such file or directory")]
+    NotFound,
+    /// The name or attribute is taken.
+    #[error("it exists already")]
+    Exists,
+    /// The operation needs a directory.
+    #[error("not a directory")]
+    NotDirectory,
+    /// The operation does not apply to a directory.
+    #[error("it is a directory")]
+    IsDirectory,
+    /// The directory still has entries.
+    #[error("the directory is not empty")]
+    NotEmpty,
+    /// A name is longer than 255 bytes, or a link's target is as long as a block.
+    #[error("the name is too long")]
+    NameTooLong,
+    /// The request makes no sense, for the reason given.
+    #[error("{0}")]
+    InvalidArgument(&'static str),
+    /// The filesystem forbids this, for the reason given.
+    #[error("{0}")]
+    NotPermitted(&'static str),
+    /// The file has as many names as it can have.
+    #[error("too many links")]
+    TooManyLinks,
+    /// The offset is beyond the largest file that the filesystem can hold.
+    #[error("the file would be too large")]
+    FileTooLarge,
+    /// Blocks or inodes have run out, or a file's room for extended attributes has.
+    #[error("no space left in the filesystem")]
+    NoSpace,
+    /// The file has no such extended attribute.
+    #[error("no such attribute")]
+    NoAttribute,
+    /// There is no data or hole at or after the offset.
+    #[error("the offset is past the last data")]
+    NoSuchOffset,
+    /// The filesystem takes no changes.
+    #[error("the filesystem is read-only")]
+    ReadOnly,
+    /// The device holds something else.
+    #[error("no ext2, ext3 or ext4 filesystem was found")]
+    NotExt4,
+    /// The named feature is not implemented.
+    #[error("{0} is not supported")]
+    Unsupported(String),
+    /// The device cannot hold a filesystem.
+    #[error("a filesystem needs at least {minimum} bytes")]
+    TooSmall {
+        /// The least size that would do.
+        minimum: u64,
+    },
+    /// The filesystem is damaged. The text says what and where.
+    #[error("the filesystem is damaged: {0}")]
+    Corrupt(String),
+    /// The device failed.
+    #[error(transparent)]
+    Device(#[from] sectorlock_block::Error),
+    /// An earlier write or flush failed, so nothing more is written. The text is that failure.
+    #[error("the filesystem stopped writing after an error: {0}")]
+    Failed(String),
+}
+
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        use io::ErrorKind as Kind;
+        let kind = match error {
+            Error::Device(error) => return error.into(),
+            Error::NotFound | Error::NoAttribute => Kind::NotFound,
+            Error::Exists => Kind::AlreadyExists,
+            Error::NotDirectory => Kind::NotADirectory,
+            Error::IsDirectory => Kind::IsADirectory,
+            Error::NotEmpty => Kind::DirectoryNotEmpty,
+            Error::NameTooLong => Kind::InvalidFilename,
+            Error::InvalidArgument(_) | Error::NoSuchOffset | Error::TooSmall { .. } => {
+                Kind::InvalidInput
+            }
+            Error::NotPermitted(_) => Kind::PermissionDenied,
+            Error::TooManyLinks => Kind::TooManyLinks,
+            Error::FileTooLarge => Kind::FileTooLarge,
+            Error::NoSpace => Kind::StorageFull,
+            Error::ReadOnly => Kind::ReadOnlyFilesystem,
+            Error::Unsupported(_) => Kind::Unsupported,
+            Error::NotExt4 | Error::Corrupt(_) => Kind::InvalidData,
+            Error::Failed(_) => Kind::Other,
+        };
+        Self::new(kind, error)
+    }
+}

@@ -1,0 +1,141 @@
+//! What the filesystem tells about itself and its files.
+
+use crate::Timestamp;
+
+/// A file, directory or other node, whatever its names: its inode number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NodeId(pub u64);
+
+/// What a node is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FileKind {
+    /// A regular file.
+    File,
+    /// A directory.
+    Directory,
+    /// A symbolic link.
+    Symlink,
+    /// A named pipe.
+    Fifo,
+    /// A Unix socket.
+    Socket,
+    /// A character device.
+    CharDevice,
+    /// A block device.
+    BlockDevice,
+}
+
+/// The device that a device node stands for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct DeviceNumber {
+    /// The driver, below 2^12.
+    pub major: u32,
+    /// The unit, below 2^20.
+    pub minor: u32,
+}
+
+impl DeviceNumber {
+    /// A device number from its parts.
+    pub fn new(major: u32, minor: u32) -> Self {
+        Self { major, minor }
+    }
+}
+
+/// What `stat` shows of a node.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Metadata {
+    /// The node.
+    pub id: NodeId,
+    /// Tells this node from earlier ones with the same `id`.
+    pub generation: u32,
+    /// What it is.
+    pub kind: FileKind,
+    /// Permissions, with the setuid, setgid and sticky bits: at most `0o7777`.
+    pub mode: u16,
+    /// The owner.
+    pub uid: u32,
+    /// The group.
+    pub gid: u32,
+    /// How many names it has.
+    pub links: u32,
+    /// Its length in bytes.
+    pub size: u64,
+    /// The bytes of storage that it takes.
+    pub allocated: u64,
+    /// The access time. Reading does not change it.
+    pub accessed: Timestamp,
+    /// When its contents last changed.
+    pub modified: Timestamp,
+    /// When its contents or metadata last changed.
+    pub changed: Timestamp,
+    /// When it was made, or 1970 if the filesystem does not record that.
+    pub created: Timestamp,
+    /// The device, if it is a device node.
+    pub device: DeviceNumber,
+}
+
+impl Metadata {
+    /// An empty node with one name, for other filesystems to fill in.
+    pub fn new(id: NodeId, kind: FileKind) -> Self {
+        Self {
+            id,
+            generation: 0,
+            kind,
+            mode: 0,
+            uid: 0,
+            gid: 0,
+            links: 1,
+            size: 0,
+            allocated: 0,
+            accessed: Timestamp::default(),
+            modified: Timestamp::default(),
+            changed: Timestamp::default(),
+            created: Timestamp::default(),
+            device: DeviceNumber::default(),
+        }
+    }
+}
+
+/// One name in a directory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DirEntry<'a> {
+    /// The name: any bytes but `/` and NUL.
+    pub name: &'a [u8],
+    /// The node that it names.
+    pub id: NodeId,
+    /// What that node is.
+    pub kind: FileKind,
+    /// The cursor that resumes the listing after this entry: above 0 and below 2^63.
+    pub next: u64,
+}
+
+impl<'a> DirEntry<'a> {
+    /// An entry from its parts.
+    pub fn new(name: &'a [u8], id: NodeId, kind: FileKind, next: u64) -> Self {
+        Self { name, id, kind, next }
+    }
+}
+
+/// What `statfs` shows of a filesystem.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Statistics {
+    /// The bytes in a block.
+    pub block_size: u32,
+    /// The blocks that can hold files.
+    pub blocks: u64,
+    /// Those not in use.
+    pub free_blocks: u64,
+    /// Those that new data may take. A few are kept back, so that deleting always works.
+    pub available_blocks: u64,
+    /// How many nodes there can be.
+    pub inodes: u64,
+    /// How many more can be made.
+    pub free_inodes: u64,
+    /// The longest name, in bytes.
+    pub max_name_length: u32,
+}
