@@ -1,0 +1,6 @@
+//! Runs of sectors across rayon threads.
+#![forbid(unsafe_code)]
+
+mod parallel;
+
+pub use parallel::Parallel;
