@@ -15,18 +15,32 @@
 //! assert_eq!(sectors[512..1024], [7; 512]);
 //! # Ok::<(), sectorlock_modes::Error>(())
 //! ```
+//!
+//! [`xts`] is the usual choice. [`wide`] has the modes that encrypt a sector as one block, and
+//! [`narrow`] the older ones. [`iv`] and [`cascade`] build on any of them. No mode authenticates.
+//!
+//! The cargo features `lrw`, `hctr2`, `adiantum` and `xcb` each turn on that mode and what it
+//! depends on. `research` adds modes that are only for study.
 #![no_std]
 
 #[cfg(feature = "alloc")]
 extern crate alloc;
 
+mod block_cipher;
+pub mod cascade;
 mod doubling;
 mod error;
+pub mod iv;
+pub mod narrow;
 mod run;
 mod sector_cipher;
+mod single_block;
+mod support;
 mod tweaks;
+pub mod wide;
 pub mod xts;
 
+pub use block_cipher::BlockCipher;
 pub use cipher;
 pub use error::{Error, Result};
 pub use run::{Direction, Run};
