@@ -1,0 +1,122 @@
+//! From a specification and a key to a working cipher, with every key schedule in guarded memory.
+
+use aes::{Aes128, Aes192, Aes256};
+use camellia::{Camellia128, Camellia192, Camellia256};
+use cipher::KeyInit;
+use cipher::consts::U16;
+use sectorlock_modes::iv::{self, Eboiv, Essiv, IvScheme, WithIv};
+use sectorlock_modes::narrow::{BitOrder, Cbc, Ecb, Lrw};
+use sectorlock_modes::wide::{Adiantum, Hctr2, Stream};
+use sectorlock_modes::xts::{Xts, XtsAes};
+use sectorlock_modes::{
+    BlockCipher, Direction, Error, Result, Run, SectorCipher, Tweak, UnitSizes,
+};
+use serpent::Serpent;
+use twofish::Twofish;
+
+use super::spec::{Cipher, CipherSpec, Iv, Mode};
+use crate::secret::{Protected, SecretBytes};
+
+/// A block cipher that every narrow mode takes.
+trait Narrow: BlockCipher<BlockSize = U16> + KeyInit + 'static {}
+
+impl<C: BlockCipher<BlockSize = U16> + KeyInit + 'static> Narrow for C {}
+
+/// Calls `$function` with the type of `$cipher` that takes a key of `$bits`.
+macro_rules! with_cipher {
+    ($cipher:expr, $bits:expr, $function:ident($($argument:expr),*)) => {
+        match ($cipher, $bits) {
+            (Cipher::Aes, 128) => $function::<Aes128>($($argument),*),
+            (Cipher::Aes, 192) => $function::<Aes192>($($argument),*),
+            (Cipher::Aes, _) => $function::<Aes256>($($argument),*),
+            (Cipher::Camellia, 128) => $function::<Camellia128>($($argument),*),
+            (Cipher::Camellia, 192) => $function::<Camellia192>($($argument),*),
+            (Cipher::Camellia, _) => $function::<Camellia256>($($argument),*),
+            (Cipher::Serpent, _) => $function::<Serpent>($($argument),*),
+            (Cipher::Twofish, _) => $function::<Twofish>($($argument),*),
+        }
+    };
+}
+
+/// A cipher whose tweaks are sector numbers. `plain64` cuts them to 64 bits only if `wrapping`.
+pub(super) fn cipher(
+    spec: &CipherSpec,
+    key: &[u8],
+    sector_size: usize,
+    wrapping: bool,
+) -> Result<Box<dyn SectorCipher>> {
+    let bits = spec.cipher_bits_in(8 * key.len());
+    let mode = match (spec.mode, spec.cipher, bits) {
+        // Equal halves are refused when a volume is made, but data that has them must still open.
+        (Mode::Xts, Cipher::Aes, _) => guarded(XtsAes::new_allowing_equal_halves(key)?),
+        (Mode::Xts, ..) => with_cipher!(spec.cipher, bits, xts(key))?,
+        (Mode::Cbc, ..) => with_cipher!(spec.cipher, bits, cbc(key))?,
+        (Mode::Lrw, ..) => with_cipher!(spec.cipher, bits, lrw(key))?,
+        (Mode::Ecb, ..) => return with_cipher!(spec.cipher, bits, ecb(key)),
+        (Mode::Hctr2, _, 128) => guarded(Hctr2::<Aes128>::new(key)?),
+        (Mode::Hctr2, _, 192) => guarded(Hctr2::<Aes192>::new(key)?),
+        (Mode::Hctr2, ..) => guarded(Hctr2::<Aes256>::new(key)?),
+        (Mode::Adiantum12, ..) => guarded(Adiantum::<Aes256>::new(key, Stream::XChaCha12)?),
+        (Mode::Adiantum20, ..) => guarded(Adiantum::<Aes256>::new(key, Stream::XChaCha20)?),
+    };
+    let scheme: Box<dyn IvScheme> = match spec.iv {
+        Iv::Plain64 if !wrapping => return Ok(mode),
+        Iv::Plain64 => Box::new(iv::Plain64),
+        Iv::Plain => Box::new(iv::Plain),
+        Iv::Plain64Be => Box::new(iv::Plain64Be),
+        Iv::Benbi => Box::new(iv::Benbi),
+        Iv::Null => Box::new(iv::Null),
+        Iv::Eboiv => with_cipher!(spec.cipher, bits, eboiv(key, sector_size))?,
+        Iv::Essiv(hash, length) => {
+            let mut digest = SecretBytes::zeroed(length);
+            hash.digest(&[key], &mut digest);
+            with_cipher!(spec.cipher, 8 * length, essiv(&digest))?
+        }
+    };
+    Ok(Box::new(WithIv::new(mode, scheme)))
+}
+
+fn guarded(mode: impl SectorCipher + 'static) -> Box<dyn SectorCipher> {
+    Box::new(Protected::new(mode))
+}
+
+fn xts<C: Narrow>(key: &[u8]) -> Result<Box<dyn SectorCipher>> {
+    Xts::<C>::new_allowing_equal_halves(key).map(guarded)
+}
+
+fn cbc<C: Narrow>(key: &[u8]) -> Result<Box<dyn SectorCipher>> {
+    Cbc::<C>::new(key).map(guarded)
+}
+
+fn lrw<C: Narrow>(key: &[u8]) -> Result<Box<dyn SectorCipher>> {
+    Lrw::<C>::new(key, BitOrder::Linux).map(guarded)
+}
+
+fn ecb<C: Narrow>(key: &[u8]) -> Result<Box<dyn SectorCipher>> {
+    Ecb::<C>::new(key).map(guarded)
+}
+
+fn essiv<C: Narrow>(digest: &[u8]) -> Result<Box<dyn IvScheme>> {
+    Ok(Box::new(Protected::new(Essiv::<C>::new(digest)?)))
+}
+
+fn eboiv<C: Narrow>(key: &[u8], sector_size: usize) -> Result<Box<dyn IvScheme>> {
+    let cipher = C::new_from_slice(key).map_err(|_| Error::KeyLength { length: key.len() })?;
+    Ok(Box::new(Protected::new(Eboiv::from_cipher(cipher, sector_size as u64))))
+}
+
+impl<C: SectorCipher> SectorCipher for Protected<C> {
+    fn unit_sizes(&self) -> UnitSizes {
+        (**self).unit_sizes()
+    }
+
+    fn process(&self, direction: Direction, run: Run<'_>) -> Result<()> {
+        (**self).process(direction, run)
+    }
+}
+
+impl<I: IvScheme> IvScheme for Protected<I> {
+    fn generate(&self, tweaks: &mut [Tweak]) {
+        (**self).generate(tweaks);
+    }
+}

@@ -1,0 +1,284 @@
+//! Cipher specifications: every name that we know, and what may go with what.
+
+use std::fmt;
+use std::str::FromStr;
+
+use sectorlock_modes::xts::XtsAes;
+
+use crate::hash::Hash;
+use crate::secret::SecretBytes;
+use crate::{Error, Result, VolumeKey, Warning};
+
+/// A cipher with its mode and IV scheme, spelt as for cryptsetup: `aes-xts-plain64` by default.
+///
+/// | Part | Names |
+/// | --- | --- |
+/// | cipher | `aes`, `twofish`, `serpent`, `camellia` |
+/// | mode | `xts`, `cbc`, `lrw`, `ecb` |
+/// | IV | `plain`, `plain64`, `plain64be`, `essiv:HASH`, `benbi`, `eboiv`, `null` |
+///
+/// The wide-block ciphers are `aes-hctr2`, `xchacha12,aes-adiantum` and `xchacha20,aes-adiantum`,
+/// with `plain64` or `plain`. The kernel's form, `capi:xts(aes)-plain64`, is understood too.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CipherSpec {
+    pub(super) cipher: Cipher,
+    pub(super) mode: Mode,
+    pub(super) iv: Iv,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Cipher {
+    Aes,
+    Twofish,
+    Serpent,
+    Camellia,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Mode {
+    Xts,
+    Cbc,
+    Lrw,
+    Ecb,
+    Hctr2,
+    Adiantum12,
+    Adiantum20,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Iv {
+    Plain,
+    Plain64,
+    Plain64Be,
+    /// Keyed with this many bytes of the key's hash.
+    Essiv(Hash, usize),
+    Benbi,
+    Eboiv,
+    Null,
+}
+
+const CIPHERS: &[(&str, Cipher)] = &[
+    ("aes", Cipher::Aes),
+    ("twofish", Cipher::Twofish),
+    ("serpent", Cipher::Serpent),
+    ("camellia", Cipher::Camellia),
+];
+
+const MODES: &[(&str, Mode)] = &[
+    ("xts", Mode::Xts),
+    ("cbc", Mode::Cbc),
+    ("lrw", Mode::Lrw),
+    ("ecb", Mode::Ecb),
+    ("hctr2", Mode::Hctr2),
+];
+
+const ADIANTUM: &[(&str, Mode)] =
+    &[("xchacha12,aes-adiantum", Mode::Adiantum12), ("xchacha20,aes-adiantum", Mode::Adiantum20)];
+
+/// ESSIV's hash becomes a key, so it must have a key's length. The names are the kernel's.
+const IVS: &[(&str, Iv)] = &[
+    ("plain", Iv::Plain),
+    ("plain64", Iv::Plain64),
+    ("plain64be", Iv::Plain64Be),
+    ("essiv:sha256", Iv::Essiv(Hash::Sha256, 32)),
+    ("essiv:wp256", Iv::Essiv(Hash::Whirlpool, 32)),
+    ("benbi", Iv::Benbi),
+    ("eboiv", Iv::Eboiv),
+    ("null", Iv::Null),
+];
+
+/// Serpent alone takes a key of any length up to 256 bits.
+const SERPENT_IVS: &[(&str, Iv)] = &[
+    ("essiv:sha1", Iv::Essiv(Hash::Sha1, 20)),
+    ("essiv:rmd160", Iv::Essiv(Hash::Ripemd160, 20)),
+    ("essiv:sha224", Iv::Essiv(Hash::Sha224, 28)),
+];
+
+fn named<T: Copy>(table: &[(&str, T)], name: &str) -> Option<T> {
+    table.iter().find(|(known, _)| *known == name).map(|&(_, value)| value)
+}
+
+fn name_of<T: PartialEq>(table: &[(&'static str, T)], value: T) -> Option<&'static str> {
+    table.iter().find(|(_, known)| *known == value).map(|&(name, _)| name)
+}
+
+impl CipherSpec {
+    /// The choices worth comparing, each with its key size in bits.
+    pub fn common() -> Vec<(Self, usize)> {
+        [
+            (Cipher::Aes, Mode::Xts, Iv::Plain64, 256),
+            (Cipher::Aes, Mode::Xts, Iv::Plain64, 512),
+            (Cipher::Twofish, Mode::Xts, Iv::Plain64, 512),
+            (Cipher::Serpent, Mode::Xts, Iv::Plain64, 512),
+            (Cipher::Camellia, Mode::Xts, Iv::Plain64, 512),
+            (Cipher::Aes, Mode::Cbc, Iv::Essiv(Hash::Sha256, 32), 256),
+            (Cipher::Aes, Mode::Lrw, Iv::Benbi, 384),
+            (Cipher::Aes, Mode::Hctr2, Iv::Plain64, 256),
+            (Cipher::Aes, Mode::Adiantum12, Iv::Plain64, 256),
+        ]
+        .map(|(cipher, mode, iv, bits)| (Self { cipher, mode, iv }, bits))
+        .into()
+    }
+
+    /// The size of the whole key that gives the cipher 256 bits.
+    pub fn default_key_bits(&self) -> usize {
+        self.key_bits_for(256)
+    }
+
+    /// The cipher as people know it, such as `AES-256` for XTS with a 512-bit key.
+    pub fn describe(&self, key_bits: usize) -> String {
+        let name = match (self.mode, self.cipher) {
+            (Mode::Adiantum12, _) => return "Adiantum (XChaCha12, AES-256)".to_owned(),
+            (Mode::Adiantum20, _) => return "Adiantum (XChaCha20, AES-256)".to_owned(),
+            (_, Cipher::Aes) => "AES",
+            (_, Cipher::Twofish) => "Twofish",
+            (_, Cipher::Serpent) => "Serpent",
+            (_, Cipher::Camellia) => "Camellia",
+        };
+        format!("{name}-{}", self.cipher_bits_in(key_bits))
+    }
+
+    /// Whether this is XTS-AES with the tweaks of IEEE 1619.
+    pub fn is_aes_xts_plain64(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// The name of the XTS-AES kernel that this processor runs, or `generic` for any other cipher.
+    pub fn backend(&self) -> String {
+        match (self.cipher, self.mode, XtsAes::new_allowing_equal_halves(&[0; 32])) {
+            (Cipher::Aes, Mode::Xts, Ok(xts)) => xts.kernel().to_string(),
+            _ => "generic".to_owned(),
+        }
+    }
+
+    pub(crate) fn is_wide_block(&self) -> bool {
+        matches!(self.mode, Mode::Hctr2 | Mode::Adiantum12 | Mode::Adiantum20)
+    }
+
+    fn key_bits_for(&self, cipher_bits: usize) -> usize {
+        match self.mode {
+            Mode::Xts => 2 * cipher_bits,
+            Mode::Lrw => cipher_bits + 128,
+            _ => cipher_bits,
+        }
+    }
+
+    /// The block cipher's share of a key.
+    pub(super) fn cipher_bits_in(&self, key_bits: usize) -> usize {
+        match self.mode {
+            Mode::Xts => key_bits / 2,
+            Mode::Lrw => key_bits.saturating_sub(128),
+            _ => key_bits,
+        }
+    }
+
+    pub(crate) fn check_key_bits(&self, bits: usize) -> Result<()> {
+        let [small, middle, large] = [128, 192, 256].map(|bits| self.key_bits_for(bits));
+        let allowed = match self.mode {
+            _ if bits == large => return Ok(()),
+            Mode::Adiantum12 | Mode::Adiantum20 => large.to_string(),
+            _ if bits == small || bits == middle => return Ok(()),
+            _ => format!("{small}, {middle} or {large}"),
+        };
+        Err(Error::invalid(format!("{self} takes a key of {allowed} bits, not {bits}")))
+    }
+
+    /// Refuses what we open but would never make.
+    pub(crate) fn check_fit_for_new_data(&self, key: Option<&VolumeKey>) -> Result<()> {
+        if self.mode == Mode::Ecb {
+            return Err(Error::invalid(format!(
+                "{self} encrypts equal blocks alike, so the data would show through; use {}",
+                Self::default()
+            )));
+        }
+        if let Some(key) = key.filter(|_| self.mode == Mode::Xts) {
+            let (data, tweak) = key.expose().split_at(key.len() / 2);
+            if SecretBytes::copy_of(data) == SecretBytes::copy_of(tweak) {
+                return Err(Error::invalid("the two halves of an XTS key must differ"));
+            }
+        }
+        Ok(())
+    }
+
+    /// What is wrong with this cipher for a new payload.
+    pub(crate) fn warnings(&self, payload_size: u64, sector_size: usize) -> Vec<Warning> {
+        let mode = match (self.mode, self.iv) {
+            (Mode::Cbc, Iv::Essiv(..) | Iv::Eboiv) => {
+                Some("whoever can write to the container can flip chosen bits of the data")
+            }
+            (Mode::Cbc, _) => Some(
+                "its IVs are predictable, so a planted file can be detected, \
+                 and chosen bits of the data can be flipped",
+            ),
+            (Mode::Lrw, Iv::Benbi) => Some("it leaks its tweak key if that is ever stored inside"),
+            (Mode::Lrw, _) => Some("LRW is obsolete, and needs the benbi IV to number its blocks"),
+            _ => None,
+        };
+        let iv = match self.iv {
+            Iv::Null => Some("every sector has the same IV, so equal sectors encrypt alike"),
+            Iv::Plain if payload_size > 512 << 32 => Some("its IVs repeat after 2 TiB"),
+            _ => None,
+        };
+        let weak = |reason| Warning::WeakCipher { cipher: self.to_string(), reason };
+        let torn = self.is_wide_block() && sector_size > 512;
+        let torn = torn.then_some(Warning::LargeWideSector { sector_size });
+        iv.or(mode).map(weak).into_iter().chain(torn).collect()
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        if let Some(kernel) = text.strip_prefix("capi:") {
+            let (mode, rest) = kernel.split_once('(')?;
+            let (cipher, iv) = rest.split_once(')')?;
+            return Self::parse_classic(&format!("{cipher}-{mode}{iv}"));
+        }
+        Self::parse_classic(text)
+    }
+
+    fn parse_classic(text: &str) -> Option<Self> {
+        let (cipher, rest) = text.split_once('-').unwrap_or((text, "plain"));
+        // `aes` and `aes-plain` are old names for `aes-cbc-plain`.
+        let rest = if rest == "plain" { "cbc-plain" } else { rest };
+        let (mode, iv) = rest.split_once('-').unwrap_or((rest, ""));
+        let (cipher, mode) = match named(ADIANTUM, &format!("{cipher}-{mode}")) {
+            Some(mode) => (Cipher::Aes, mode),
+            None => (named(CIPHERS, cipher)?, named(MODES, mode)?),
+        };
+        let serpent_iv = || named(SERPENT_IVS, iv).filter(|_| cipher == Cipher::Serpent);
+        // As in the kernel, ECB ignores any IV that it is given.
+        let iv = if mode == Mode::Ecb { Iv::Null } else { named(IVS, iv).or_else(serpent_iv)? };
+        let spec = Self { cipher, mode, iv };
+        let fits = match iv {
+            Iv::Plain | Iv::Plain64 => true,
+            Iv::Eboiv => mode == Mode::Cbc,
+            _ => !spec.is_wide_block(),
+        };
+        (fits && (cipher == Cipher::Aes || !spec.is_wide_block())).then_some(spec)
+    }
+}
+
+impl Default for CipherSpec {
+    fn default() -> Self {
+        Self { cipher: Cipher::Aes, mode: Mode::Xts, iv: Iv::Plain64 }
+    }
+}
+
+impl FromStr for CipherSpec {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Self::parse(&text.to_ascii_lowercase())
+            .ok_or_else(|| Error::unsupported("the cipher", text))
+    }
+}
+
+impl fmt::Display for CipherSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cipher_and_mode = match name_of(ADIANTUM, self.mode) {
+            Some(both) => [Some(both), None],
+            None => [name_of(CIPHERS, self.cipher), name_of(MODES, self.mode)],
+        };
+        let iv = name_of(IVS, self.iv).or(name_of(SERPENT_IVS, self.iv));
+        let parts = cipher_and_mode.into_iter().chain([iv.filter(|_| self.mode != Mode::Ecb)]);
+        f.pad(&Vec::from_iter(parts.flatten()).join("-"))
+    }
+}

@@ -1,0 +1,186 @@
+use std::io;
+
+use crate::Format;
+
+/// The result of an operation on a volume.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an operation on a volume failed. [`Error::kind`] sorts the causes into a few classes.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Every key slot was tried, and none opened.
+    #[error("no key slot opens with this passphrase")]
+    WrongPassphrase,
+    /// The key does not match the header's digest.
+    #[error("this is not the key of this volume")]
+    WrongVolumeKey,
+    /// The header has no key slot to try.
+    #[error("the volume has no key slot left to try: only its volume key can open it")]
+    NoKeySlots,
+    /// The key derivation needs more memory than the process can have.
+    #[error(
+        "not enough memory: deriving the key needs {} MiB{}",
+        .needed.div_ceil(1 << 20),
+        .available.map_or(String::new(), |bytes| format!(", and {} MiB are available", bytes >> 20))
+    )]
+    NotEnoughMemory {
+        /// What it needs, in bytes.
+        needed: u64,
+        /// What is left under the tightest limit, if that is known.
+        available: Option<u64>,
+    },
+    /// The device holds no header that we know.
+    #[error("no LUKS header was found")]
+    Unrecognised,
+    /// The device holds another format than the one asked for.
+    #[error("this is a {found} volume, not {expected}")]
+    WrongFormat {
+        /// What was asked for.
+        expected: Format,
+        /// What is there.
+        found: Format,
+    },
+    /// The device holds a header whose data is elsewhere.
+    #[error("this is a detached header: its data is on another device")]
+    DetachedHeader,
+    /// A feature, named in the text, is not implemented.
+    #[error("{0} is not supported")]
+    Unsupported(String),
+    /// The header asks for more than any real volume needs.
+    #[error("the header asks for {value} {what}, and the limit is {limit}")]
+    Limit {
+        /// What is counted.
+        what: &'static str,
+        /// What the header asks for.
+        value: u64,
+        /// The most that we accept.
+        limit: u64,
+    },
+    /// No copy of the header is usable, for the reason in the text.
+    #[error("the header is damaged: {0}")]
+    DamagedHeader(String),
+    /// The device ends before the volume does.
+    #[error("the container is truncated: it has {size} bytes, and needs at least {needed}")]
+    Truncated {
+        /// The device's size in bytes.
+        size: u64,
+        /// The least that the volume takes.
+        needed: u64,
+    },
+    /// The device has no room for a new volume.
+    #[error("{size} bytes are too few for a volume: the minimum is {minimum}")]
+    TooSmall {
+        /// The device's size in bytes.
+        size: u64,
+        /// The header and one sector.
+        minimum: u64,
+    },
+    /// An option is out of range or conflicts with another. The text says what it may be.
+    #[error("{0}")]
+    InvalidOption(String),
+    /// The key slot is empty, or holds no key to this volume.
+    #[error("key slot {0} holds no key to this volume")]
+    NoSuchKeySlot(u32),
+    /// The key slot asked for is taken.
+    #[error("key slot {0} is in use")]
+    KeySlotInUse(u32),
+    /// The header cannot take another key, for the reason in the text.
+    #[error("{0}; a new key is always written before an old one goes, so that no crash loses both")]
+    NoRoomForKey(&'static str),
+    /// Removing the key slot would leave no passphrase.
+    #[error("key slot {0} is the last one that opens this volume, so it cannot be removed")]
+    LastKeySlot(u32),
+    /// Restoring a header would destroy what the text names.
+    #[error("restoring this backup would overwrite {0}")]
+    WouldOverwrite(String),
+    /// The device failed.
+    #[error(transparent)]
+    Device(#[from] sectorlock_block::Error),
+    /// The system refused something other than I/O to the device.
+    #[error("could not {action}: {cause}")]
+    System {
+        /// What was being done.
+        action: &'static str,
+        /// What the system reported.
+        cause: io::Error,
+    },
+}
+
+/// The class of an [`Error`]: what the user has to do about it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The request cannot be met as it stands.
+    InvalidInput,
+    /// The passphrase or key is wrong.
+    WrongKey,
+    /// There is too little memory to find out whether the passphrase is right.
+    NotEnoughMemory,
+    /// The device holds no volume of the kind asked for.
+    Unrecognised,
+    /// The volume uses a feature that we lack, or passes one of our limits.
+    Unsupported,
+    /// Something is there already.
+    InUse,
+    /// The volume is damaged or truncated, or failed authentication.
+    Damaged,
+    /// The device or the system failed.
+    Io,
+}
+
+impl Error {
+    /// The class of this error.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::WrongPassphrase | Self::WrongVolumeKey | Self::NoKeySlots => ErrorKind::WrongKey,
+            Self::NotEnoughMemory { .. } => ErrorKind::NotEnoughMemory,
+            Self::Unrecognised | Self::WrongFormat { .. } | Self::DetachedHeader => {
+                ErrorKind::Unrecognised
+            }
+            Self::Unsupported(_) | Self::Limit { .. } => ErrorKind::Unsupported,
+            Self::DamagedHeader(_)
+            | Self::Truncated { .. }
+            | Self::Device(sectorlock_block::Error::Authentication { .. }) => ErrorKind::Damaged,
+            Self::TooSmall { .. }
+            | Self::InvalidOption(_)
+            | Self::NoSuchKeySlot(_)
+            | Self::NoRoomForKey(_)
+            | Self::LastKeySlot(_) => ErrorKind::InvalidInput,
+            Self::KeySlotInUse(_) | Self::WouldOverwrite(_) => ErrorKind::InUse,
+            Self::Device(_) | Self::System { .. } => ErrorKind::Io,
+        }
+    }
+
+    pub(crate) fn invalid(text: impl ToString) -> Self {
+        Self::InvalidOption(text.to_string())
+    }
+
+    pub(crate) fn damaged(text: impl ToString) -> Self {
+        Self::DamagedHeader(text.to_string())
+    }
+
+    /// Refuses the `kind` of thing called `name`, which may be anything that a header holds.
+    pub(crate) fn unsupported(kind: &str, name: &str) -> Self {
+        let shown: String = name.chars().take(80).collect();
+        Self::Unsupported(format!("{kind} {shown:?}"))
+    }
+
+    /// For a bad setting that came from a header, which is no fault of the caller's.
+    pub(crate) fn blame_header(self) -> Self {
+        match self {
+            Self::InvalidOption(text) => Self::DamagedHeader(text),
+            other => other,
+        }
+    }
+}
+
+/// Passes on a header's `value` if it is within `limit`.
+pub(crate) fn at_most(value: u64, limit: u64, what: &'static str) -> Result<u64> {
+    if value > limit { Err(Error::Limit { what, value, limit }) } else { Ok(value) }
+}
+
+/// Refuses a device of `size` bytes that should have `needed`.
+pub(crate) fn check_not_truncated(size: u64, needed: u64) -> Result<()> {
+    if size < needed { Err(Error::Truncated { size, needed }) } else { Ok(()) }
+}

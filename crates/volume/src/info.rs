@@ -1,0 +1,116 @@
+use std::fmt;
+use std::str::FromStr;
+
+use crate::{Error, Kdf, Warning};
+
+/// A kind of volume.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// LUKS version 1.
+    Luks1,
+    /// LUKS version 2.
+    Luks2,
+    /// Plain dm-crypt, which has no header.
+    Plain,
+}
+
+impl Format {
+    /// The name that cryptsetup's `--type` takes, and [`FromStr`] too.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Luks1 => "luks1",
+            Self::Luks2 => "luks2",
+            Self::Plain => "plain",
+        }
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Luks1 => "LUKS1",
+            Self::Luks2 => "LUKS2",
+            Self::Plain => "plain dm-crypt",
+        })
+    }
+}
+
+impl FromStr for Format {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        [Self::Luks1, Self::Luks2, Self::Plain]
+            .into_iter()
+            .find(|format| format.name().eq_ignore_ascii_case(name))
+            .ok_or_else(|| Error::unsupported("the volume type", name))
+    }
+}
+
+/// What a volume tells about itself with no passphrase.
+///
+/// Its text comes from the device as it is: escape it before it reaches a terminal.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Info {
+    /// The kind of volume.
+    pub format: Format,
+    /// Its UUID.
+    pub uuid: Option<String>,
+    /// Its label.
+    pub label: Option<String>,
+    /// The cipher as cryptsetup spells it, such as `aes-xts-plain64`, even if we cannot run it.
+    pub cipher: String,
+    /// The cipher as people know it, such as `AES-256`.
+    pub cipher_name: String,
+    /// The size of the whole volume key, if a key slot is left to tell it.
+    pub key_bits: Option<usize>,
+    /// How sectors are authenticated, if they are.
+    pub integrity: Option<String>,
+    /// The size of an encrypted sector in bytes.
+    pub sector_size: usize,
+    /// Where the payload begins on the device, in bytes.
+    pub payload_offset: u64,
+    /// The size of the payload in bytes.
+    pub payload_size: u64,
+    /// The number from which the first sector's IV is made.
+    pub first_tweak: u128,
+    /// How much that number grows with each sector.
+    pub tweak_step: u64,
+    /// The key slots that take a passphrase, in order.
+    pub key_slots: Vec<KeySlot>,
+    /// The LUKS2 tokens, in order.
+    pub tokens: Vec<Token>,
+    /// Features that a reader must have. We refuse a volume that lists any.
+    pub requirements: Vec<String>,
+    /// What the user should be told.
+    pub warnings: Vec<Warning>,
+}
+
+/// A key, encrypted under a passphrase.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct KeySlot {
+    /// Its number.
+    pub index: u32,
+    /// How the passphrase is stretched.
+    pub kdf: Kdf,
+    /// The cipher that protects the key.
+    pub cipher: String,
+    /// The size of the key inside.
+    pub key_bits: usize,
+    /// Whether that is this volume's key. LUKS2 calls a slot with another key unbound.
+    pub opens_volume: bool,
+}
+
+/// A LUKS2 token: another program's note on where to find a passphrase.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Token {
+    /// Its number.
+    pub index: u32,
+    /// Its type, such as `systemd-tpm2`.
+    pub kind: String,
+    /// The key slots that it is for.
+    pub key_slots: Vec<u32>,
+}

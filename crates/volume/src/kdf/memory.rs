@@ -1,0 +1,121 @@
+//! How much more memory this process can use. Only Linux tells; elsewhere nothing is known.
+
+use std::fs;
+use std::path::Path;
+
+/// Bytes left under the tightest limit: the machine's, a control group's or the process's own.
+pub(super) fn available() -> Option<u64> {
+    available_under(Path::new("/"))
+}
+
+/// The machine's memory in bytes.
+pub(super) fn physical() -> Option<u64> {
+    field(&read(Path::new("/proc/meminfo")), "MemTotal:").map(|kib| kib << 10)
+}
+
+fn available_under(root: &Path) -> Option<u64> {
+    let [meminfo, status, limits, groups] =
+        ["meminfo", "self/status", "self/limits", "self/cgroup"]
+            .map(|name| read(&root.join("proc").join(name)));
+    let swap = field(&meminfo, "SwapFree:").unwrap_or(0) << 10;
+    let machine = field(&meminfo, "MemAvailable:").map(|kib| (kib << 10) + swap);
+    let process =
+        [("Max address space", "VmSize:"), ("Max data size", "VmData:")].map(|(limit, used)| {
+            Some(field(&limits, limit)?.saturating_sub(field(&status, used)? << 10))
+        });
+    let groups = groups.lines().filter_map(|line| {
+        let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
+        let unified = controllers.is_empty();
+        if !unified && !controllers.split(',').any(|name| name == "memory") {
+            return None;
+        }
+        let mount = root.join("sys/fs/cgroup").join(controllers);
+        // In a container the path may not exist, and the top of the mount has the limit.
+        let lineage = Path::new(path.trim_start_matches('/')).ancestors();
+        lineage.filter_map(|group| left_in_group(&mount.join(group), unified, swap)).min()
+    });
+    machine.into_iter().chain(process.into_iter().flatten()).chain(groups).min()
+}
+
+fn left_in_group(group: &Path, unified: bool, free_swap: u64) -> Option<u64> {
+    let file = |name: &str| read(&group.join(format!("memory.{name}")));
+    let left = |limit, used| Some(field(&file(limit), "")?.saturating_sub(field(&file(used), "")?));
+    let (memory, swap, prefix) = if unified {
+        (left("max", "current")?, left("swap.max", "swap.current"), "")
+    } else {
+        let memory = left("limit_in_bytes", "usage_in_bytes")?;
+        let with_swap = left("memsw.limit_in_bytes", "memsw.usage_in_bytes");
+        (memory, with_swap.map(|both| both.saturating_sub(memory)), "total_")
+    };
+    // The page cache counts as used, but gives way.
+    let stat = file("stat");
+    let cache =
+        ["active_file ", "inactive_file "].map(|name| field(&stat, &[prefix, name].concat()));
+    let swap = swap.map_or(free_swap, |allowed| allowed.min(free_swap));
+    Some(cache.into_iter().flatten().chain([swap]).fold(memory, u64::saturating_add))
+}
+
+fn read(path: &Path) -> String {
+    if cfg!(target_os = "linux") {
+        fs::read_to_string(path).unwrap_or_default()
+    } else {
+        String::new()
+    }
+}
+
+/// The number after `name` at the start of a line. `max` and `unlimited` are no number.
+fn field(text: &str, name: &str) -> Option<u64> {
+    text.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()?.parse().ok()
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    fn available_with(files: &[(&str, &str)]) -> Option<u64> {
+        let root = tempfile::tempdir().unwrap();
+        for (name, text) in files {
+            let path = root.path().join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        available_under(root.path())
+    }
+
+    const MACHINE: (&str, &str) = ("proc/meminfo", "MemAvailable:  900 kB\nSwapFree: 100 kB\n");
+
+    #[test]
+    fn without_limits_the_machine_decides() {
+        assert_eq!(available_with(&[]), None);
+        let limits = ("proc/self/limits", "Max address space   unlimited   unlimited   bytes\n");
+        assert_eq!(available_with(&[MACHINE, limits]), Some(1000 << 10));
+    }
+
+    #[test]
+    fn a_parent_group_limits_its_children_and_its_cache_is_free() {
+        let files = [
+            MACHINE,
+            ("proc/self/cgroup", "0::/user/app\n"),
+            ("sys/fs/cgroup/user/app/memory.max", "max\n"),
+            ("sys/fs/cgroup/user/app/memory.current", "10\n"),
+            ("sys/fs/cgroup/user/memory.max", "5000\n"),
+            ("sys/fs/cgroup/user/memory.current", "4000\n"),
+            ("sys/fs/cgroup/user/memory.swap.max", "0\n"),
+            ("sys/fs/cgroup/user/memory.swap.current", "0\n"),
+            ("sys/fs/cgroup/user/memory.stat", "anon 3700\ninactive_file 200\nactive_file 100\n"),
+        ];
+        assert_eq!(available_with(&files), Some(1300));
+    }
+
+    #[test]
+    fn a_version_1_group_is_found_from_inside_a_container() {
+        let files = [
+            MACHINE,
+            ("proc/self/cgroup", "5:cpu:/docker/1\n4:memory:/docker/1\n"),
+            ("sys/fs/cgroup/memory/memory.limit_in_bytes", "5000\n"),
+            ("sys/fs/cgroup/memory/memory.usage_in_bytes", "1000\n"),
+            ("sys/fs/cgroup/memory/memory.stat", "inactive_file 1\ntotal_inactive_file 20\n"),
+        ];
+        assert_eq!(available_with(&files), Some(4020 + (100 << 10)));
+    }
+}

@@ -1,0 +1,56 @@
+//! LUKS2, LUKS1 and plain dm-crypt volumes as block devices, with no root and no kernel.
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use sectorlock_block::{BlockDevice, MemoryDevice};
+//! use sectorlock_volume::{CreateOptions, KdfOptions, Volume};
+//!
+//! let disk = Arc::new(MemoryDevice::new(8 << 20));
+//! // The default KDF takes two seconds. This one suits only a random passphrase, or an example.
+//! let options = CreateOptions::new().kdf(KdfOptions::minimal());
+//! let volume = options.create(disk.clone(), &"correct horse".into())?;
+//! volume.write_at(0, &[7; 4096])?;
+//! volume.flush()?;
+//!
+//! let mut sector = [0; 4096];
+//! Volume::open(disk, "correct horse")?.read_at(0, &mut sector)?;
+//! assert_eq!(sector, [7; 4096]);
+//! # Ok::<(), sectorlock_volume::Error>(())
+//! ```
+//!
+//! | To | Use |
+//! | --- | --- |
+//! | make a volume | [`CreateOptions`] |
+//! | open or describe one | [`OpenOptions`], with [`PlainOptions`] if it has no header |
+//! | read and write it | [`Volume`] as a block device, or [`Stream`] as a file |
+//! | manage passphrases and header backups | [`LuksHeader`], [`restore_header`] |
+//!
+//! The crate opens no container and takes no lock: keeping a second writer away is up to you.
+
+mod create;
+mod crypt;
+mod error;
+mod hash;
+mod info;
+mod kdf;
+mod luks;
+mod open;
+mod plain;
+mod secret;
+mod stream;
+mod volume;
+mod warning;
+
+pub use create::{CreateOptions, Plan};
+pub use crypt::{CipherSpec, SectorCrypt};
+pub use error::{Error, ErrorKind, Result};
+pub use info::{Format, Info, KeySlot, Token};
+pub use kdf::{Kdf, KdfAlgorithm, KdfOptions};
+pub use luks::{LuksHeader, restore_header};
+pub use open::{OpenOptions, Unlocked};
+pub use plain::PlainOptions;
+pub use secret::{Credential, Passphrase, VolumeKey, forbid_core_dumps};
+pub use stream::Stream;
+pub use volume::Volume;
+pub use warning::{HeaderCopy, Warning};

@@ -1,0 +1,200 @@
+//! LUKS1 and LUKS2 headers.
+
+mod backup;
+mod keys;
+mod metadata;
+mod new;
+mod splitter;
+mod v1;
+mod v2;
+mod wrapping;
+
+use std::fmt;
+use std::ops::Range;
+
+pub use backup::restore_header;
+use metadata::Metadata;
+pub(crate) use new::{Blueprint, check_label, create};
+use sectorlock_block::{BlockDevice, Unaligned};
+use wrapping::Wrapping;
+
+use crate::crypt::Segment;
+use crate::error::check_not_truncated;
+use crate::{Credential, Error, Format, Info, Result, Unlocked};
+
+const MAGIC: [u8; 6] = *b"LUKS\xba\xbe";
+/// What cryptsetup puts in place of a LUKS1 header's magic while it reencrypts the volume.
+const REENCRYPTION_MAGIC: [u8; 6] = *b"LUKS\xde\xad";
+/// LUKS2's most: two 4 MiB copies and 128 MiB of key slots.
+const MAX_HEADER_SIZE: u64 = 136 << 20;
+/// Headers are copied and overwritten in pieces of this size.
+const PIECE: u64 = 1 << 20;
+
+/// The part of a header that lists the key slots, which is where the two versions differ.
+///
+/// A change is durable on return, and a power cut leaves it either whole or undone.
+trait Table: Send + Sync {
+    fn metadata(&self) -> Result<Metadata>;
+
+    /// Unused space for the material of slot `index`, if the table can also take its entry.
+    fn place(&self, metadata: &Metadata, index: u32, wrapping: &Wrapping) -> Result<Range<u64>>;
+
+    /// Lists a slot whose material is on the device.
+    fn store(&mut self, device: &dyn BlockDevice, slot: &NewSlot<'_>) -> Result<()>;
+
+    /// Forgets a slot and its salt.
+    fn erase(&mut self, device: &dyn BlockDevice, index: u32) -> Result<()>;
+}
+
+struct NewSlot<'a> {
+    index: u32,
+    area: Range<u64>,
+    wrapping: &'a Wrapping,
+}
+
+/// The header of a LUKS1 or LUKS2 volume, for managing its keys and making backups.
+///
+/// A power cut during any change leaves the old or the new passphrase working. Tokens and JSON
+/// fields that we do not know are kept as they are.
+///
+/// ```
+/// use sectorlock_volume::{Credential, KdfOptions, LuksHeader};
+/// # let disk = std::sync::Arc::new(sectorlock_block::MemoryDevice::new(4 << 20));
+/// # let options = sectorlock_volume::CreateOptions::new().kdf(KdfOptions::minimal());
+/// # options.create(disk.clone(), &"correct horse".into())?;
+///
+/// let mut header = LuksHeader::read(&disk)?;
+/// let key = header.unlock(&Credential::Passphrase("correct horse".into()), None)?.key;
+/// let recovery = sectorlock_volume::Passphrase::recovery()?;
+/// assert_eq!(header.add_key(&key, &recovery, None, &KdfOptions::minimal())?, 1);
+/// # Ok::<(), sectorlock_volume::Error>(())
+/// ```
+pub struct LuksHeader<D> {
+    device: Unaligned<D>,
+    table: Box<dyn Table>,
+    metadata: Metadata,
+    /// The size of the device with the payload, if that is another one.
+    data_size: Option<u64>,
+}
+
+impl<D: BlockDevice> LuksHeader<D> {
+    /// Reads the header at the start of `device`, which may be a container, a detached header or
+    /// a backup.
+    ///
+    /// # Errors
+    /// If the header is missing, damaged, cut short or past a limit, or the device fails.
+    pub fn read(device: D) -> Result<Self> {
+        let device = Unaligned::new(device);
+        let (table, metadata) = load(&device)?;
+        Ok(Self { device, table, metadata, data_size: None })
+    }
+
+    /// Describes the volume. A detached header does not know the size of its payload.
+    pub fn info(&self) -> Info {
+        let own_size = if self.precedes_payload() { self.device.size() } else { 0 };
+        self.metadata.info(self.data_size.unwrap_or(own_size))
+    }
+
+    /// Finds the volume key with a passphrase, or checks one against the header's digest.
+    ///
+    /// # Errors
+    /// [`Error::WrongPassphrase`] only if every slot was tried. Otherwise what kept one from being
+    /// tried, such as [`Error::NotEnoughMemory`] or [`Error::Limit`]. [`Error::WrongVolumeKey`],
+    /// [`Error::NoSuchKeySlot`], or [`Error::Unsupported`] if the volume has requirements.
+    pub fn unlock(&self, credential: &Credential, only_slot: Option<u32>) -> Result<Unlocked> {
+        self.metadata.check_requirements()?;
+        let (key, key_slot) = match credential {
+            Credential::Passphrase(passphrase) => {
+                let (key, index) = self.metadata.find_key(&self.device, passphrase, only_slot)?;
+                (key, Some(index))
+            }
+            Credential::VolumeKey(key) => {
+                self.metadata.check_key(key).map(|()| (key.clone(), None))?
+            }
+        };
+        let mut info = self.info();
+        info.key_bits = Some(8 * key.len());
+        Ok(Unlocked { key, key_slot, info })
+    }
+
+    pub(crate) fn format(&self) -> Format {
+        self.metadata.format
+    }
+
+    /// Says that the payload is on another device, of `data_size` bytes.
+    pub(crate) fn detached_from(self, data_size: u64) -> Self {
+        Self { data_size: Some(data_size), ..self }
+    }
+
+    /// The payload, if it is there and we can decrypt it.
+    pub(crate) fn payload(&self) -> Result<Segment> {
+        let Metadata { segment, key_length, .. } = &self.metadata;
+        self.metadata.check_requirements()?;
+        let spec = segment.spec()?;
+        if let Some(length) = key_length {
+            spec.check_key_bits(8 * length).map_err(Error::blame_header)?;
+        }
+        if self.data_size.is_none() && !self.precedes_payload() {
+            return Err(Error::DetachedHeader);
+        }
+        segment.check_fits(self.data_size.unwrap_or(self.device.size()))?;
+        Ok(segment.clone())
+    }
+
+    fn precedes_payload(&self) -> bool {
+        self.metadata.segment.offset >= self.metadata.size
+    }
+}
+
+impl<D> fmt::Debug for LuksHeader<D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Metadata { format, uuid, .. } = &self.metadata;
+        f.debug_struct("LuksHeader")
+            .field("format", format)
+            .field("uuid", uuid)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Reads a header of either version from a device that takes any offset.
+fn load(device: &dyn BlockDevice) -> Result<(Box<dyn Table>, Metadata)> {
+    let mut start = [0; 8];
+    // If the first sector cannot be read, LUKS2's other copy still may be.
+    let _ = device.read_at(0, &mut start);
+    let table: Box<dyn Table> = match start.split_at(MAGIC.len()) {
+        (magic, [0, 1]) if magic == MAGIC => Box::new(v1::Header::read(device)?),
+        (magic, [0, 1]) if magic == REENCRYPTION_MAGIC => {
+            return Err(metadata::reencrypting("LUKS1"));
+        }
+        _ => Box::new(v2::Header::read(device)?),
+    };
+    let metadata = table.metadata()?;
+    check_not_truncated(device.size(), metadata.size)?;
+    Ok((table, metadata))
+}
+
+fn slot_count(format: Format) -> u32 {
+    if format == Format::Luks1 { v1::SLOTS } else { v2::SLOTS }
+}
+
+pub(crate) fn check_slot_index(format: Format, index: u32) -> Result<()> {
+    let last = slot_count(format) - 1;
+    if index > last {
+        return Err(Error::invalid(format!("{format} has key slots 0 to {last}, not {index}")));
+    }
+    Ok(())
+}
+
+/// Cuts `range` into (offset, length) pieces.
+fn pieces(range: Range<u64>) -> impl Iterator<Item = (u64, usize)> {
+    let end = range.end;
+    range.step_by(PIECE as usize).map(move |offset| (offset, (end - offset).min(PIECE) as usize))
+}
+
+/// Makes `device` at least `size` bytes.
+fn enlarge(device: &dyn BlockDevice, size: u64) -> Result<()> {
+    if device.size() < size {
+        device.resize(size.next_multiple_of(wrapping::AREA_ALIGNMENT))?;
+    }
+    Ok(())
+}

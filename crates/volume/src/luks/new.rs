@@ -1,0 +1,77 @@
+//! Writing the header of a new volume.
+
+use sectorlock_block::{BlockDevice, Unaligned};
+
+use super::keys::{new_wrapping, write_slot};
+use super::metadata::field_of;
+use super::wrapping::{AREA_ALIGNMENT, KeyDigest};
+use super::{LuksHeader, NewSlot, Table, enlarge, pieces, v1, v2};
+use crate::crypt::Segment;
+use crate::secret::fill_random;
+use crate::{Error, Format, KdfOptions, Passphrase, Result, VolumeKey};
+
+/// What a new header says, apart from its keys.
+pub(crate) struct Blueprint {
+    pub(crate) format: Format,
+    pub(crate) uuid: String,
+    pub(crate) label: String,
+    pub(crate) header_size: u64,
+    pub(crate) segment: Segment,
+    pub(crate) key_slot: u32,
+}
+
+pub(crate) fn check_label(format: Format, label: &str) -> Result<()> {
+    if format == Format::Luks1 && !label.is_empty() {
+        return Err(Error::invalid("LUKS1 has no label"));
+    }
+    let refused = |error| Error::invalid(format!("the label {error}"));
+    field_of::<{ v2::LABEL_FIELD }>(label).map(drop).map_err(refused)
+}
+
+pub(crate) fn create<'a>(
+    device: &'a dyn BlockDevice,
+    blueprint: &Blueprint,
+    key: &VolumeKey,
+    passphrase: &Passphrase,
+    kdf: &KdfOptions,
+) -> Result<LuksHeader<&'a dyn BlockDevice>> {
+    let hash = kdf.hash_or_default()?;
+    let digest = |length| KeyDigest::new(key, kdf.settle_digest(hash, length)?, length);
+    let mut table: Box<dyn Table> = match blueprint.format {
+        Format::Luks1 => {
+            Box::new(v1::Header::new(blueprint, &digest(KeyDigest::MIN_LENGTH)?, key.len())?)
+        }
+        _ => Box::new(v2::Header::new(blueprint, &digest(hash.size())?)?),
+    };
+    let metadata = table.metadata()?;
+    let wrapping = new_wrapping(&metadata, key.len(), kdf)?;
+    let material = wrapping.wrap(key, passphrase)?;
+    let area = table.place(&metadata, blueprint.key_slot, &wrapping)?;
+
+    let bytes = Unaligned::new(device);
+    enlarge(&bytes, blueprint.header_size)?;
+    erase_old_header(&bytes, blueprint.header_size)?;
+    let slot = NewSlot { index: blueprint.key_slot, area, wrapping: &wrapping };
+    write_slot(&bytes, &mut *table, &slot, &material)?;
+    LuksHeader::read(device)
+}
+
+/// Destroys whatever keys and signatures the first `size` bytes held. Zeros are left alone, so
+/// that a sparse file stays sparse.
+fn erase_old_header(device: &dyn BlockDevice, size: u64) -> Result<()> {
+    let (mut buffer, mut zeros) = (Vec::new(), Vec::new());
+    for (offset, length) in pieces(0..size) {
+        buffer.resize(length, 0);
+        zeros.resize(length, 0);
+        device.read_at(offset, &mut buffer)?;
+        if buffer != zeros {
+            // The first page is for the header alone, which LUKS1 pads with zeros.
+            let (padding, rest) =
+                buffer.split_at_mut(if offset == 0 { AREA_ALIGNMENT as usize } else { 0 });
+            padding.fill(0);
+            fill_random(rest)?;
+            device.write_at(offset, &buffer)?;
+        }
+    }
+    Ok(())
+}

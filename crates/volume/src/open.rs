@@ -1,0 +1,201 @@
+use std::fmt;
+use std::sync::Arc;
+
+use sectorlock_block::BlockDevice;
+
+use crate::crypt::Segment;
+use crate::{Credential, Error, Format, Info, LuksHeader, PlainOptions, Result, Volume, VolumeKey};
+
+/// How to find and open a volume. Nothing here ever writes to a device.
+///
+/// ```
+/// use sectorlock_volume::{Credential, OpenOptions, PlainOptions};
+/// # let disk = sectorlock_block::MemoryDevice::new(1 << 20);
+///
+/// let plain = PlainOptions::new().cipher("aes-cbc-essiv:sha256".parse()?).hash("ripemd160");
+/// let options = OpenOptions::new().plain(plain).read_only(true);
+/// let volume = options.open(disk, &Credential::Passphrase("correct horse".into()))?;
+/// assert_eq!(volume.info().cipher_name, "AES-256");
+/// # Ok::<(), sectorlock_volume::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct OpenOptions {
+    format: Option<Format>,
+    plain: PlainOptions,
+    header: Option<DetachedHeader>,
+    key_slot: Option<u32>,
+    read_only: bool,
+}
+
+/// A volume's key, and how it was found.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Unlocked {
+    /// The key.
+    pub key: VolumeKey,
+    /// The key slot that held it, if one did.
+    pub key_slot: Option<u32>,
+    /// The volume that it belongs to.
+    pub info: Info,
+}
+
+/// The device that holds a header apart from its data.
+#[derive(Clone)]
+pub(crate) struct DetachedHeader(pub(crate) Arc<dyn BlockDevice>);
+
+impl fmt::Debug for DetachedHeader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("DetachedHeader").finish_non_exhaustive()
+    }
+}
+
+/// A volume of any format, before it is unlocked.
+trait Locked {
+    fn info(&self) -> Result<Info>;
+
+    /// Makes every refusal that needs no key, and gives the payload's place and cipher.
+    fn payload(&self) -> Result<Segment>;
+
+    fn unlock(&self, credential: &Credential) -> Result<Unlocked>;
+}
+
+impl OpenOptions {
+    /// Recognises LUKS1 and LUKS2, and opens for writing if the device allows.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Accepts only this format.
+    #[must_use]
+    pub fn format(self, format: Format) -> Self {
+        Self { format: Some(format), ..self }
+    }
+
+    /// Looks for no header, and takes these settings in its place.
+    #[must_use]
+    pub fn plain(self, plain: PlainOptions) -> Self {
+        Self { plain, ..self.format(Format::Plain) }
+    }
+
+    /// Reads the header from `device`.
+    #[must_use]
+    pub fn header(self, device: impl BlockDevice + 'static) -> Self {
+        Self { header: Some(DetachedHeader(Arc::new(device))), ..self }
+    }
+
+    /// Tries a passphrase on this key slot alone.
+    #[must_use]
+    pub fn key_slot(self, index: u32) -> Self {
+        Self { key_slot: Some(index), ..self }
+    }
+
+    /// Chooses whether the volume refuses writes, even if the device takes them.
+    #[must_use]
+    pub fn read_only(self, read_only: bool) -> Self {
+        Self { read_only, ..self }
+    }
+
+    /// Describes the volume, even one that we cannot open.
+    ///
+    /// # Errors
+    /// If the header is missing, damaged, cut short or past a limit, or the device fails.
+    pub fn info(&self, device: &dyn BlockDevice) -> Result<Info> {
+        self.find(device)?.info()
+    }
+
+    /// Describes the volume if the right key would open it. Call it before asking for one.
+    ///
+    /// # Errors
+    /// As [`info`](Self::info), and if the payload is missing or uses a feature that we lack.
+    pub fn check(&self, device: &dyn BlockDevice) -> Result<Info> {
+        let locked = self.find(device)?;
+        locked.payload()?;
+        locked.info()
+    }
+
+    /// Finds the volume's key, and leaves the payload alone. With no header, any key passes.
+    ///
+    /// # Errors
+    /// As [`info`](Self::info) and [`LuksHeader::unlock`].
+    pub fn unlock(&self, device: &dyn BlockDevice, credential: &Credential) -> Result<Unlocked> {
+        self.find(device)?.unlock(credential)
+    }
+
+    /// Opens the volume.
+    ///
+    /// # Errors
+    /// As [`check`](Self::check) and [`unlock`](Self::unlock).
+    pub fn open(
+        &self,
+        device: impl BlockDevice + 'static,
+        credential: &Credential,
+    ) -> Result<Volume> {
+        self.open_boxed(Box::new(device), credential)
+    }
+
+    fn open_boxed(&self, device: Box<dyn BlockDevice>, credential: &Credential) -> Result<Volume> {
+        let locked = self.find(&*device)?;
+        let segment = locked.payload()?;
+        let Unlocked { key, key_slot, info } = locked.unlock(credential)?;
+        drop(locked);
+        Ok(Volume::new(segment.open(device, &key, self.read_only)?, info, key_slot))
+    }
+
+    fn find<'a>(&'a self, device: &'a dyn BlockDevice) -> Result<Box<dyn Locked + 'a>> {
+        let device_size = device.size();
+        if self.format == Some(Format::Plain) {
+            if self.header.is_some() || self.key_slot.is_some() {
+                return Err(Error::invalid("a plain volume has no header and no key slots"));
+            }
+            return Ok(Box::new(Plain { options: &self.plain, device_size }));
+        }
+        let header = LuksHeader::read(self.header.as_ref().map_or(device, |header| &*header.0))?;
+        let header = if self.header.is_some() { header.detached_from(device_size) } else { header };
+        match (self.format, header.format()) {
+            (Some(expected), found) if expected != found => {
+                Err(Error::WrongFormat { expected, found })
+            }
+            _ => Ok(Box::new(Luks { header, key_slot: self.key_slot })),
+        }
+    }
+}
+
+struct Plain<'a> {
+    options: &'a PlainOptions,
+    device_size: u64,
+}
+
+impl Locked for Plain<'_> {
+    fn info(&self) -> Result<Info> {
+        self.options.info(None, self.device_size)
+    }
+
+    fn payload(&self) -> Result<Segment> {
+        let segment = self.options.segment()?;
+        segment.check_fits(self.device_size).map(|()| segment)
+    }
+
+    fn unlock(&self, credential: &Credential) -> Result<Unlocked> {
+        let key = self.options.key(credential)?;
+        Ok(Unlocked { info: self.options.info(Some(&key), self.device_size)?, key, key_slot: None })
+    }
+}
+
+struct Luks<'a> {
+    header: LuksHeader<&'a dyn BlockDevice>,
+    key_slot: Option<u32>,
+}
+
+impl Locked for Luks<'_> {
+    fn info(&self) -> Result<Info> {
+        Ok(self.header.info())
+    }
+
+    fn payload(&self) -> Result<Segment> {
+        self.header.payload()
+    }
+
+    fn unlock(&self, credential: &Credential) -> Result<Unlocked> {
+        self.header.unlock(credential, self.key_slot)
+    }
+}

@@ -1,0 +1,173 @@
+//! Volumes with no header, whose every setting comes from the caller.
+
+use crate::crypt::{Numbering, Segment, check_sector_size};
+use crate::hash::Hash;
+use crate::secret::{SecretBytes, with_stack_wiped};
+use crate::{CipherSpec, Credential, Error, Format, Info, Result, VolumeKey};
+
+const DEFAULT_KEY_BITS: usize = 256;
+
+/// The settings of a plain dm-crypt volume, or of any payload whose header is lost.
+///
+/// Nothing on the device can confirm them or the key: a mistake decrypts to noise. The defaults
+/// are cryptsetup's since 2.7: `aes-xts-plain64`, 256 bits, `sha256` and 512-byte sectors. Before
+/// that they were `aes-cbc-essiv:sha256` and `ripemd160`.
+#[derive(Clone, Debug, Default)]
+pub struct PlainOptions {
+    cipher: CipherSpec,
+    key_bits: Option<usize>,
+    hash: Option<String>,
+    sector_size: Option<usize>,
+    offset: u64,
+    size: Option<u64>,
+    skip: u64,
+    iv_large_sectors: bool,
+    tweaks: Option<Numbering>,
+}
+
+impl PlainOptions {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the cipher.
+    #[must_use]
+    pub fn cipher(self, cipher: CipherSpec) -> Self {
+        Self { cipher, ..self }
+    }
+
+    /// Sets the size of the key. A longer [`VolumeKey`] is cut to it, as cryptsetup cuts a key
+    /// file; without this setting it is used whole.
+    #[must_use]
+    pub fn key_bits(self, bits: usize) -> Self {
+        Self { key_bits: Some(bits), ..self }
+    }
+
+    /// Sets the hash that turns a passphrase into the key. As in cryptsetup, `plain` is no hash,
+    /// and `NAME:BYTES` hashes only that much of the key and leaves the rest zero.
+    #[must_use]
+    pub fn hash(self, name: &str) -> Self {
+        Self { hash: Some(name.to_owned()), ..self }
+    }
+
+    /// Sets the size of a sector: 512, 1024, 2048 or 4096 bytes.
+    #[must_use]
+    pub fn sector_size(self, bytes: usize) -> Self {
+        Self { sector_size: Some(bytes), ..self }
+    }
+
+    /// Sets where the payload begins, in bytes.
+    #[must_use]
+    pub fn offset(self, bytes: u64) -> Self {
+        Self { offset: bytes, ..self }
+    }
+
+    /// Sets the size of the payload in bytes. By default it reaches to the end of the device.
+    #[must_use]
+    pub fn size(self, bytes: u64) -> Self {
+        Self { size: Some(bytes), ..self }
+    }
+
+    /// Numbers the IVs as if this many 512-byte units came before the payload.
+    #[must_use]
+    pub fn skip(self, units: u64) -> Self {
+        Self { skip: units, ..self }
+    }
+
+    /// Chooses whether IVs count whole sectors, and not 512-byte units.
+    #[must_use]
+    pub fn iv_large_sectors(self, iv_large_sectors: bool) -> Self {
+        Self { iv_large_sectors, ..self }
+    }
+
+    /// Gives sector `n` the number `first + n * step`, in place of [`skip`](Self::skip) and
+    /// [`iv_large_sectors`](Self::iv_large_sectors).
+    ///
+    /// This is how IEEE 1619 describes a volume. So `plain64` then takes all 128 bits of the
+    /// number, and a sector may have any size that the cipher takes.
+    #[must_use]
+    pub fn tweaks(self, first: u128, step: u64) -> Self {
+        Self { tweaks: Some(Numbering { first, step, wide: true }), ..self }
+    }
+
+    pub(crate) fn segment(&self) -> Result<Segment> {
+        if let Some(bits) = self.key_bits {
+            self.cipher.check_key_bits(bits)?;
+        }
+        let sector_size = self.sector_size.unwrap_or(512);
+        let numbering = match self.tweaks {
+            Some(numbering) => sectorlock_modes::xts::UNIT_SIZES
+                .check(sector_size)
+                .map(|()| numbering)
+                .map_err(Error::invalid)?,
+            None => self.dm_crypt_numbering(sector_size)?,
+        };
+        let segment = Segment::new(self.cipher.to_string(), self.offset, sector_size);
+        Ok(Segment { size: self.size, numbering, ..segment })
+    }
+
+    fn dm_crypt_numbering(&self, sector_size: usize) -> Result<Numbering> {
+        check_sector_size(sector_size)?;
+        let units = sector_size as u64 / 512;
+        if !self.skip.is_multiple_of(units) {
+            let rule =
+                format!("with {sector_size}-byte sectors, skip must be a multiple of {units}");
+            return Err(Error::invalid(rule));
+        }
+        Ok(if self.iv_large_sectors {
+            Numbering { first: (self.skip / units).into(), step: 1, wide: false }
+        } else {
+            Numbering::by_512(self.skip, sector_size)
+        })
+    }
+
+    pub(crate) fn info(&self, key: Option<&VolumeKey>, device_size: u64) -> Result<Info> {
+        let length = key.map_or(self.key_bits.unwrap_or(DEFAULT_KEY_BITS) / 8, VolumeKey::len);
+        Ok(self.segment()?.info(Format::Plain, Some(length), device_size))
+    }
+
+    pub(crate) fn key(&self, credential: &Credential) -> Result<VolumeKey> {
+        let bits = self.key_bits.unwrap_or(match credential {
+            Credential::Passphrase(_) => DEFAULT_KEY_BITS,
+            Credential::VolumeKey(key) => 8 * key.len(),
+        });
+        self.cipher.check_key_bits(bits)?;
+        let mut key = SecretBytes::zeroed(bits / 8);
+        match credential {
+            Credential::Passphrase(passphrase) => {
+                let hash = self.hash.as_deref().unwrap_or("sha256");
+                with_stack_wiped(|| hash_passphrase(hash, passphrase.expose(), &mut key))?;
+            }
+            Credential::VolumeKey(given) => copy_start(given.expose(), &mut key)?,
+        }
+        Ok(VolumeKey(key))
+    }
+}
+
+fn hash_passphrase(hash: &str, passphrase: &[u8], key: &mut [u8]) -> Result<()> {
+    let (name, key) = match hash.split_once(':') {
+        None => (hash, key),
+        Some((name, length)) => {
+            let part = length.parse().ok().and_then(|length: usize| key.get_mut(..length));
+            let rule = "the number after a hash must be at most the key's length in bytes";
+            (name, part.ok_or_else(|| Error::invalid(rule))?)
+        }
+    };
+    if name == "plain" {
+        return copy_start(passphrase, key);
+    }
+    let hash: Hash = name.parse()?;
+    // Each further digest has one more `A` before the passphrase.
+    for (round, part) in key.chunks_mut(hash.size()).enumerate() {
+        hash.digest(&[&b"A".repeat(round), passphrase], part);
+    }
+    Ok(())
+}
+
+fn copy_start(source: &[u8], key: &mut [u8]) -> Result<()> {
+    let (given, needed) = (source.len(), key.len());
+    let short = || Error::invalid(format!("the key has {given} bytes, and {needed} are needed"));
+    key.copy_from_slice(source.get(..needed).ok_or_else(short)?);
+    Ok(())
+}

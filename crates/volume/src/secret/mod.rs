@@ -1,0 +1,177 @@
+//! Passphrases and keys.
+
+mod bytes;
+mod pages;
+
+use std::fmt;
+use std::io::{self, Read};
+
+pub(crate) use bytes::SecretBytes;
+pub(crate) use pages::{Pages, Protected};
+use zeroize::Zeroizing;
+
+use crate::{Error, Result};
+
+macro_rules! secret_type {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        ///
+        /// It is wiped on drop, absent from `Debug`, and compared in constant time. On Unix it is
+        /// locked in memory if the limits allow, and on Linux it is left out of core dumps.
+        /// A lock does not survive `fork`, but a clone made afterwards is locked again.
+        #[derive(Clone, PartialEq, Eq)]
+        pub struct $name(pub(crate) SecretBytes);
+
+        impl $name {
+            /// Copies `bytes`. Wiping the original is up to you.
+            pub fn new(bytes: impl AsRef<[u8]>) -> Self {
+                Self(SecretBytes::copy_of(bytes.as_ref()))
+            }
+
+            /// Reads to the end of `reader`, which should have no buffer of its own.
+            ///
+            /// # Errors
+            /// What `reader` reports, or [`io::ErrorKind::FileTooLarge`] past `limit` bytes.
+            pub fn read_from(reader: impl Read, limit: usize) -> io::Result<Self> {
+                SecretBytes::read_from(reader, limit).map(Self)
+            }
+
+            /// The secret itself.
+            pub fn expose(&self) -> &[u8] {
+                &self.0
+            }
+
+            /// The length in bytes.
+            pub fn len(&self) -> usize {
+                self.0.len()
+            }
+
+            /// Whether it has no bytes at all.
+            pub fn is_empty(&self) -> bool {
+                self.0.is_empty()
+            }
+        }
+
+        /// Wipes the vector.
+        impl From<Vec<u8>> for $name {
+            fn from(bytes: Vec<u8>) -> Self {
+                Self::new(Zeroizing::new(bytes))
+            }
+        }
+
+        /// Wipes the string.
+        impl From<String> for $name {
+            fn from(text: String) -> Self {
+                text.into_bytes().into()
+            }
+        }
+
+        impl From<&str> for $name {
+            fn from(text: &str) -> Self {
+                Self::new(text)
+            }
+        }
+
+        impl From<$name> for Credential {
+            fn from(secret: $name) -> Self {
+                Self::$name(secret)
+            }
+        }
+
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    };
+}
+
+secret_type! {
+    /// A passphrase, or the contents of a key file: any bytes.
+    Passphrase
+}
+
+secret_type! {
+    /// The key that encrypts a volume's sectors.
+    VolumeKey
+}
+
+impl Passphrase {
+    /// The largest key file that cryptsetup reads, in bytes.
+    pub const MAX_LEN: usize = 8 << 20;
+
+    /// A recovery key: 256 random bits, as eight groups of eight letters.
+    ///
+    /// The letters are ModHex, which most keyboard layouts agree on, as in systemd-cryptenroll.
+    ///
+    /// # Errors
+    /// If the system gives no random bytes.
+    pub fn recovery() -> Result<Self> {
+        const MODHEX: &[u8; 16] = b"cbdefghijklnrtuv";
+        let mut text = SecretBytes::random(8 * 9 - 1)?;
+        for (position, byte) in text.iter_mut().enumerate() {
+            // A table indexed by the secret would show it in the cache.
+            let letter = (0..).zip(MODHEX).fold(0, |found, (value, letter)| {
+                found | letter & (((*byte & 15) ^ value).wrapping_sub(1) as i8 >> 7) as u8
+            });
+            *byte = if position % 9 == 8 { b'-' } else { letter };
+        }
+        Ok(Self(text))
+    }
+}
+
+impl VolumeKey {
+    /// A new key of `length` bytes.
+    ///
+    /// # Errors
+    /// If the system gives no random bytes.
+    pub fn random(length: usize) -> Result<Self> {
+        SecretBytes::random(length).map(Self)
+    }
+}
+
+/// What opens a volume.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Credential {
+    /// A passphrase for one of its key slots.
+    Passphrase(Passphrase),
+    /// The key itself.
+    VolumeKey(VolumeKey),
+}
+
+/// Asks that this process and its children leave no core dump. It does nothing outside Unix.
+///
+/// Keys keep themselves out of dumps, but registers, stacks and decrypted data do not, so a
+/// program should call this before it reads a secret.
+pub fn forbid_core_dumps() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, setrlimit};
+        // Lowering a limit cannot fail.
+        let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+    }
+}
+
+pub(crate) fn fill_random(bytes: &mut [u8]) -> Result<()> {
+    getrandom::fill(bytes).map_err(|error| Error::System {
+        action: "get random bytes",
+        cause: io::Error::other(error.to_string()),
+    })
+}
+
+pub(crate) fn random_array<const N: usize>() -> Result<[u8; N]> {
+    let mut bytes = [0; N];
+    fill_random(&mut bytes).map(|()| bytes)
+}
+
+/// Runs `work`, then wipes the stack that it used, where hashes and key schedules leave copies.
+pub(crate) fn with_stack_wiped<T>(work: impl FnOnce() -> T) -> T {
+    #[inline(never)]
+    fn in_deeper_frame<T>(work: impl FnOnce() -> T) -> T {
+        work()
+    }
+    let result = in_deeper_frame(work);
+    zeroize::zeroize_stack::<{ 64 << 10 }>();
+    result
+}

@@ -1,0 +1,94 @@
+use std::fmt;
+
+use sectorlock_block::{self as block, BlockDevice};
+
+use crate::{Info, OpenOptions, Passphrase, Result, Stream};
+
+/// An open volume: a block device that holds the plaintext.
+///
+/// It keeps no passphrase, and its expanded key is guarded as a [`VolumeKey`](crate::VolumeKey)
+/// is. Nothing is cached, so a write has reached the device underneath when it returns.
+///
+/// [`resize`](BlockDevice::resize) takes the new size of the payload, and resizes the device
+/// underneath unless that has the room already. [`discard`](BlockDevice::discard) is passed on,
+/// and so shows which parts of the volume are unused.
+pub struct Volume {
+    payload: Box<dyn BlockDevice>,
+    info: Info,
+    key_slot: Option<u32>,
+}
+
+impl Volume {
+    /// Opens a LUKS volume. [`OpenOptions`] has every other way.
+    ///
+    /// # Errors
+    /// As [`OpenOptions::open`].
+    pub fn open(device: impl BlockDevice + 'static, passphrase: impl AsRef<[u8]>) -> Result<Self> {
+        OpenOptions::new().open(device, &Passphrase::new(passphrase).into())
+    }
+
+    pub(crate) fn new(payload: Box<dyn BlockDevice>, info: Info, key_slot: Option<u32>) -> Self {
+        Self { payload, info, key_slot }
+    }
+
+    /// The description from when it was opened, with today's size.
+    pub fn info(&self) -> Info {
+        Info { payload_size: self.size(), ..self.info.clone() }
+    }
+
+    /// The key slot that opened it, if one did.
+    pub fn key_slot(&self) -> Option<u32> {
+        self.key_slot
+    }
+
+    /// The largest payload that a device of `device_size` bytes could hold.
+    pub fn payload_size_in(&self, device_size: u64) -> u64 {
+        let room = device_size.saturating_sub(self.info.payload_offset);
+        room - room % self.sector_size() as u64
+    }
+
+    /// Turns it into something to read, write and seek in, at any offset.
+    pub fn into_stream(self) -> Stream {
+        Stream::new(self)
+    }
+}
+
+impl BlockDevice for Volume {
+    fn size(&self) -> u64 {
+        self.payload.size()
+    }
+
+    fn sector_size(&self) -> usize {
+        self.payload.sector_size()
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.payload.is_read_only()
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> block::Result<()> {
+        self.payload.read_at(offset, buffer)
+    }
+
+    fn write_at(&self, offset: u64, data: &[u8]) -> block::Result<()> {
+        self.payload.write_at(offset, data)
+    }
+
+    fn flush(&self) -> block::Result<()> {
+        self.payload.flush()
+    }
+
+    fn resize(&self, size: u64) -> block::Result<()> {
+        self.payload.resize(size)
+    }
+
+    fn discard(&self, offset: u64, length: u64) -> block::Result<()> {
+        self.payload.discard(offset, length)
+    }
+}
+
+impl fmt::Debug for Volume {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Volume").field("info", &self.info()).finish_non_exhaustive()
+    }
+}

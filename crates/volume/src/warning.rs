@@ -1,0 +1,84 @@
+use std::fmt;
+
+/// Something the user should hear about, although the operation can go ahead.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Warning {
+    /// One of LUKS2's two header copies is unusable.
+    DamagedHeaderCopy {
+        /// Which one.
+        copy: HeaderCopy,
+    },
+    /// One of LUKS2's two header copies is older than the other.
+    OutdatedHeaderCopy {
+        /// Which one.
+        copy: HeaderCopy,
+    },
+    /// The device ends in the middle of a sector, which is left out of the payload.
+    PartialSector {
+        /// How many bytes are left out.
+        bytes: u64,
+    },
+    /// The cipher chosen for a new volume has a known weakness.
+    WeakCipher {
+        /// Its specification.
+        cipher: String,
+        /// What goes wrong.
+        reason: &'static str,
+    },
+    /// The hash chosen for a new volume is obsolete.
+    WeakHash {
+        /// Its name.
+        hash: &'static str,
+    },
+    /// A wide-block cipher was chosen with sectors that a disk may write only in part.
+    LargeWideSector {
+        /// The sector size in bytes.
+        sector_size: usize,
+    },
+}
+
+/// One of LUKS2's two header copies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HeaderCopy {
+    /// The one at the start of the device.
+    Primary,
+    /// The one after it.
+    Secondary,
+}
+
+impl fmt::Display for HeaderCopy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Primary => "primary",
+            Self::Secondary => "secondary",
+        })
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const MENDED: &str = "the other copy is in use, and the next change to a key mends it";
+        match self {
+            Self::DamagedHeaderCopy { copy } => {
+                write!(f, "the {copy} copy of the header is damaged; {MENDED}")
+            }
+            Self::OutdatedHeaderCopy { copy } => {
+                write!(f, "the {copy} copy of the header is out of date; {MENDED}")
+            }
+            Self::PartialSector { bytes } => write!(
+                f,
+                "the last {bytes} bytes are not a whole sector and are ignored; \
+                 the container may be truncated"
+            ),
+            Self::WeakCipher { cipher, reason } => write!(f, "{cipher} is a weak choice: {reason}"),
+            Self::WeakHash { hash } => write!(f, "{hash} is a weak choice: prefer sha256"),
+            Self::LargeWideSector { sector_size } => write!(
+                f,
+                "with a wide-block cipher, a power cut in mid-write can destroy a whole \
+                 {sector_size}-byte sector, even data that was synced; 512-byte sectors are safe"
+            ),
+        }
+    }
+}
