@@ -10,10 +10,10 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[non_exhaustive]
 pub enum Error {
     /// Every key slot was tried, and none opened.
-    #[error("no key slot opens with this passphrase")]
+    #[error("wrong passphrase: no key slot opens with it")]
     WrongPassphrase,
     /// The key does not match the header's digest.
-    #[error("this is not the key of this volume")]
+    #[error("wrong key: it is not the key of this volume")]
     WrongVolumeKey,
     /// The header has no key slot to try.
     #[error("the volume has no key slot left to try: only its volume key can open it")]

@@ -103,21 +103,19 @@ fn name_of<T: PartialEq>(table: &[(&'static str, T)], value: T) -> Option<&'stat
 }
 
 impl CipherSpec {
-    /// The choices worth comparing, each with its key size in bits.
+    /// Each cipher in each mode that a new volume may use, with its usual IV and key size in bits.
     pub fn common() -> Vec<(Self, usize)> {
-        [
-            (Cipher::Aes, Mode::Xts, Iv::Plain64, 256),
-            (Cipher::Aes, Mode::Xts, Iv::Plain64, 512),
-            (Cipher::Twofish, Mode::Xts, Iv::Plain64, 512),
-            (Cipher::Serpent, Mode::Xts, Iv::Plain64, 512),
-            (Cipher::Camellia, Mode::Xts, Iv::Plain64, 512),
-            (Cipher::Aes, Mode::Cbc, Iv::Essiv(Hash::Sha256, 32), 256),
-            (Cipher::Aes, Mode::Lrw, Iv::Benbi, 384),
-            (Cipher::Aes, Mode::Hctr2, Iv::Plain64, 256),
-            (Cipher::Aes, Mode::Adiantum12, Iv::Plain64, 256),
-        ]
-        .map(|(cipher, mode, iv, bits)| (Self { cipher, mode, iv }, bits))
-        .into()
+        let narrow = [
+            (Mode::Xts, Iv::Plain64, 256),
+            (Mode::Xts, Iv::Plain64, 512),
+            (Mode::Cbc, Iv::Essiv(Hash::Sha256, 32), 256),
+            (Mode::Lrw, Iv::Benbi, 384),
+        ];
+        let narrow = CIPHERS.iter().flat_map(|&(_, cipher)| {
+            narrow.map(|(mode, iv, bits)| (Self { cipher, mode, iv }, bits))
+        });
+        let wide = [Mode::Hctr2, Mode::Adiantum12, Mode::Adiantum20];
+        narrow.chain(wide.map(|mode| (Self { mode, ..Self::default() }, 256))).collect()
     }
 
     /// The size of the whole key that gives the cipher 256 bits.

@@ -1,0 +1,65 @@
+use std::sync::Arc;
+
+use sectorlock_block::{BlockDevice, MemoryDevice};
+use sectorlock_testkit::seeded_bytes;
+use sectorlock_volume::{ErrorKind, Format, LuksHeader, OpenOptions, restore_header};
+
+use crate::support::*;
+
+fn backup_of(disk: &MemoryDevice) -> MemoryDevice {
+    let (header, backup) = (LuksHeader::read(disk).unwrap(), MemoryDevice::new(0));
+    header.backup(&backup).unwrap();
+    assert_eq!(backup.size(), header.backup_size());
+    backup
+}
+
+#[test]
+fn a_backup_mends_a_lost_header_or_stands_in_for_it() {
+    for format in BOTH {
+        let disk = container(format);
+        let data = seeded_bytes(1, 4096);
+        sectorlock_volume::Volume::open(disk.clone(), "first").unwrap().write_at(0, &data).unwrap();
+        let backup = backup_of(&disk);
+        disk.write_at(0, &vec![0; 2 << 20]).unwrap();
+
+        let detached = OpenOptions::new().header(backup.clone());
+        assert_eq!(
+            read(&detached.open(disk.clone(), &passphrase("first")).unwrap(), 0, 4096),
+            data
+        );
+        restore_header(&backup, &disk, false).unwrap();
+        assert_eq!(read(&open(&disk).unwrap(), 0, 4096), data);
+
+        let empty = MemoryDevice::new(0);
+        restore_header(&backup, &empty, false).unwrap();
+        assert!(empty.to_vec() == backup.to_vec());
+    }
+}
+
+#[test]
+fn restoring_over_something_else_needs_force() {
+    let backup = backup_of(&container(Format::Luks2));
+    let foreign = Arc::new(MemoryDevice::from_bytes(&seeded_bytes(1, 3 << 20)));
+    for (disk, words) in [(container(Format::Luks2), "another volume"), (foreign, "no LUKS header")]
+    {
+        let before = disk.to_vec();
+        assert_refused(restore_header(&backup, &disk, false), ErrorKind::InUse, words);
+        assert!(disk.to_vec() == before);
+        restore_header(&backup, &disk, true).unwrap();
+        assert!(disk.to_vec() == [&backup.to_vec(), &before[2 << 20..]].concat());
+    }
+}
+
+#[test]
+fn a_bad_backup_or_another_layout_is_refused_even_with_force() {
+    let disk = container(Format::Luks2);
+    let before = disk.to_vec();
+    let larger = Arc::new(MemoryDevice::new(5 * MIB));
+    options(Format::Luks2).header_size(3 * MIB).create(larger.clone(), &"first".into()).unwrap();
+    assert_refused(restore_header(&larger, &disk, true), ErrorKind::InvalidInput, "offset");
+    let short = MemoryDevice::from_bytes(&before[..1 << 20]);
+    assert_refused(restore_header(&short, &disk, true), ErrorKind::Damaged, "truncated");
+    let blank = MemoryDevice::new(MIB);
+    assert_refused(restore_header(&blank, &disk, true), ErrorKind::Unrecognised, "no LUKS");
+    assert!(disk.to_vec() == before);
+}

@@ -1,0 +1,14 @@
+//! Volumes judged by cryptsetup, by the kernel, and by volumes that other programs made.
+
+mod backups;
+mod creating;
+mod cryptsetup;
+mod damage;
+mod device;
+mod fixtures;
+mod kernel;
+mod key_slots;
+mod limits;
+mod power_cuts;
+mod secrets;
+mod support;
