@@ -161,16 +161,25 @@ fn load(device: &dyn BlockDevice) -> Result<(Box<dyn Table>, Metadata)> {
     let mut start = [0; 8];
     // If the first sector cannot be read, LUKS2's other copy still may be.
     let _ = device.read_at(0, &mut start);
-    let table: Box<dyn Table> = match start.split_at(MAGIC.len()) {
-        (magic, [0, 1]) if magic == MAGIC => Box::new(v1::Header::read(device)?),
+    let luks2 = || v2::Header::read(device).and_then(described);
+    let (table, metadata) = match start.split_at(MAGIC.len()) {
+        // A LUKS2 header whose version is damaged looks like a damaged LUKS1 header.
+        (magic, [0, 1]) if magic == MAGIC => {
+            let luks1 = v1::Header::read(device).and_then(described);
+            luks1.or_else(|error| luks2().map_err(|_| error))?
+        }
         (magic, [0, 1]) if magic == REENCRYPTION_MAGIC => {
             return Err(metadata::reencrypting("LUKS1"));
         }
-        _ => Box::new(v2::Header::read(device)?),
+        _ => luks2()?,
     };
-    let metadata = table.metadata()?;
     check_not_truncated(device.size(), metadata.size)?;
     Ok((table, metadata))
+}
+
+fn described(table: impl Table + 'static) -> Result<(Box<dyn Table>, Metadata)> {
+    let metadata = table.metadata()?;
+    Ok((Box::new(table), metadata))
 }
 
 fn slot_count(format: Format) -> u32 {

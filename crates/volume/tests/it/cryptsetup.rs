@@ -175,7 +175,8 @@ fn tokens_priorities_and_unbound_slots_survive() {
     bench.run("token import --json-file token disk");
     bench.run("config --priority prefer --key-slot 0 disk");
     bench.run(&format!("luksAddKey --unbound --key-size 128 {CHEAP} disk second"));
-    let exported = bench.run("token export --token-id 0 disk");
+    let parsed = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
+    let exported = || parsed(&bench.run("token export --token-id 0 disk"));
 
     let disk = file(&bench.path("disk"));
     let (mut header, key) = unlocked(&disk);
@@ -183,7 +184,7 @@ fn tokens_priorities_and_unbound_slots_survive() {
     assert!(!header.info().key_slots[1].opens_volume);
     assert_refused(header.remove_key(0), ErrorKind::InvalidInput, "last");
     assert_eq!(header.change_key(&key, 0, &"third".into(), &cheap_argon2()).unwrap(), 0);
-    assert_eq!(bench.run("token export --token-id 0 disk"), exported);
+    assert_eq!(exported(), parsed(token));
     let dump = bench.run("luksDump disk");
     assert!(
         dump.contains("preferred") && dump.contains("unbound") && dump.contains("\tsub"),
@@ -194,7 +195,7 @@ fn tokens_priorities_and_unbound_slots_survive() {
     header.remove_key(0).unwrap();
     header.remove_key(1).unwrap();
     bench.assert_opens("disk", &["fourth"]);
-    assert_eq!(bench.run("token export --token-id 0 disk"), exported.replace(r#"["0"]"#, "[]"));
+    assert_eq!(exported(), parsed(&token.replace(r#"["0"]"#, "[]")));
 
     // The secondary copy is not at its usual offset.
     disk.write_at(0, &[0; 4096]).unwrap();
