@@ -32,6 +32,8 @@ mod doubling;
 mod error;
 pub mod iv;
 pub mod narrow;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64", feature = "research"))]
+mod round_keys;
 mod run;
 mod sector_cipher;
 mod single_block;

@@ -1,13 +1,23 @@
 use core::fmt;
 
+use cipher::KeyInit;
 use cipher::consts::U16;
-use cipher::{Array, BlockCipherDecrypt, BlockCipherEncrypt, KeyInit};
 
-use super::{BLOCK, UNIT_SIZES, key};
-use crate::doubling::double;
-use crate::{Direction, Error, Result, Run, SectorCipher, UnitSizes};
+use super::{UNIT_SIZES, key, over_ecb};
+use crate::{BlockCipher, Direction, Error, Result, Run, SectorCipher, UnitSizes};
 
-/// XTS over any block cipher with 128-bit blocks.
+/// XTS over any block cipher with 128-bit blocks, in safe code.
+///
+/// The keys are wiped on drop if `C` wipes its own, as most do with their `zeroize` feature.
+///
+/// ```
+/// use sectorlock_modes::{SectorCipher, Tweaks, xts::Xts};
+///
+/// let key: [u8; 32] = core::array::from_fn(|i| i as u8);
+/// let mut sectors = [0; 4 * 520];
+/// Xts::<aes::Aes128>::new(&key)?.encrypt(&mut sectors, 520, Tweaks::counter(0))?;
+/// # Ok::<(), sectorlock_modes::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Xts<C> {
     data: C,
@@ -43,10 +53,7 @@ impl<C: KeyInit> Xts<C> {
     }
 }
 
-impl<C> SectorCipher for Xts<C>
-where
-    C: BlockCipherEncrypt<BlockSize = U16> + BlockCipherDecrypt + Send + Sync,
-{
+impl<C: BlockCipher<BlockSize = U16>> SectorCipher for Xts<C> {
     fn unit_sizes(&self) -> UnitSizes {
         UNIT_SIZES
     }
@@ -54,39 +61,10 @@ where
     fn process(&self, direction: Direction, run: Run<'_>) -> Result<()> {
         let size = run.unit_size();
         UNIT_SIZES.check(size)?;
-        let masked = |blocks: &mut [u8], first: u128| {
-            let blocks = blocks.as_chunks_mut::<BLOCK>().0;
-            let whiten = |blocks: &mut [[u8; BLOCK]]| {
-                blocks.iter_mut().fold(first, |mask, block| {
-                    *block = (u128::from_le_bytes(*block) ^ mask).to_le_bytes();
-                    double(mask)
-                })
-            };
-            whiten(blocks);
-            match direction {
-                Direction::Encrypt => {
-                    self.data.encrypt_blocks(Array::cast_slice_from_core_mut(blocks))
-                }
-                Direction::Decrypt => {
-                    self.data.decrypt_blocks(Array::cast_slice_from_core_mut(blocks))
-                }
-            }
-            whiten(blocks)
-        };
-        for (mut tweak, unit) in run.tweaks().zip(run.into_data().chunks_exact_mut(size)) {
-            self.tweak.encrypt_block((&mut tweak).into());
-            let plain = if size.is_multiple_of(BLOCK) { size } else { (size / BLOCK - 1) * BLOCK };
-            let (body, ending) = unit.split_at_mut(plain);
-            let mask = masked(body, u128::from_le_bytes(tweak));
-            if !ending.is_empty() {
-                let (first, second) = match direction {
-                    Direction::Encrypt => (mask, double(mask)),
-                    Direction::Decrypt => (double(mask), mask),
-                };
-                masked(ending, first);
-                sectorlock_cts::exchange(ending, BLOCK);
-                masked(ending, second);
-            }
+        let (tweaks, data) = (run.tweaks(), run.into_data());
+        match direction {
+            Direction::Encrypt => over_ecb::encrypt(&self.data, &self.tweak, data, size, tweaks),
+            Direction::Decrypt => over_ecb::decrypt(&self.data, &self.tweak, data, size, tweaks),
         }
         Ok(())
     }

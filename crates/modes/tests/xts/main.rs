@@ -1,22 +1,15 @@
-//! XTS against published vectors and the `xts-mode` crate.
+//! XTS on every kernel, against published vectors and the `xts-mode` crate.
 
-use aes::{Aes128, cipher::KeyInit};
-use sectorlock_modes::{SectorCipher, Tweaks, xts::XtsAes};
-use sectorlock_testkit::seeded_bytes;
+mod compat;
+mod kernels;
+mod reference;
+mod refusals;
+mod vectors;
 
-#[test]
-fn agrees_with_xts_mode() {
-    let key = seeded_bytes(1, 32);
-    let half = |half| Aes128::new_from_slice(half).unwrap();
-    let reference = xts_mode::Xts128::new(half(&key[..16]), half(&key[16..]));
-    let xts = XtsAes::new(&key).unwrap();
-    for size in [16, 17, 512, 520] {
-        let plain = seeded_bytes(2, 3 * size);
-        let (mut ours, mut theirs) = (plain.clone(), plain.clone());
-        xts.encrypt(&mut ours, size, Tweaks::counter(9)).unwrap();
-        reference.encrypt_area(&mut theirs, size, 9, xts_mode::get_tweak_default);
-        assert_eq!(ours, theirs);
-        xts.decrypt(&mut ours, size, Tweaks::counter(9)).unwrap();
-        assert_eq!(ours, plain);
-    }
+use sectorlock_modes::xts::{Kernel, XtsAes};
+
+/// `key` on each kernel that this CPU has.
+fn on_every_kernel(key: &[u8]) -> impl Iterator<Item = XtsAes> {
+    let builder = XtsAes::builder().allow_equal_halves();
+    Kernel::available().map(move |kernel| builder.kernel(kernel).build(key).unwrap())
 }

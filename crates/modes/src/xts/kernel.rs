@@ -1,0 +1,58 @@
+use core::fmt;
+use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+use super::self_test;
+
+/// An implementation of XTS-AES for one kind of CPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Kernel {
+    /// x86-64 with VAES, on 256-bit registers.
+    Vaes,
+    /// x86-64 with AES-NI and AVX.
+    AesNiAvx,
+    /// x86-64 with AES-NI alone.
+    AesNi,
+    /// AArch64 with the cryptography extension.
+    Armv8,
+    /// Any CPU: [`Xts`](super::Xts) over the `aes` crate, which is constant-time everywhere.
+    Portable,
+}
+
+const FASTEST_FIRST: [Kernel; 5] =
+    [Kernel::Vaes, Kernel::AesNiAvx, Kernel::AesNi, Kernel::Armv8, Kernel::Portable];
+
+const UNTRIED: u8 = 0;
+const WORKS: u8 = 1;
+const FAILS: u8 = 2;
+
+impl Kernel {
+    /// The kernels that work on this CPU, fastest first.
+    pub fn available() -> impl Iterator<Item = Self> {
+        FASTEST_FIRST.into_iter().filter(|kernel| kernel.is_available())
+    }
+
+    /// Whether the CPU has this kernel's instructions and gets known answers right with them.
+    ///
+    /// Some emulators advertise instructions that they compute wrongly. The check runs once.
+    pub fn is_available(self) -> bool {
+        static VERDICTS: [AtomicU8; FASTEST_FIRST.len()] = [const { AtomicU8::new(UNTRIED) }; _];
+        let verdict = &VERDICTS[self as usize];
+        if verdict.load(Relaxed) == UNTRIED {
+            verdict.store(if self_test::passes(self) { WORKS } else { FAILS }, Relaxed);
+        }
+        verdict.load(Relaxed) == WORKS
+    }
+}
+
+impl fmt::Display for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Vaes => "VAES",
+            Self::AesNiAvx => "AES-NI+AVX",
+            Self::AesNi => "AES-NI",
+            Self::Armv8 => "ARMv8",
+            Self::Portable => "portable",
+        })
+    }
+}
