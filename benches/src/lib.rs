@@ -1,1 +1,14 @@
-//! What the benchmarks share.
+//! What the benchmarks share: peers, an interleaved timer and a bar chart.
+
+mod chart;
+mod job;
+mod limit;
+pub mod peers;
+mod race;
+mod report;
+
+pub use chart::BarChart;
+pub use job::Job;
+pub use limit::aes_limit;
+pub use race::{Buffer, Entrant, Race, best_rates};
+pub use report::{asked_for, cpu_name, heading, size_name};

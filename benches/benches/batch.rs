@@ -1,0 +1,23 @@
+//! Runs across threads, and extended requests to an engine that has a cost per call.
+
+use criterion::{Criterion, criterion_group, criterion_main};
+use sectorlock_batch::Parallel;
+use sectorlock_benches::{Buffer, Job, size_name};
+use sectorlock_modes::xts::XtsAes;
+
+#[path = "common/compare.rs"]
+mod compare;
+
+fn threads(criterion: &mut Criterion) {
+    let job = Job::new(4096);
+    let xts = || XtsAes::new(&job.key()).expect("a good key");
+    for length in [64 << 10, 1 << 20, 16 << 20] {
+        let entrants =
+            [job.in_runs("serial", xts()), job.in_runs("parallel", Parallel::new(xts()))];
+        let name = format!("threads/{}", size_name(length));
+        compare::group(criterion, &name, job, entrants.into(), Buffer::new(length, job.unit_size));
+    }
+}
+
+criterion_group! { name = benches; config = compare::brief(); targets = threads }
+criterion_main!(benches);

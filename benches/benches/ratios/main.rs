@@ -1,0 +1,54 @@
+//! The tables and the chart of docs/performance.md, from interleaved rounds.
+//!
+//! Arguments name the tables to print (all, if none does). `aes-ni` measures as if the CPU had no
+//! VAES, and `chart` redraws the chart in docs/.
+
+mod one_core;
+
+use std::time::Duration;
+
+use sectorlock_benches::{Entrant, Job, Race, asked_for, cpu_name, peers};
+use sectorlock_modes::xts::Kernel;
+
+/// The time given to each row of a table.
+const ROW_TIME: Duration = Duration::from_millis(300);
+
+type Table = fn(Kernel);
+
+const TABLES: [(&str, Table); 3] =
+    [("peers", one_core::peers), ("calls", one_core::other_calls), ("generic", one_core::generic)];
+
+fn main() {
+    let without_vaes = asked_for("aes-ni");
+    if without_vaes {
+        peers::hide_vaes_from_libgcrypt();
+    }
+    let kernel = Kernel::available().find(|&kernel| !(without_vaes && kernel == Kernel::Vaes));
+    let kernel = kernel.expect("a kernel that works");
+    let versions = [peers::openssl_version(), peers::libgcrypt_version()];
+    let versions: Vec<String> = versions.into_iter().flatten().collect();
+    println!("{}; {kernel} kernel; {}. Speeds are in GB/s.", cpu_name(), versions.join("; "));
+
+    let all = !TABLES.iter().any(|(name, _)| asked_for(name));
+    for (_, table) in TABLES.iter().filter(|(name, _)| all || asked_for(name)) {
+        table(kernel);
+    }
+}
+
+/// `entrants`, once they are seen to give the same bytes.
+fn agreed(job: Job, entrants: impl IntoIterator<Item = Entrant>) -> Vec<Entrant> {
+    let mut entrants = Vec::from_iter(entrants);
+    job.assert_agreement(&mut entrants);
+    entrants
+}
+
+/// Sets up a race for each row and runs them all.
+fn run_each<R: Copy>(
+    rows: impl IntoIterator<Item = R>,
+    race: impl Fn(R) -> Race,
+) -> Vec<(R, Race)> {
+    let (rows, mut races): (Vec<R>, Vec<Race>) =
+        rows.into_iter().map(|row| (row, race(row))).unzip();
+    Race::run_all(&mut races, ROW_TIME);
+    rows.into_iter().zip(races).collect()
+}

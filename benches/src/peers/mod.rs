@@ -1,0 +1,43 @@
+//! The C libraries that we are compared with, each called in its own fastest way.
+//!
+//! A function gives `None`, and says so once, if its library is missing.
+#![allow(unsafe_code)]
+
+#[cfg(feature = "aws-lc")]
+mod aws_lc;
+mod libgcrypt;
+mod openssl;
+
+#[cfg(feature = "aws-lc")]
+pub use aws_lc::aws_lc;
+pub use libgcrypt::{hide_vaes_from_libgcrypt, libgcrypt, libgcrypt_version};
+use libloading::Library;
+pub use openssl::{openssl, openssl_version};
+
+/// Stands in for aws-lc when it is not compiled.
+#[cfg(not(feature = "aws-lc"))]
+pub fn aws_lc(_: crate::Job) -> Option<crate::Entrant> {
+    static SAID: std::sync::Once = std::sync::Once::new();
+    SAID.call_once(|| eprintln!("SKIPPED aws-lc: build with `--features aws-lc`"));
+    None
+}
+
+/// The first of `files` that loads.
+fn load(name: &str, files: &[&str]) -> Option<Library> {
+    // SAFETY: these are the system's own libraries, whose initialisers ask nothing of us.
+    let library = files.iter().find_map(|file| unsafe { Library::new(*file) }.ok());
+    if library.is_none() {
+        eprintln!("SKIPPED {name}: {} is not installed", files.join(" or "));
+    }
+    library
+}
+
+/// Looks up a C function in a `&'static Library`. The signature must be the one in its header.
+macro_rules! function {
+    ($library:expr, $name:ident($($argument:tt)*) $(-> $result:ty)?) => {
+        *$library
+            .get::<unsafe extern "C" fn($($argument)*) $(-> $result)?>(stringify!($name))
+            .expect(stringify!($name))
+    };
+}
+use function;
