@@ -1,12 +1,51 @@
-//! ext2, ext3 and ext4, read and written over any block device.
+//! ext2, ext3 and ext4, read and written over any block device, with a real JBD2 journal.
+//!
+//! ```
+//! use std::sync::Arc;
+//! use sectorlock_block::MemoryDevice;
+//! use sectorlock_ext4::{Ext4, FormatOptions, NewNode, OpenOptions};
+//!
+//! let device = Arc::new(MemoryDevice::new(64 << 20));
+//! sectorlock_ext4::format(device.clone(), &FormatOptions::new())?;
+//!
+//! let filesystem = Ext4::open(device, &OpenOptions::new())?;
+//! let file = filesystem.create(filesystem.root(), b"hello.txt", &NewNode::file())?.id;
+//! filesystem.write(file, 0, b"Hello")?;
+//! filesystem.sync()?;
+//!
+//! let mut buffer = [0; 16];
+//! assert_eq!(filesystem.read(file, 0, &mut buffer)?, 5);
+//! filesystem.close()?;
+//! # Ok::<(), sectorlock_ext4::Error>(())
+//! ```
 #![forbid(unsafe_code)]
 
+mod allocation;
+mod check;
+mod directory;
 mod error;
+mod examine;
+mod filesystem;
+mod format;
+mod grow;
+mod journal;
+mod mapping;
 mod metadata;
+mod ondisk;
+mod open;
+mod ops;
+mod orphans;
+mod range_lock;
 mod requests;
+mod store;
 mod timestamp;
+mod xattr;
 
+pub use check::{Problem, Report};
 pub use error::{Error, Result};
+pub use filesystem::Ext4;
+pub use format::{FormatOptions, format, minimum_size, size_for};
 pub use metadata::{DeviceNumber, DirEntry, FileKind, Metadata, NodeId, Statistics};
+pub use open::{OpenOptions, Summary, probe};
 pub use requests::{Changes, NewNode, RenameMode, SpaceChange, XattrMode};
 pub use timestamp::Timestamp;

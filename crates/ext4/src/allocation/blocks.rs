@@ -1,0 +1,206 @@
+//! Taking and giving back blocks.
+//!
+//! File data is *reserved* in memory, written with no lock held, and only then *claimed* in the
+//! bitmap. So no transaction ever points to a block whose contents are not yet written.
+
+use std::ops::Range;
+
+use super::groups::Bitmap;
+use super::placement::RUN_LENGTHS;
+use crate::ondisk::bitmap;
+use crate::store::state::{Effect, State};
+use crate::{Error, Result};
+
+/// A file longer than this many blocks is likely to go on growing.
+const SMALL_FILE_BLOCKS: u64 = 16;
+
+/// Blocks wanted for a file. Fewer may be given.
+#[derive(Clone, Copy)]
+pub(crate) struct Wish {
+    pub(crate) owner: u32,
+    /// Where in the file they will go.
+    pub(crate) logical: u64,
+    pub(crate) count: u64,
+    /// The block that would continue the file without a gap.
+    pub(crate) goal: Option<u64>,
+}
+
+impl State {
+    /// The blocks kept back for extent trees, so that a write into reserved space, a punch or a
+    /// delete can finish on a full filesystem.
+    pub(crate) fn emergency_blocks(&self) -> u64 {
+        (self.layout.blocks / 128).clamp(16, 1024)
+    }
+
+    fn idle_blocks(&self) -> u64 {
+        self.totals.free_blocks.saturating_sub(self.busy_blocks.total())
+    }
+
+    /// How many blocks files can have right now.
+    pub(crate) fn spare_blocks(&self) -> u64 {
+        self.idle_blocks().saturating_sub(self.emergency_blocks())
+    }
+
+    /// Sets blocks aside for a file's contents, until [`release_blocks`](Self::release_blocks).
+    pub(crate) fn reserve_blocks(&mut self, wish: Wish) -> Result<Range<u64>> {
+        let blocks = self.choose_blocks(wish, self.spare_blocks())?;
+        self.busy_blocks.insert(blocks.clone());
+        self.effects.push(Effect::Reserved(blocks.clone()));
+        Ok(blocks)
+    }
+
+    /// Ends a reservation, or the wait of freed blocks for their commit.
+    pub(crate) fn release_blocks(&mut self, blocks: Range<u64>, claimed: bool) {
+        if !claimed {
+            self.placement.reopen(blocks.start);
+        }
+        self.busy_blocks.remove(blocks);
+    }
+
+    /// Takes blocks whose contents need no writing first.
+    pub(crate) fn allocate_blocks(&mut self, wish: Wish) -> Result<Range<u64>> {
+        let blocks = self.choose_blocks(wish, self.spare_blocks())?;
+        self.claim_blocks(blocks.clone())?;
+        Ok(blocks)
+    }
+
+    /// Takes one block for a file's map, from the emergency blocks if need be.
+    pub(crate) fn allocate_map_block(&mut self) -> Result<u64> {
+        let blocks = self.choose_blocks(
+            Wish { owner: 0, logical: 0, count: 1, goal: None },
+            self.idle_blocks(),
+        )?;
+        self.claim_blocks(blocks.clone())?;
+        Ok(blocks.start)
+    }
+
+    pub(crate) fn claim_blocks(&mut self, blocks: Range<u64>) -> Result<()> {
+        self.mark_blocks(blocks, true)
+    }
+
+    /// Frees blocks, which stay busy until the transaction commits: until then a crash brings
+    /// their file back. `cached` says that they held metadata.
+    pub(crate) fn free_blocks(&mut self, blocks: Range<u64>, cached: bool) -> Result<()> {
+        self.mark_blocks(blocks.clone(), false)?;
+        self.busy_blocks.insert(blocks.clone());
+        self.effects.push(Effect::Freed { blocks, cached });
+        Ok(())
+    }
+
+    /// Whether a file may hold these blocks.
+    pub(crate) fn are_file_blocks(&self, blocks: &Range<u64>) -> bool {
+        blocks.start > self.layout.first_block
+            && blocks.end <= self.layout.blocks
+            && !self.system_blocks.overlaps(blocks)
+    }
+
+    fn mark_blocks(&mut self, blocks: Range<u64>, used: bool) -> Result<()> {
+        let mut next = blocks.start;
+        while next < blocks.end {
+            let mut group = self.group(self.layout.group_of(next))?;
+            let own = self.layout.group_blocks(group.number);
+            let bits = next - own.start..blocks.end.min(own.end) - own.start;
+            if !bitmap::is_all(&self.bitmap(&group, Bitmap::Blocks)?, bits.clone(), !used) {
+                let how = if used { "in use twice" } else { "in use, but marked free" };
+                return Err(Error::Corrupt(format!("a block in {next}..{} is {how}", blocks.end)));
+            }
+            let change = (bits.end - bits.start) as i32 * if used { -1 } else { 1 };
+            group.free_blocks = group.free_blocks.saturating_add_signed(change);
+            self.totals.free_blocks = self.totals.free_blocks.saturating_add_signed(change.into());
+            self.edit_bitmap(&mut group, Bitmap::Blocks, |map| bitmap::fill(map, bits, used))?;
+            next = own.end;
+        }
+        Ok(())
+    }
+
+    fn choose_blocks(&mut self, wish: Wish, spare: u64) -> Result<Range<u64>> {
+        if spare == 0 {
+            return Err(Error::NoSpace);
+        }
+        let wish = Wish { count: wish.count.min(spare), ..wish };
+        let mut damage = None;
+        let mut found = self.search(wish, &mut damage);
+        if found.is_none() {
+            self.placement.forget_hints();
+            found = self.search(wish, &mut damage);
+        }
+        let blocks = found.ok_or(damage.unwrap_or(Error::NoSpace))?;
+        let file_blocks = wish.logical + blocks.end - blocks.start;
+        if file_blocks > SMALL_FILE_BLOCKS {
+            self.placement.open_window(wish.owner, blocks.end, file_blocks);
+        }
+        Ok(blocks)
+    }
+
+    /// Looks at the goal, then for ever shorter runs. Damaged groups are passed over.
+    fn search(&mut self, wish: Wish, damage: &mut Option<Error>) -> Option<Range<u64>> {
+        if let Some(goal) = wish.goal.filter(|&goal| goal < self.layout.blocks)
+            && let Ok(Some(run)) = self.find_in_group(goal..goal + 1, 1, wish)
+        {
+            return Some(run);
+        }
+        let wanted =
+            if wish.logical + wish.count > SMALL_FILE_BLOCKS { u64::MAX } else { wish.count };
+        let longest = RUN_LENGTHS.partition_point(|&run| run < wanted).min(RUN_LENGTHS.len() - 1);
+        for class in (0..=longest).rev() {
+            let mut from = self.placement.search_from[class].max(self.layout.first_block);
+            while from < self.layout.blocks {
+                let end = self.layout.group_blocks(self.layout.group_of(from)).end;
+                match self.find_in_group(from..end, RUN_LENGTHS[class], wish) {
+                    Ok(Some(run)) => {
+                        self.placement.search_from[class] = run.start;
+                        return Some(run);
+                    }
+                    Ok(None) => {}
+                    Err(error) => *damage = Some(error),
+                }
+                from = end;
+            }
+            self.placement.search_from[class] = from;
+        }
+        None
+    }
+
+    /// The first free run of at least `least` blocks that starts in `starts`, cut to the wish.
+    fn find_in_group(
+        &mut self,
+        starts: Range<u64>,
+        least: u64,
+        wish: Wish,
+    ) -> Result<Option<Range<u64>>> {
+        let group = self.group(self.layout.group_of(starts.start))?;
+        if u64::from(group.free_blocks) < least {
+            return Ok(None);
+        }
+        let map = self.bitmap(&group, Bitmap::Blocks)?;
+        let own = self.layout.group_blocks(group.number);
+        let find = |blocks: Range<u64>, used| {
+            own.start + bitmap::find(&map, blocks.start - own.start..blocks.end - own.start, used)
+        };
+        let mut next = starts.start;
+        while next < starts.end {
+            let start = find(next..starts.end, false);
+            if start == starts.end {
+                break;
+            }
+            let end = find(start..own.end.min(start + wish.count.max(least)), true);
+            next = end;
+            if end - start < least {
+                continue;
+            }
+            // System blocks are avoided even if a bitmap with no checksum offers them.
+            let obstacles = [
+                self.busy_blocks.first_from(start),
+                self.system_blocks.first_from(start),
+                self.placement.window_from(start, wish.owner),
+            ];
+            let obstacle = obstacles.into_iter().flatten().min_by_key(|run| run.start);
+            let obstacle = obstacle.filter(|run| run.start < end).unwrap_or(end..end);
+            if obstacle.start >= start + least {
+                return Ok(Some(start..obstacle.start.min(start + wish.count)));
+            }
+            next = obstacle.end;
+        }
+        Ok(None)
+    }
+}

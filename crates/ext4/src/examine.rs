@@ -1,0 +1,120 @@
+//! Looks at a filesystem's superblock and journal, writing nothing, to see how it can be opened.
+
+use std::sync::Arc;
+
+use sectorlock_block::BlockDevice;
+
+use crate::journal::Log;
+use crate::journal::overlay::Overlay;
+use crate::journal::scan::scan;
+use crate::ondisk::layout::Layout;
+use crate::ondisk::superblock::{self, STATE_CLEAN, STATE_ERRORS, Superblock};
+use crate::store::disk::Disk;
+use crate::store::state::State;
+use crate::{Error, OpenOptions, Result};
+
+/// The first backup superblock, which is in the second group at the usual size of groups.
+fn backup_superblock(device: &dyn BlockDevice) -> Option<Superblock> {
+    [4096, 1024, 2048].into_iter().find_map(|block_size: u64| {
+        let block = block_size * 8 + u64::from(block_size == 1024);
+        let backup = Superblock::read(device, block * block_size).ok()?;
+        let layout = Layout::checked(&backup, device.size()).ok()?;
+        (backup.verify().is_ok() && layout.block_size == block_size).then_some(backup)
+    })
+}
+
+fn checked(superblock: Superblock, device: &dyn BlockDevice) -> Result<Superblock> {
+    superblock.verify()?;
+    Layout::checked(&superblock, device.size())?;
+    Ok(superblock)
+}
+
+/// The filesystem as the journal completes it, before anything is written.
+pub(crate) struct Examined {
+    pub(crate) view: Arc<dyn BlockDevice>,
+    pub(crate) overlay: Option<Arc<Overlay>>,
+    pub(crate) superblock: Superblock,
+    pub(crate) log: Option<Log>,
+    pub(crate) unused_sequence: u32,
+    /// What is wrong with its superblock or journal, which forbids writing.
+    pub(crate) damage: Option<String>,
+}
+
+impl Examined {
+    pub(crate) fn new(device: Arc<dyn BlockDevice>, options: &OpenOptions) -> Result<Self> {
+        let primary = Superblock::read(&device, superblock::OFFSET)?;
+        let (superblock, primary_damage) = match checked(primary.clone(), &device) {
+            Ok(superblock) => (superblock, None),
+            // A power cut can tear the superblock that Linux writes, which its journal then mends.
+            Err(damage) if primary.verify().is_err() => {
+                let torn =
+                    primary.needs_recovery() && Layout::checked(&primary, device.size()).is_ok();
+                match backup_superblock(&device).or(torn.then_some(primary)) {
+                    Some(stand_in) => (stand_in, Some(damage)),
+                    None => return Err(damage),
+                }
+            }
+            Err(other) => return Err(other),
+        };
+        let mut examined = Self {
+            view: device,
+            overlay: None,
+            superblock,
+            log: None,
+            unused_sequence: 0,
+            damage: None,
+        };
+        if examined.superblock.has_journal() {
+            examined.read_journal(options, primary_damage.is_some());
+        }
+        let completed = Superblock::read(&examined.view, superblock::OFFSET);
+        match completed.and_then(|superblock| checked(superblock, &examined.view)) {
+            Ok(superblock) if superblock.log_block_size == examined.superblock.log_block_size => {
+                examined.superblock = superblock;
+            }
+            Ok(_) => return Err(Error::Corrupt("its journal changes its block size".into())),
+            Err(_) if primary_damage.is_some() => {
+                examined.damage = Some("its superblock is damaged: run e2fsck".into());
+            }
+            Err(other) => return Err(other),
+        }
+        Ok(examined)
+    }
+
+    fn read_journal(&mut self, options: &OpenOptions, suspect: bool) {
+        let disk = Arc::new(Disk::new(self.view.clone()));
+        let mut state = State::new(disk.clone(), self.superblock.clone(), options);
+        let log = match Log::open(&mut state, &disk) {
+            Ok(log) => log,
+            Err(error) => return self.damage = Some(error.to_string()),
+        };
+        let scan = scan(&log, &disk);
+        // Like Linux, ignore the log of a filesystem that was closed.
+        if (self.superblock.needs_recovery() || suspect) && log.tail().is_some() {
+            let overlay =
+                Arc::new(Overlay::new(self.view.clone(), state.layout.block_size, scan.copies));
+            (self.view, self.overlay) = (overlay.clone(), Some(overlay));
+            self.damage =
+                scan.damage.map(|damage| format!("its latest changes are missing, as {damage}"));
+        }
+        (self.log, self.unused_sequence) = (Some(log), scan.unused_sequence);
+    }
+
+    /// Why it must not be written.
+    pub(crate) fn objection(&self) -> Option<String> {
+        let state = self.superblock.state.get();
+        if self.damage.is_some() {
+            self.damage.clone()
+        } else if let Some(feature) = self.superblock.features().unwritable() {
+            Some(format!("writing with the ext4 feature {feature} is not supported"))
+        } else if self.superblock.rev_level == 0 || self.superblock.creator_os != 0 {
+            Some("writing ext2 of revision 0, or from another system, is not supported".into())
+        } else if state & STATE_ERRORS != 0 || self.log.as_ref().is_some_and(Log::was_aborted) {
+            Some("Linux found errors in it: run e2fsck".into())
+        } else if state & STATE_CLEAN == 0 {
+            Some("it was not closed cleanly, and no journal covers that: run e2fsck".into())
+        } else {
+            None
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! The open filesystem: its locks, and how operations become commits.
+//!
+//! Locks are taken in this order: a file's range, the journal's writer, the metadata, the pins.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use crate::journal::writer::Writer;
+use crate::ondisk::inode;
+use crate::range_lock::RangeLocks;
+use crate::store::disk::Disk;
+use crate::store::state::State;
+use crate::{Error, NodeId, Result, Statistics, Summary};
+
+pub(crate) const MAX_NAME_LENGTH: usize = 255;
+
+/// An open ext2, ext3 or ext4 filesystem.
+///
+/// Every method may be called from many threads at once. None checks permissions, and an
+/// operation that fails changes no metadata. Changes are durable after [`sync`](Self::sync), which
+/// a long-lived caller should also call every few seconds. Dropping it closes it, but only
+/// [`close`](Self::close) reports an error.
+///
+/// Besides the errors that each method names, any may give [`Error::NotFound`] for a node that does
+/// not exist, [`Error::Corrupt`] or [`Error::Device`]. One that changes something may also give
+/// [`Error::ReadOnly`], [`Error::NoSpace`], or [`Error::NotPermitted`] for an immutable file.
+pub struct Ext4 {
+    pub(crate) disk: Arc<Disk>,
+    pub(crate) state: Mutex<State>,
+    pub(crate) writer: Mutex<Writer>,
+    pub(crate) ranges: RangeLocks,
+    pub(crate) pins: Mutex<HashMap<NodeId, u64>>,
+    pub(crate) block_size: u64,
+    /// Why no new change is accepted, though earlier ones may still be committed.
+    pub(crate) frozen: OnceLock<String>,
+    transaction_limit: usize,
+    discard: bool,
+}
+
+impl Ext4 {
+    pub(crate) fn assemble(disk: Arc<Disk>, state: State, writer: Writer, discard: bool) -> Self {
+        Self {
+            disk,
+            block_size: state.layout.block_size,
+            transaction_limit: writer.transaction_limit(),
+            state: Mutex::new(state),
+            writer: Mutex::new(writer),
+            ranges: RangeLocks::default(),
+            pins: Mutex::default(),
+            frozen: OnceLock::new(),
+            discard,
+        }
+    }
+
+    /// The root directory.
+    pub fn root(&self) -> NodeId {
+        NodeId(inode::ROOT.into())
+    }
+
+    /// What the superblock says.
+    pub fn summary(&self) -> Summary {
+        Summary::of(self.state.lock().superblock())
+    }
+
+    /// How full it is.
+    ///
+    /// # Errors
+    /// None today; other filesystems must read to answer this.
+    pub fn statistics(&self) -> Result<Statistics> {
+        let state = self.state.lock();
+        let free_blocks = state.totals.free_blocks;
+        Ok(Statistics {
+            block_size: self.block_size as u32,
+            blocks: state.layout.blocks.saturating_sub(state.system_blocks.total()),
+            free_blocks,
+            available_blocks: free_blocks.saturating_sub(state.emergency_blocks()),
+            inodes: state.layout.inodes().into(),
+            free_inodes: state.totals.free_inodes.into(),
+            max_name_length: MAX_NAME_LENGTH as u32,
+        })
+    }
+
+    /// Why it takes no changes, if it takes none: it was opened so, has a feature that we only
+    /// read, needs `e2fsck`, has failed, or is closed.
+    pub fn read_only_reason(&self) -> Option<String> {
+        self.disk.failure().or(self.frozen.get().map(String::as_str)).map(str::to_owned)
+    }
+
+    /// Stops all writing at once, as a failed write does. What was not committed is lost, and
+    /// [`sync`](Self::sync) says so with `reason`.
+    pub fn set_read_only(&self, reason: &str) {
+        if self.frozen.get().is_none() {
+            self.disk.fail(reason);
+        }
+    }
+
+    /// Makes everything so far durable. It costs nothing if nothing has changed.
+    ///
+    /// # Errors
+    /// [`Error::Device`], and from then on [`Error::Failed`].
+    pub fn sync(&self) -> Result<()> {
+        self.commit(&mut self.writer.lock())
+    }
+
+    /// Makes a file's contents durable, as `fdatasync` does: its times may lag.
+    ///
+    /// # Errors
+    /// As [`sync`](Self::sync).
+    pub fn sync_data(&self, _id: NodeId) -> Result<()> {
+        let mut writer = self.writer.lock();
+        let reshaped = self.state.lock().reshaped;
+        if reshaped { self.commit(&mut writer) } else { self.disk.flush() }
+    }
+
+    /// Deletes the nodes that only pins kept, makes everything durable, and marks the filesystem
+    /// as clean. It is read-only afterwards.
+    ///
+    /// # Errors
+    /// As [`sync`](Self::sync).
+    pub fn close(&self) -> Result<()> {
+        self.pins.lock().clear();
+        let reaped = if self.check_writable().is_ok() { self.reap_all() } else { Ok(()) };
+        {
+            // Under the lock, so that no operation is half way.
+            let _state = self.state.lock();
+            self.frozen.get_or_init(|| "it is closed".into());
+        }
+        self.settle().and(reaped)
+    }
+
+    /// Commits, and leaves the device as that of a filesystem that is not in use.
+    pub(crate) fn settle(&self) -> Result<()> {
+        let mut writer = self.writer.lock();
+        self.commit(&mut writer)?;
+        let (logged, layout) = self.inspect(|state| Ok((state.cache.logged(), state.layout)))?;
+        writer.finish(&logged, &layout).inspect_err(|error| self.disk.fail(&error.to_string()))?;
+        self.state.lock().cache.finish_checkpoint();
+        Ok(())
+    }
+
+    pub(crate) fn check_writable(&self) -> Result<()> {
+        match self.disk.failure().is_some() || self.frozen.get().is_some() {
+            true => Err(Error::ReadOnly),
+            false => Ok(()),
+        }
+    }
+
+    pub(crate) fn inspect<T>(&self, look: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
+        look(&mut self.state.lock())
+    }
+
+    /// Runs an operation whole or not at all, within one transaction. It may be run twice.
+    pub(crate) fn transact<T>(
+        &self,
+        mut operation: impl FnMut(&mut State) -> Result<T>,
+    ) -> Result<T> {
+        let mut reclaimed = false;
+        loop {
+            let mut state = self.state.lock();
+            self.check_writable()?;
+            if state.transaction_size() < self.transaction_limit {
+                let guard = PanicGuard(&self.disk);
+                let outcome = state.atomically(&mut operation);
+                std::mem::forget(guard);
+                match outcome {
+                    // Freed blocks become usable with the next commit.
+                    Err(Error::NoSpace) if !reclaimed && state.busy_blocks.total() > 0 => {
+                        reclaimed = true;
+                    }
+                    outcome => return outcome,
+                }
+            }
+            drop(state);
+            self.sync()?;
+        }
+    }
+
+    /// Any failure is final: the transaction is sealed, and later ones build on it.
+    fn commit(&self, writer: &mut Writer) -> Result<()> {
+        self.disk.check_healthy()?;
+        self.try_commit(writer).inspect_err(|error| self.disk.fail(&error.to_string()))
+    }
+
+    fn try_commit(&self, writer: &mut Writer) -> Result<()> {
+        let (sealed, layout, logged) =
+            self.inspect(|state| Ok((state.seal()?, state.layout, state.cache.logged_count())))?;
+        let Some(transaction) = sealed else { return self.disk.flush() };
+        writer.commit(&transaction, &layout)?;
+        drop(transaction.blocks);
+        if writer.needs_checkpoint(logged) {
+            let logged = self.state.lock().cache.logged();
+            writer.checkpoint(&logged)?;
+            self.state.lock().cache.finish_checkpoint();
+        }
+        for blocks in transaction.freed.runs().filter(|_| self.discard) {
+            let length = (blocks.end - blocks.start) * self.block_size;
+            self.disk.discard(blocks.start * self.block_size, length)?;
+        }
+        let mut state = self.state.lock();
+        transaction.freed.runs().for_each(|blocks| state.release_blocks(blocks, false));
+        Ok(())
+    }
+}
+
+/// Dropped only by a panic, which may leave an operation half done: that must never be committed.
+struct PanicGuard<'a>(&'a Disk);
+
+impl Drop for PanicGuard<'_> {
+    fn drop(&mut self) {
+        self.0.fail("an internal error interrupted an operation");
+    }
+}
+
+impl Drop for Ext4 {
+    fn drop(&mut self) {
+        let _ = self.close();
+    }
+}
+
+impl fmt::Debug for Ext4 {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Ext4").field("block_size", &self.block_size).finish_non_exhaustive()
+    }
+}

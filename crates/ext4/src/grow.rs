@@ -1,0 +1,267 @@
+//! Adding block groups. Formatting is growing from nothing.
+//!
+//! Each new group holds its own bitmaps and inode table. Descriptor blocks come from the reserve
+//! after the superblock while that lasts, and from `meta_bg` afterwards.
+
+use std::ops::Range;
+
+use zerocopy::IntoBytes;
+
+use crate::allocation::groups::Bitmap;
+use crate::ondisk::descriptor::{BLOCKS_UNINITIALISED, Group, INODES_UNINITIALISED};
+use crate::ondisk::features::{Compatible, Incompatible};
+use crate::ondisk::inode::{self, Inode};
+use crate::ondisk::layout::{Layout, MAX_GROUPS};
+use crate::ondisk::{bitmap, read_u32, write_u32};
+use crate::store::cache::Role;
+use crate::store::disk::Disk;
+use crate::store::state::State;
+use crate::{Error, Ext4, Result};
+
+/// A last group with fewer free blocks than this is not worth its tables.
+const LEAST_FREE_BLOCKS: u64 = 50;
+const GROUPS_PER_STEP: u32 = 32;
+/// Where the resize inode keeps its one pointer, that of the double-indirect block.
+const DOUBLE_INDIRECT: usize = 13 * 4;
+
+impl Ext4 {
+    /// The largest size in bytes that [`grow`](Self::grow) can reach. It is bound by the 2^32
+    /// inodes that can be numbered, and without the `64bit` feature by 2^32 blocks.
+    pub fn growth_limit(&self) -> u64 {
+        let operation_limit = self.writer.lock().operation_limit();
+        let layout = self.state.lock().layout;
+        let step = layout.reserved_descriptor_blocks + u64::from(GROUPS_PER_STEP) * 3 + 8;
+        if layout.features.compatible.contains(Compatible::SPARSE_SUPER2) || step > operation_limit
+        {
+            return layout.blocks * self.block_size;
+        }
+        let groups = MAX_GROUPS.min((u32::MAX / layout.inodes_per_group).into());
+        let wide = layout.features.incompatible.contains(Incompatible::WIDE);
+        let blocks =
+            layout.group_start(groups as u32).min(if wide { u64::MAX } else { u32::MAX.into() });
+        blocks.max(layout.blocks) * self.block_size
+    }
+
+    /// Makes the filesystem fill its device, which the caller has enlarged. After a crash it has a
+    /// size in between, and this can be run again.
+    ///
+    /// # Errors
+    /// [`Error::Unsupported`] if the device is beyond the [limit](Self::growth_limit).
+    pub fn grow(&self) -> Result<()> {
+        let (size, limit) = (self.disk.device().size(), self.growth_limit());
+        if size / self.block_size > limit / self.block_size {
+            return Err(Error::Unsupported(format!(
+                "growing this filesystem beyond {limit} bytes"
+            )));
+        }
+        // The device's new size must be durable before anything relies on it.
+        self.check_writable()?;
+        self.disk.device().flush().inspect_err(|error| self.disk.fail(&error.to_string()))?;
+        self.add_groups(size / self.block_size)?;
+        self.sync()?;
+        self.write_backups()
+    }
+
+    pub(crate) fn add_groups(&self, blocks: u64) -> Result<()> {
+        while self.transact(|state| state.grow_step(&self.disk, blocks))? {}
+        Ok(())
+    }
+
+    /// Copies the superblock and the descriptors to the groups that keep backups.
+    pub(crate) fn write_backups(&self) -> Result<()> {
+        let _writer = self.writer.lock();
+        let (mut superblock, layout) = self.inspect(|s| Ok((s.current_superblock(), s.layout)))?;
+        superblock.set_in_use(false);
+        let mut buffer = Vec::new();
+        for group in 1..layout.groups() {
+            buffer.clear();
+            if layout.has_superblock(group) {
+                superblock.block_group_nr.set(group.min(u16::MAX.into()) as u16);
+                superblock.seal();
+                buffer.extend_from_slice(superblock.as_bytes());
+                buffer.resize(self.block_size as usize, 0);
+            }
+            for index in layout.descriptor_copies(group) {
+                let (primary, _) =
+                    layout.descriptor_place(index as u32 * layout.descriptors_per_block());
+                if primary != layout.after_superblock(group) {
+                    buffer.extend_from_slice(&self.state.lock().cache.read(primary)?);
+                }
+            }
+            if !buffer.is_empty() {
+                self.disk.write(layout.group_start(group) * self.block_size, &buffer)?;
+            }
+        }
+        self.disk.flush()
+    }
+}
+
+impl State {
+    /// Grows by some groups towards `target` blocks. Gives `false` at the end.
+    fn grow_step(&mut self, disk: &Disk, target: u64) -> Result<bool> {
+        let before = self.layout;
+        if target <= before.blocks {
+            return Ok(false);
+        }
+        if before.blocks < before.group_start(before.groups()) {
+            return self.fill_last_group(target).map(|()| true);
+        }
+        let mut added = Vec::new();
+        while added.len() < GROUPS_PER_STEP as usize && self.has_room_for_group(target) {
+            added.push(self.append_group(disk, target)?);
+        }
+        let Some(last) = added.last_mut() else { return Ok(false) };
+        // Checkers expect the last group to have a real bitmap.
+        self.edit_bitmap(last, Bitmap::Blocks, |_| ())?;
+        let adds_backup =
+            (before.groups()..self.layout.groups()).any(|g| self.layout.has_superblock(g));
+        if self.has_resize_inode()
+            && (adds_backup || before.descriptor_blocks() != self.layout.descriptor_blocks())
+        {
+            self.update(inode::RESIZE, Self::map_reserve)?;
+        }
+        self.placement.reopen(before.blocks);
+        added.iter().for_each(|group| self.count_group(group));
+        Ok(true)
+    }
+
+    fn has_room_for_group(&self, target: u64) -> bool {
+        let (layout, number) = (&self.layout, self.layout.groups());
+        let header = match layout.has_superblock(number) {
+            true => layout.group_header(0).end,
+            false => 0,
+        };
+        let tables = header + 3 + layout.inode_table_blocks();
+        let room = target.saturating_sub(layout.group_start(number)).min(layout.blocks_per_group);
+        room >= tables + LEAST_FREE_BLOCKS
+    }
+
+    fn fill_last_group(&mut self, target: u64) -> Result<()> {
+        let mut group = self.group(self.layout.groups() - 1)?;
+        self.bitmap(&group, Bitmap::Blocks)?;
+        self.edit_bitmap(&mut group, Bitmap::Blocks, |_| ())?;
+        let old = self.layout.group_blocks(group.number);
+        let end = target.min(self.layout.group_start(group.number + 1));
+        self.edit_superblock(|superblock| superblock.set_blocks_count(end));
+        group.free_blocks += (end - old.end) as u32;
+        self.totals.free_blocks += end - old.end;
+        self.placement.reopen(old.end);
+        self.edit_bitmap(&mut group, Bitmap::Blocks, |map| {
+            bitmap::fill(map, old.end - old.start..end - old.start, false);
+        })
+    }
+
+    fn append_group(&mut self, disk: &Disk, target: u64) -> Result<Group> {
+        let before = self.layout;
+        let number = before.groups();
+        let starts_descriptor_block = number.is_multiple_of(before.descriptors_per_block());
+        if starts_descriptor_block {
+            self.find_descriptor_block()?;
+        }
+        self.edit_superblock(|superblock| {
+            superblock.set_blocks_count(target.min(before.group_start(number + 1)));
+            superblock.inodes_count.set((number + 1) * before.inodes_per_group);
+        });
+        let layout = self.layout;
+        if starts_descriptor_block {
+            self.cache.replace(layout.descriptor_place(number).0, Role::Plain);
+        }
+
+        let tables = layout.group_header(number).end;
+        let inode_table = tables + 2..tables + 2 + layout.inode_table_blocks();
+        let mut group = Group {
+            number,
+            block_bitmap: tables,
+            inode_bitmap: tables + 1,
+            inode_table: inode_table.start,
+            free_blocks: layout.blocks.saturating_sub(inode_table.end) as u32,
+            free_inodes: layout.inodes_per_group,
+            flags: BLOCKS_UNINITIALISED | INODES_UNINITIALISED,
+            unused_inodes: if layout.has_group_checksums() { layout.inodes_per_group } else { 0 },
+            ..Group::default()
+        };
+        self.store_group(&group)?;
+        if !layout.has_group_checksums() {
+            // Nothing points there yet, and the commit's first flush orders it.
+            zero(disk, inode_table, &layout)?;
+            self.edit_bitmap(&mut group, Bitmap::Blocks, |_| ())?;
+            self.edit_bitmap(&mut group, Bitmap::Inodes, |_| ())?;
+        }
+        Ok(group)
+    }
+
+    /// Makes room for one more block of descriptors.
+    fn find_descriptor_block(&mut self) -> Result<()> {
+        let layout = self.layout;
+        if layout.features.incompatible.contains(Incompatible::META_BG) {
+            return Ok(());
+        }
+        if let Some(left) = layout.reserved_descriptor_blocks.checked_sub(1) {
+            self.edit_superblock(|superblock| superblock.reserved_gdt_blocks.set(left as u16));
+            return Ok(());
+        }
+        if self.has_resize_inode() {
+            let resize = self.inode(inode::RESIZE)?;
+            let block = self.resize_index_block(&resize)?;
+            self.free_blocks(block..block + 1, true)?;
+            Inode::erase(self.edit_inode_slot(inode::RESIZE)?, inode::RESIZE, &layout);
+        }
+        self.edit_superblock(|superblock| {
+            superblock.first_meta_bg.set(layout.descriptor_blocks() as u32);
+            superblock.edit_features(|features| {
+                features.compatible -= Compatible::RESIZE_INODE;
+                features.incompatible |= Incompatible::META_BG;
+            });
+        });
+        Ok(())
+    }
+
+    fn has_resize_inode(&self) -> bool {
+        self.layout.features.compatible.contains(Compatible::RESIZE_INODE)
+    }
+
+    /// Makes the resize inode own the reserved descriptor blocks and their backups. Its
+    /// double-indirect block lists the primary ones, and each of those lists its own backups.
+    pub(crate) fn map_reserve(&mut self, resize: &mut Inode) -> Result<()> {
+        let layout = self.layout;
+        let pointers = layout.block_size / 4;
+        if read_u32(resize.map(), DOUBLE_INDIRECT) == 0 {
+            write_u32(resize.map_mut(), DOUBLE_INDIRECT, self.allocate_map_block()? as u32);
+        }
+        let index = self.resize_index_block(resize)?;
+        let backups: Vec<u64> = (1..layout.groups())
+            .filter(|&group| layout.has_superblock(group))
+            .map(|group| u64::from(group) * layout.blocks_per_group)
+            .take(pointers as usize)
+            .collect();
+        let mut primaries = vec![0; layout.block_size as usize];
+        for slot in (layout.descriptor_blocks()..).take(layout.reserved_descriptor_blocks as usize)
+        {
+            let primary = layout.after_superblock(0) + slot;
+            write_u32(&mut primaries, (slot % pointers) as usize * 4, primary as u32);
+            let list = self.cache.replace(primary, Role::Plain);
+            for (entry, distance) in backups.iter().enumerate() {
+                write_u32(list, entry * 4, (primary + distance) as u32);
+            }
+        }
+        self.cache.replace(index, Role::Plain).copy_from_slice(&primaries);
+        let owned = 1 + layout.reserved_descriptor_blocks * (1 + backups.len() as u64);
+        resize.add_blocks(owned as i64 - (resize.sectors() / (layout.block_size / 512)) as i64);
+        resize.set_size((12 + pointers + pointers * pointers) * layout.block_size);
+        Ok(())
+    }
+
+    pub(crate) fn resize_index_block(&self, resize: &Inode) -> Result<u64> {
+        let block = u64::from(read_u32(resize.map(), DOUBLE_INDIRECT));
+        self.check_owned(resize, block..block + 1).map(|()| block)
+    }
+}
+
+fn zero(disk: &Disk, blocks: Range<u64>, layout: &Layout) -> Result<()> {
+    const BLOCKS_PER_WRITE: u64 = 256;
+    let zeros = vec![0; (BLOCKS_PER_WRITE * layout.block_size) as usize];
+    blocks.clone().step_by(BLOCKS_PER_WRITE as usize).try_for_each(|block| {
+        let length = (blocks.end - block).min(BLOCKS_PER_WRITE) * layout.block_size;
+        disk.write(block * layout.block_size, &zeros[..length as usize])
+    })
+}

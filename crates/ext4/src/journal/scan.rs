@@ -1,0 +1,169 @@
+//! Reads a log that a crash left, and finds the newest committed copy of each block.
+
+use std::collections::BTreeMap;
+
+use super::Log;
+use super::records::{self, Dialect, Tag};
+use crate::ondisk::{read_u16, read_u32};
+use crate::store::disk::Disk;
+use crate::{Error, Result};
+
+/// The tag that opens the area of fast commits.
+const FAST_COMMIT_HEAD: u16 = 9;
+
+/// A block's copy in the log.
+#[derive(Clone, Copy)]
+pub(crate) struct LoggedCopy {
+    /// The device's block that holds it.
+    pub(super) block: u64,
+    pub(super) escaped: bool,
+}
+
+pub(crate) struct Scan {
+    /// By the block that each belongs in.
+    pub(crate) copies: BTreeMap<u64, LoggedCopy>,
+    /// A number that no block in the log carries, not even one of a half-written transaction.
+    pub(crate) unused_sequence: u32,
+    /// Why `copies` lacks something that was committed. It then holds all that came before.
+    pub(crate) damage: Option<Error>,
+}
+
+/// The records of one transaction, each with its position in the log.
+#[derive(Default)]
+struct Pending {
+    tags: Vec<(Tag, u64)>,
+    revokes: Vec<u64>,
+    torn: bool,
+}
+
+struct Scanner<'a> {
+    log: &'a Log,
+    disk: &'a Disk,
+    dialect: Dialect,
+    position: u64,
+    /// Stops a log that never ends after one lap.
+    blocks_left: u64,
+    sequence: u32,
+    block: Vec<u8>,
+    copies: BTreeMap<u64, LoggedCopy>,
+}
+
+pub(crate) fn scan(log: &Log, disk: &Disk) -> Scan {
+    let (dialect, ring) = (log.dialect(), log.ring());
+    let mut scanner = Scanner {
+        log,
+        disk,
+        dialect,
+        position: log.tail().unwrap_or(0),
+        blocks_left: ring.end - ring.start,
+        sequence: log.sequence(),
+        block: vec![0; dialect.block_size],
+        copies: BTreeMap::new(),
+    };
+    let damage = log.tail().and_then(|_| scanner.run().err());
+    Scan { copies: scanner.copies, unused_sequence: scanner.sequence.wrapping_add(1), damage }
+}
+
+impl Scanner<'_> {
+    fn run(&mut self) -> Result<()> {
+        if self.dialect.has(records::FEATURE_ASYNC_COMMIT) && !self.dialect.is_checksummed() {
+            return Err(Error::Unsupported("replaying a journal_async_commit log".into()));
+        }
+        while let Some(transaction) = self.read_transaction()? {
+            if let Err(error) = self.verify(&transaction) {
+                // Only an asynchronous commit can reach the disk before its blocks.
+                let unfinished = self.dialect.has(records::FEATURE_ASYNC_COMMIT);
+                return if unfinished && !self.has_successor()? { Ok(()) } else { Err(error) };
+            }
+            self.apply(&transaction)?;
+            self.sequence = self.sequence.wrapping_add(1);
+        }
+        self.refuse_fast_commits()
+    }
+
+    /// The next transaction, if it was committed.
+    fn read_transaction(&mut self) -> Result<Option<Pending>> {
+        let mut pending = Pending::default();
+        while self.blocks_left > 0 {
+            let position = self.advance();
+            self.log.read(self.disk, position, &mut self.block)?;
+            let Some(block_type) = records::type_of(&self.block, self.sequence) else { break };
+            let intact = self.dialect.is_intact(&self.block);
+            pending.torn |= !intact;
+            match block_type {
+                records::DESCRIPTOR => {
+                    for tag in self.dialect.read_tags(&self.block) {
+                        pending.tags.push((tag, self.advance()));
+                    }
+                }
+                records::REVOKE => pending.revokes.push(position),
+                // A torn commit block ends the log, but a damaged one has more after it.
+                records::COMMIT if intact || self.has_successor()? => return Ok(Some(pending)),
+                _ => break,
+            }
+        }
+        Ok(None)
+    }
+
+    fn advance(&mut self) -> u64 {
+        let (position, ring) = (self.position, self.log.ring());
+        self.position = if position + 1 == ring.end { ring.start } else { position + 1 };
+        self.blocks_left = self.blocks_left.saturating_sub(1);
+        position
+    }
+
+    fn has_successor(&mut self) -> Result<bool> {
+        self.log.read(self.disk, self.position, &mut self.block)?;
+        Ok(records::type_of(&self.block, self.sequence.wrapping_add(1)).is_some())
+    }
+
+    fn verify(&mut self, transaction: &Pending) -> Result<()> {
+        if transaction.torn {
+            return Err(self.damaged("fails a checksum"));
+        }
+        let device_blocks = self.disk.device().size() / self.dialect.block_size as u64;
+        for &(tag, position) in &transaction.tags {
+            if tag.home >= device_blocks {
+                return Err(self.damaged("has a block beyond the device"));
+            }
+            self.log.read(self.disk, position, &mut self.block)?;
+            if !self.dialect.matches(tag, &self.block, self.sequence) {
+                return Err(self.damaged("has a block that fails its checksum"));
+            }
+        }
+        Ok(())
+    }
+
+    fn apply(&mut self, transaction: &Pending) -> Result<()> {
+        for &(Tag { home, escaped, .. }, position) in &transaction.tags {
+            self.copies
+                .insert(home, LoggedCopy { block: self.log.locate(position)?.start, escaped });
+        }
+        // A revoke cancels the copies in its own transaction too.
+        for &position in &transaction.revokes {
+            self.log.read(self.disk, position, &mut self.block)?;
+            let revoked = self.dialect.read_revokes(&self.block);
+            for home in revoked.ok_or_else(|| self.damaged("has a bad revoke block"))? {
+                self.copies.remove(&home);
+            }
+        }
+        Ok(())
+    }
+
+    /// Fast commits that follow the last full transaction hold changes that we cannot replay.
+    fn refuse_fast_commits(&mut self) -> Result<()> {
+        if self.dialect.has(records::FEATURE_FAST_COMMIT) {
+            self.log.read(self.disk, self.log.ring().end + 1, &mut self.block)?;
+            if (read_u16(&self.block, 0), read_u32(&self.block, 8))
+                == (FAST_COMMIT_HEAD, self.sequence)
+            {
+                return Err(Error::Unsupported("replaying a fast_commit log".into()));
+            }
+        }
+        Ok(())
+    }
+
+    fn damaged(&self, how: &str) -> Error {
+        Error::Corrupt(format!("transaction {} in the journal {how}", self.sequence))
+    }
+}

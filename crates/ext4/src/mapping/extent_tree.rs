@@ -1,0 +1,224 @@
+//! A file's extents: a B+tree whose root is in the inode.
+
+use std::ops::Range;
+
+use super::extent_node::{self, MAX_DEPTH, Node};
+use super::{Backing, END, Run};
+use crate::ondisk::inode::{Inode, MAP_SIZE};
+use crate::store::cache::{Block, Role};
+use crate::store::state::State;
+use crate::{Error, Result};
+
+/// Where a node is, and what its parent says of it.
+struct Child {
+    block: u64,
+    depth: u16,
+    covers: Range<u64>,
+}
+
+impl Child {
+    /// The child at `slot` of an index of `depth`, which covers up to `end`.
+    fn new(record: Run, next: Option<Run>, depth: u16, end: u64) -> Self {
+        Self {
+            block: record.blocks().map_or(0, |blocks| blocks.start),
+            depth: depth - 1,
+            covers: record.logical..next.map_or(end, |next| next.logical),
+        }
+    }
+
+    fn of(records: &[Run], slot: usize, depth: u16, end: u64) -> Self {
+        Self::new(records[slot], records.get(slot + 1).copied(), depth, end)
+    }
+}
+
+impl State {
+    pub(super) fn find_extent(&mut self, inode: &Inode, logical: u64) -> Result<Run> {
+        let mut block: Block;
+        let (mut node, mut end) = (root(inode)?, END);
+        loop {
+            let before = node.count_until(logical);
+            let next = (before < node.len()).then(|| node.record(before));
+            let hole = Run::new(logical..next.map_or(end, |next| next.logical), Backing::Hole);
+            let Some(record) = before.checked_sub(1).map(|slot| node.record(slot)) else {
+                return Ok(hole);
+            };
+            if node.depth() == 0 {
+                return Ok(if logical < record.end() { record.from(logical) } else { hole });
+            }
+            let child = Child::new(record, next, node.depth(), end);
+            block = self.extent_node(inode, &child)?;
+            (node, end) = (Node(&block), child.covers.end);
+        }
+    }
+
+    /// Maps the start of `run`, which lies within one extent or hole, and gives where it stopped.
+    pub(super) fn assign_extent(&mut self, inode: &mut Inode, run: Run) -> Result<u64> {
+        let run = run.until(run.logical + extent_node::longest(run.backing));
+        let (mut records, mut depth) = root(inode).map(|root| (root.records(), root.depth()))?;
+        self.assign_below(inode, &mut records, depth, END, run)?;
+
+        let capacity = extent_node::capacity(MAP_SIZE);
+        if records.len() > capacity {
+            if depth == MAX_DEPTH {
+                return Err(Error::FileTooLarge);
+            }
+            let block = self.take_map_block(inode)?;
+            records = vec![self.store_extent_node(inode, block, depth, &records)];
+            depth += 1;
+        }
+        while depth > 0 && records.len() == 1 {
+            let child = Child::of(&records, 0, depth, END);
+            let node = self.extent_node(inode, &child)?;
+            if Node(&node).len() > capacity {
+                break;
+            }
+            (records, depth) = (Node(&node).records(), child.depth);
+            self.free_map_block(inode, child.block)?;
+        }
+        let depth = if records.is_empty() { 0 } else { depth };
+        extent_node::encode(inode.map_mut(), depth, &records, None);
+        Ok(run.end())
+    }
+
+    /// Applies `run` to the subtree with these `records`. They may come back too many for a node.
+    fn assign_below(
+        &mut self,
+        inode: &mut Inode,
+        records: &mut Vec<Run>,
+        depth: u16,
+        end: u64,
+        run: Run,
+    ) -> Result<()> {
+        if depth == 0 {
+            splice(records, run);
+            return Ok(());
+        }
+        let slot = records.partition_point(|record| record.logical <= run.logical).max(1) - 1;
+        let child = Child::of(records, slot, depth, end);
+        let before = Node(&self.extent_node(inode, &child)?).records();
+        let mut after = before.clone();
+        self.assign_below(inode, &mut after, child.depth, child.covers.end, run)?;
+
+        let capacity = extent_node::capacity(self.layout.block_size as usize);
+        if after.is_empty() {
+            records.remove(slot);
+            return self.free_map_block(inode, child.block);
+        }
+        if after == before {
+            return Ok(());
+        }
+        if after.len() > capacity {
+            // A file that is appended to leaves full nodes behind it.
+            let appending = before.last().is_some_and(|last| last.logical < run.logical);
+            let upper = after.split_off(if appending { capacity } else { after.len() / 2 });
+            let block = self.take_map_block(inode)?;
+            records.insert(slot + 1, self.store_extent_node(inode, block, child.depth, &upper));
+        }
+        records[slot] = self.store_extent_node(inode, child.block, child.depth, &after);
+        if after.len() < before.len() {
+            self.merge_siblings(inode, records, slot, depth, end)?;
+            if let Some(previous) = slot.checked_sub(1) {
+                self.merge_siblings(inode, records, previous, depth, end)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Joins the child at `slot` and the next one, if one node can hold both.
+    fn merge_siblings(
+        &mut self,
+        inode: &mut Inode,
+        records: &mut Vec<Run>,
+        slot: usize,
+        depth: u16,
+        end: u64,
+    ) -> Result<()> {
+        if slot + 1 >= records.len() {
+            return Ok(());
+        }
+        let [left, right] = [slot, slot + 1].map(|slot| Child::of(records, slot, depth, end));
+        let nodes = [self.extent_node(inode, &left)?, self.extent_node(inode, &right)?];
+        let count: usize = nodes.iter().map(|node| Node(node).len()).sum();
+        if !(1..=extent_node::capacity(nodes[0].len())).contains(&count) {
+            return Ok(());
+        }
+        let joined: Vec<Run> = nodes.iter().flat_map(|node| Node(node).records()).collect();
+        records[slot] = self.store_extent_node(inode, left.block, left.depth, &joined);
+        records.remove(slot + 1);
+        self.free_map_block(inode, right.block)
+    }
+
+    pub(super) fn visit_extent_nodes(
+        &mut self,
+        inode: &Inode,
+        visit: &mut dyn FnMut(u64) -> Result<()>,
+    ) -> Result<()> {
+        let mut pending = vec![root(inode).map(|root| (root.records(), root.depth(), END))?];
+        while let Some((records, depth, end)) = pending.pop() {
+            for slot in (0..records.len()).filter(|_| depth > 0) {
+                let child = Child::of(&records, slot, depth, end);
+                let node = self.extent_node(inode, &child)?;
+                visit(child.block)?;
+                if child.depth > 0 {
+                    pending.push((Node(&node).records(), child.depth, child.covers.end));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn extent_node(&mut self, inode: &Inode, child: &Child) -> Result<Block> {
+        let damaged =
+            |how| inode.damaged(format_args!("has an extent block, {}, that {how}", child.block));
+        self.check_owned(inode, child.block..child.block + 1)?;
+        let block = self.cache.read_as(child.block, Role::ExtentNode(inode.number), |bytes| {
+            extent_node::check(bytes, inode.checksum_seed).map_err(damaged)
+        })?;
+        // Falling depths and nested ranges mean that every walk ends.
+        let node = Node(&block);
+        let inside = node.len().checked_sub(1).is_none_or(|last| {
+            node.record(0).logical >= child.covers.start
+                && node.record(last).end() <= child.covers.end
+        });
+        if node.depth() != child.depth || !inside {
+            return Err(damaged("does not fit its parent"));
+        }
+        Ok(block)
+    }
+
+    /// Writes a node that is not empty, and gives the record that points to it.
+    fn store_extent_node(&mut self, inode: &Inode, block: u64, depth: u16, records: &[Run]) -> Run {
+        let bytes = self.cache.replace(block, Role::ExtentNode(inode.number));
+        extent_node::encode(bytes, depth, records, inode.checksum_seed);
+        Run { logical: records[0].logical, length: 1, backing: Backing::Written(block) }
+    }
+}
+
+fn root(inode: &Inode) -> Result<Node<'_>> {
+    match extent_node::check(inode.map(), None) {
+        Ok(()) => Ok(Node(inode.map())),
+        Err(how) => Err(inode.damaged(format_args!("has an extent tree that {how}"))),
+    }
+}
+
+/// Puts `run` into a leaf, in place of the part of an extent that it covers, if any.
+fn splice(extents: &mut Vec<Run>, run: Run) {
+    let mut slot = extents.partition_point(|extent| extent.end() <= run.logical);
+    if let Some(&old) = extents.get(slot).filter(|old| old.logical < run.end()) {
+        let head = (old.logical < run.logical).then(|| old.until(run.logical));
+        let tail = (run.end() < old.end()).then(|| old.from(run.end()));
+        extents.splice(slot..=slot, head.into_iter().chain(tail));
+        slot += usize::from(head.is_some());
+    }
+    if run.backing == Backing::Hole {
+        return;
+    }
+    extents.insert(slot, run);
+    for right in [slot + 1, slot].into_iter().filter(|&right| right > 0) {
+        let Some(&[left, next]) = extents.get(right - 1..=right) else { continue };
+        let joined = Run { length: left.length + next.length, ..left };
+        if joined.length <= extent_node::longest(left.backing) && joined.from(left.end()) == next {
+            extents.splice(right - 1..=right, [joined]);
+        }
+    }
+}

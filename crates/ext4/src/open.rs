@@ -1,0 +1,177 @@
+//! Opening a filesystem, and recovering it after a crash.
+
+use std::sync::Arc;
+
+use sectorlock_block::BlockDevice;
+
+use crate::examine::Examined;
+use crate::journal::Log;
+use crate::journal::writer::Writer;
+use crate::ondisk::features::WriterOnly;
+use crate::ondisk::layout::Layout;
+use crate::ondisk::superblock::{self, Superblock};
+use crate::store::disk::Disk;
+use crate::store::state::State;
+use crate::{Error, Ext4, Result, Timestamp};
+
+/// How to open a filesystem.
+#[derive(Clone, Debug)]
+pub struct OpenOptions {
+    read_only: bool,
+    discard: bool,
+    pub(crate) cache_size: usize,
+    pub(crate) fixed_time: Option<Timestamp>,
+}
+
+impl Default for OpenOptions {
+    fn default() -> Self {
+        Self { read_only: false, discard: false, cache_size: 40 << 20, fixed_time: None }
+    }
+}
+
+impl OpenOptions {
+    /// For reading and writing, with no discards and a 40 MiB cache.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Writes nothing at all. A journal that a crash left is replayed in memory.
+    #[must_use]
+    pub fn with_read_only(self, read_only: bool) -> Self {
+        Self { read_only, ..self }
+    }
+
+    /// Gives freed blocks back to the device, once their transaction has committed.
+    #[must_use]
+    pub fn with_discard(self, discard: bool) -> Self {
+        Self { discard, ..self }
+    }
+
+    /// Bounds the cache of unchanged metadata, in bytes. Changed metadata takes up to 48 MiB more.
+    #[must_use]
+    pub fn with_cache_size(self, cache_size: usize) -> Self {
+        Self { cache_size, ..self }
+    }
+
+    /// Uses `time` wherever the clock would be read, for reproducible images.
+    #[must_use]
+    pub fn with_fixed_time(self, time: Timestamp) -> Self {
+        Self { fixed_time: Some(time), ..self }
+    }
+}
+
+/// What a superblock says about its filesystem.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The bytes in a block.
+    pub block_size: u32,
+    /// The bytes of the device that it covers.
+    pub size: u64,
+    /// Its label, of up to 16 bytes.
+    pub label: Vec<u8>,
+    /// Its UUID.
+    pub uuid: [u8; 16],
+    /// Whether the superblock has a checksum, which was then verified.
+    pub checksummed: bool,
+}
+
+impl Summary {
+    pub(crate) fn of(superblock: &Superblock) -> Self {
+        let block_size = 1024 << superblock.log_block_size.get().min(6);
+        Self {
+            block_size,
+            size: superblock.blocks_count().saturating_mul(block_size.into()),
+            label: superblock.volume_name.into_iter().take_while(|&byte| byte != 0).collect(),
+            uuid: superblock.uuid,
+            checksummed: superblock.is_checksummed(),
+        }
+    }
+}
+
+/// Reads the superblock alone. The filesystem may have features that [`Ext4::open`] refuses.
+///
+/// # Errors
+/// [`Error::NotExt4`], [`Error::Corrupt`] or [`Error::Device`].
+pub fn probe(device: &dyn BlockDevice) -> Result<Summary> {
+    let superblock = Superblock::read(device, superblock::OFFSET)?;
+    superblock.verify()?;
+    // Noise has the magic number once in 65,536 times, but hardly ever a sensible shape too.
+    match Layout::checked(&superblock, u64::MAX) {
+        Err(Error::Unsupported(_)) if superblock.rev_level.get() > 1 => Err(Error::NotExt4),
+        Ok(_) | Err(Error::Unsupported(_)) => Ok(Summary::of(&superblock)),
+        Err(other) => Err(other),
+    }
+}
+
+impl Ext4 {
+    /// Opens the filesystem on `device`, and recovers it if it was not closed.
+    ///
+    /// Nothing is written to a clean one until the first change. One that is not safe to write is
+    /// opened read-only: see [`read_only_reason`](Self::read_only_reason).
+    ///
+    /// # Errors
+    /// [`Error::NotExt4`], [`Error::Unsupported`] with the feature's name, [`Error::Corrupt`] or
+    /// [`Error::Device`].
+    pub fn open(device: Arc<dyn BlockDevice>, options: &OpenOptions) -> Result<Self> {
+        let examined = Examined::new(device.clone(), options)?;
+        let asked = options.read_only || device.is_read_only();
+        let frozen = examined.objection().or(asked.then(|| "it was opened read-only".into()));
+
+        let disk = Arc::new(Disk::new(if frozen.is_some() { examined.view } else { device }));
+        let mut state = State::new(disk.clone(), examined.superblock, options);
+        for blocks in examined.log.iter().flat_map(Log::blocks) {
+            state.system_blocks.insert(blocks);
+        }
+        let writer = if frozen.is_some() {
+            Writer::without_log(disk.clone(), &state.layout)
+        } else {
+            examined.overlay.as_ref().map_or(Ok(()), |overlay| overlay.replay(&disk))?;
+            Writer::new(disk.clone(), examined.log, &state.layout, examined.unused_sequence)?
+        };
+        state.survey_groups();
+        let broken_after = state.load_orphans();
+        state.damage_at_open = examined.damage;
+
+        let filesystem = Self::assemble(disk, state, writer, options.discard);
+        match frozen {
+            Some(reason) => drop(filesystem.frozen.set(reason)),
+            None => filesystem.finish_recovery(broken_after)?,
+        }
+        Ok(filesystem)
+    }
+
+    /// Finishes the deletions and truncations that a crash interrupted.
+    fn finish_recovery(&self, orphans_broken_after: Option<u32>) -> Result<()> {
+        if let Some(last) = orphans_broken_after {
+            self.transact(|state| state.cut_orphans(last))?;
+        }
+        match self.adopt_filed_orphans() {
+            // They are leaked, which loses no file, and the mark stays for e2fsck.
+            Err(Error::Corrupt(_) | Error::NotFound) => {}
+            other => other?,
+        }
+        self.reap_all()?;
+        // The totals in a superblock that Linux left are stale.
+        self.transact(|state| {
+            if state.superblock().needs_recovery() {
+                state.edit_superblock(|superblock| superblock.set_in_use(false));
+            }
+            Ok(())
+        })?;
+        self.settle()
+    }
+
+    fn adopt_filed_orphans(&self) -> Result<()> {
+        let Some((file, filed)) = self.inspect(State::filed_orphans)? else { return Ok(()) };
+        for orphan in filed {
+            self.transact(|state| state.adopt_orphan(&file, orphan))?;
+        }
+        self.transact(|state| {
+            state.edit_superblock(|s| {
+                s.edit_features(|f| f.writer_only -= WriterOnly::ORPHAN_PRESENT)
+            });
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,233 @@
+//! Changing a file's length, and reserving or giving back its space.
+
+use std::ops::Range;
+
+use super::write::Piece;
+use super::{check_appendable, check_changeable};
+use crate::mapping::{BLOCKS_PER_STEP, Backing, RUNS_PER_STEP, Run};
+use crate::ondisk::inode::{self, Inode};
+use crate::range_lock::{Access, WHOLE};
+use crate::store::state::State;
+use crate::{Changes, Error, Ext4, Metadata, NodeId, Result, SpaceChange};
+
+impl Ext4 {
+    /// Reserves, punches or zeroes `length` bytes at `offset`, as `fallocate` does. A long range
+    /// takes several transactions, so a failure or a crash may leave it partly done.
+    ///
+    /// # Errors
+    /// [`Error::FileTooLarge`], [`Error::InvalidArgument`] for an empty range, or
+    /// [`Error::Unsupported`] for reserving or zeroing in a file without extents.
+    pub fn change_space(
+        &self,
+        id: NodeId,
+        offset: u64,
+        length: u64,
+        change: SpaceChange,
+    ) -> Result<()> {
+        if length == 0 {
+            return Err(Error::InvalidArgument("the range is empty"));
+        }
+        let _range = self.ranges.lock(id, WHOLE, Access::Exclusive);
+        let end = offset.saturating_add(length);
+        let (size, limit) = self.transact(|state| {
+            let file = state.file(id)?;
+            let adds_only = matches!(change, SpaceChange::Reserve { .. });
+            if adds_only {
+                check_appendable(&file)?
+            } else {
+                check_changeable(&file)?
+            }
+            if change != SpaceChange::Punch && !file.has(inode::EXTENTS) {
+                return Err(Error::Unsupported("reserving space in a file without extents".into()));
+            }
+            Ok((file.size(), state.size_limit(&file)))
+        })?;
+        match change {
+            SpaceChange::Punch => self.punch(id, offset.min(limit)..end.min(limit)),
+            _ if end > limit => Err(Error::FileTooLarge),
+            SpaceChange::Reserve { keep_size } => {
+                self.reserve(id, offset..end, size, keep_size, 0..0)
+            }
+            SpaceChange::Zero { keep_size } => {
+                let whole_blocks = self.zero_edges(id, offset..end)?;
+                self.reserve(id, offset..end, size, keep_size, whole_blocks)
+            }
+        }
+    }
+
+    fn punch(&self, id: NodeId, bytes: Range<u64>) -> Result<()> {
+        let blocks = self.zero_edges(id, bytes)?;
+        self.in_steps(id, blocks, |state, file, blocks| state.unmap(file, blocks))
+    }
+
+    /// Gives the holes in `bytes` storage, and makes the `zeroed` blocks read as zeros.
+    fn reserve(
+        &self,
+        id: NodeId,
+        bytes: Range<u64>,
+        size: u64,
+        keep_size: bool,
+        zeroed: Range<u64>,
+    ) -> Result<()> {
+        if !keep_size && bytes.end > size {
+            self.clear_tail(id, size)?;
+        }
+        self.in_steps(id, self.blocks_of(&bytes), |state, file, blocks| {
+            let left = state.reserve_step(file, blocks, &zeroed)?;
+            if !keep_size {
+                state.extend_file(file, bytes.end.min(left.start * self.block_size));
+            }
+            Ok(left)
+        })
+    }
+
+    /// Runs `step`, each time in a transaction of its own, until nothing is left of `blocks`.
+    fn in_steps(
+        &self,
+        id: NodeId,
+        mut blocks: Range<u64>,
+        step: impl Fn(&mut State, &mut Inode, Range<u64>) -> Result<Range<u64>>,
+    ) -> Result<()> {
+        loop {
+            blocks = self.transact(|state| {
+                let mut file = state.file(id)?;
+                let left = step(state, &mut file, blocks.clone())?;
+                file.set_modified(state.now());
+                state.store(&file).map(|()| left)
+            })?;
+            if blocks.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Zeroes the parts of blocks at both ends of `bytes`, and gives the whole blocks between.
+    fn zero_edges(&self, id: NodeId, bytes: Range<u64>) -> Result<Range<u64>> {
+        let start = bytes.start.next_multiple_of(self.block_size).min(bytes.end);
+        let end = (bytes.end / self.block_size * self.block_size).max(start);
+        self.zero_within_block(id, bytes.start..start)?;
+        self.zero_within_block(id, end..bytes.end)?;
+        Ok(start / self.block_size..end / self.block_size)
+    }
+
+    /// Sets the length and makes the other `changes` at once. Freeing the blocks may take longer.
+    pub(super) fn resize_file(&self, id: NodeId, size: u64, changes: &Changes) -> Result<Metadata> {
+        let _range = self.ranges.lock(id, WHOLE, Access::Exclusive);
+        let before = self.transact(|state| {
+            let file = state.file(id)?;
+            check_changeable(&file)?;
+            if size > state.size_limit(&file).max(file.size()) {
+                return Err(Error::FileTooLarge);
+            }
+            Ok(file.size())
+        })?;
+        let shrinking = size <= before;
+        if !shrinking {
+            self.clear_tail(id, before)?;
+        }
+        let copy = if size < before { self.copy_last_block(id, size)? } else { None };
+        let mut next = self.releasing(copy.as_slice(), || {
+            self.transact(|state| {
+                let mut file = state.file(id)?;
+                copy.iter().try_for_each(|copy| state.swap_in(&mut file, copy))?;
+                state.apply(&mut file, changes)?;
+                file.set_size(0);
+                state.extend_file(&mut file, size);
+                state.store(&file)?;
+                let next = if shrinking { state.shed(&mut file, 0, false)? } else { None };
+                state.release_pieces(copy.as_slice(), true);
+                Ok(next)
+            })
+        })?;
+        if size < before && copy.is_none() && !size.is_multiple_of(self.block_size) {
+            self.clear_tail_after_commit(id, size)?;
+        }
+        while let Some(from) = next {
+            next = self.transact(|state| {
+                let mut file = state.file(id)?;
+                state.shed(&mut file, from, false)
+            })?;
+        }
+        self.metadata(id)
+    }
+
+    /// Writes what a file of `size` bytes keeps of its last block to a new one, if there is room.
+    ///
+    /// Linux expects zeros after a file's end. Writing them in place would destroy synced bytes
+    /// while a crash could still undo the truncation.
+    fn copy_last_block(&self, id: NodeId, size: u64) -> Result<Option<Piece>> {
+        if size.is_multiple_of(self.block_size) {
+            return Ok(None);
+        }
+        let logical = size / self.block_size;
+        let reserved = self.transact(|state| {
+            let file = state.file(id)?;
+            let old = state.run_at(&file, logical)?.until(logical + 1);
+            if !matches!(old.backing, Backing::Written(_)) {
+                return Ok(None);
+            }
+            Ok(Some((old, state.reserve_piece(&file, Run { backing: Backing::Hole, ..old })?)))
+        });
+        let (old, copy) = match reserved {
+            Ok(Some(reserved)) => reserved,
+            Ok(None) | Err(Error::NoSpace) => return Ok(None),
+            Err(other) => return Err(other),
+        };
+        self.releasing(&[copy], || {
+            self.write_piece(Piece { before: old, ..copy }, size, size, &[])
+        })?;
+        Ok(Some(copy))
+    }
+
+    /// The slow way to the same end, for a full filesystem.
+    fn clear_tail_after_commit(&self, id: NodeId, size: u64) -> Result<()> {
+        let last = self.inspect(|state| {
+            let file = state.file(id)?;
+            state.run_at(&file, size / self.block_size)
+        })?;
+        if matches!(last.backing, Backing::Written(_)) {
+            self.sync()?;
+            self.clear_tail(id, size)?;
+        }
+        Ok(())
+    }
+}
+
+impl State {
+    /// Puts a copy in the place of one block of a file.
+    fn swap_in(&mut self, file: &mut Inode, copy: &Piece) -> Result<()> {
+        self.unmap(file, copy.before.logical..copy.before.end())?;
+        self.publish(file, copy)
+    }
+
+    /// Does a step's worth of reserving, and gives what is left of `blocks`.
+    fn reserve_step(
+        &mut self,
+        file: &mut Inode,
+        mut blocks: Range<u64>,
+        zeroed: &Range<u64>,
+    ) -> Result<Range<u64>> {
+        for done in 0..RUNS_PER_STEP {
+            if blocks.is_empty() || self.cache.edited() >= BLOCKS_PER_STEP {
+                break;
+            }
+            let next = blocks.start;
+            let edge = [zeroed.start, zeroed.end].into_iter().find(|&edge| edge > next);
+            let run = self.run_at(file, next)?.until(edge.unwrap_or(blocks.end).min(blocks.end));
+            blocks.start = match run.backing {
+                // What was reserved so far is kept, as on Linux. The next step meets the error.
+                Backing::Hole if done > 0 && self.spare_blocks() == 0 => break,
+                Backing::Hole => {
+                    let taken = self.fill_hole(file, run, Backing::Unwritten)?;
+                    next + taken.end - taken.start
+                }
+                Backing::Written(block) if zeroed.contains(&next) => {
+                    self.remap(file, Run { backing: Backing::Unwritten(block), ..run })?;
+                    run.end()
+                }
+                _ => run.end(),
+            };
+        }
+        Ok(blocks)
+    }
+}

@@ -1,0 +1,7 @@
+//! Metadata in memory, and the one gate through which anything reaches the device.
+
+pub(crate) mod cache;
+pub(crate) mod disk;
+mod inodes;
+pub(crate) mod range_set;
+pub(crate) mod state;
