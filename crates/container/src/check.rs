@@ -1,0 +1,129 @@
+use crate::block::{self, BlockDevice};
+use crate::fs::{self, Mounting, Problem};
+use crate::stream::CHUNK;
+use crate::{Error, ErrorKind, OnProgress, Payload, Progress, Result, Stage, volume};
+
+/// What [`Payload::check`] found.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct CheckReport {
+    /// Damage to the header that another copy made up for.
+    pub header_problems: Vec<String>,
+    /// The payload offsets of the first 65,536 sectors that cannot be read or authenticated.
+    pub bad_sectors: Vec<u64>,
+    /// How many such sectors there are.
+    pub bad_sector_count: u64,
+    /// The type of the filesystem that was checked. `None` if none could be opened.
+    pub filesystem: Option<&'static str>,
+    /// Damage to the filesystem, with the files that it touches.
+    pub problems: Vec<Problem>,
+    /// The files seen.
+    pub files: u64,
+    /// The directories seen.
+    pub directories: u64,
+}
+
+impl CheckReport {
+    const MAX_LISTED: usize = 1 << 16;
+
+    /// Whether no damage was found.
+    pub fn is_clean(&self) -> bool {
+        self.header_problems.is_empty() && self.bad_sector_count == 0 && self.problems.is_empty()
+    }
+
+    fn add_bad_sector(&mut self, offset: u64) {
+        self.bad_sector_count += 1;
+        if self.bad_sectors.len() < Self::MAX_LISTED {
+            self.bad_sectors.push(offset);
+        }
+    }
+}
+
+impl Payload {
+    /// Reads the header, the filesystem and every file, and changes nothing. Free space is read
+    /// too if sectors are authenticated, or if there is no filesystem to say what is free.
+    ///
+    /// Without authentication, a changed byte in a file's data cannot be seen.
+    ///
+    /// # Errors
+    /// Only if the check itself cannot be made, as on an unsupported feature. Damage is reported.
+    pub fn check(&self, progress: OnProgress<'_>) -> Result<CheckReport> {
+        self.require_idle()?;
+        let info = self.volume().info();
+        let mut report = CheckReport::default();
+        for warning in &info.warnings {
+            if matches!(warning, volume::Warning::DamagedHeaderCopy { .. }) {
+                report.header_problems.push(warning.to_string());
+            }
+        }
+
+        let mut unrecognised = false;
+        match self.check_filesystem(&mut report, progress) {
+            Ok(()) => {}
+            Err(Error::UnknownFilesystem { looks_like }) => unrecognised = looks_like.is_none(),
+            Err(error) if error.kind() == ErrorKind::Damaged => {
+                report.problems.push(Problem::new(None, error.to_string()));
+            }
+            Err(error) => return Err(error),
+        }
+
+        if info.integrity.is_some() || report.filesystem.is_none() {
+            let mut lost = false;
+            let mut look = |data: &[u8]| lost |= unrecognised && fs::shows_lost_ext(data);
+            scan(self.volume(), &mut report, &mut look, progress)?;
+            if lost {
+                let description = "there are ext4 directories, but the superblock is destroyed";
+                report.problems.push(Problem::new(None, description.to_owned()));
+            }
+        } else {
+            let mut sectors: Vec<u64> =
+                report.problems.iter().flat_map(|problem| &problem.sectors).copied().collect();
+            sectors.sort_unstable();
+            sectors.dedup();
+            sectors.into_iter().for_each(|offset| report.add_bad_sector(offset));
+        }
+        Ok(report)
+    }
+
+    fn check_filesystem(&self, report: &mut CheckReport, progress: OnProgress<'_>) -> Result<()> {
+        let container = self.mount(&Mounting { read_only: true, ..Mounting::default() })?;
+        let found = container.filesystem().check(&mut |done, total| {
+            progress(Progress { stage: Stage::Checking, done, total: Some(total) });
+        })?;
+        report.filesystem = Some(container.filesystem().name());
+        (report.files, report.directories) = (found.files, found.directories);
+        report.problems = found.problems;
+        Ok(())
+    }
+}
+
+/// Reads every sector, shows `look` the good runs, and notes the bad sectors.
+fn scan(
+    device: &dyn BlockDevice,
+    report: &mut CheckReport,
+    look: &mut dyn FnMut(&[u8]),
+    progress: OnProgress<'_>,
+) -> Result<()> {
+    let (size, sector_size) = (device.size(), device.sector_size());
+    let mut meter = Stage::Checking.begin(Some(size), progress);
+    let mut buffer = vec![0; CHUNK.next_multiple_of(sector_size)];
+    for start in (0..size).step_by(buffer.len()) {
+        let length = (size - start).min(buffer.len() as u64) as usize;
+        let run = &mut buffer[..length];
+        if device.read_at(start, run).is_ok() {
+            look(run);
+        } else {
+            for (offset, sector) in (start..).step_by(sector_size).zip(run.chunks_mut(sector_size))
+            {
+                match device.read_at(offset, sector) {
+                    Err(block::Error::Io { .. } | block::Error::Authentication { .. }) => {
+                        report.add_bad_sector(offset);
+                    }
+                    other => other?,
+                }
+            }
+        }
+        meter.advance(length as u64);
+    }
+    Ok(())
+}

@@ -1,0 +1,97 @@
+//! Makes a volume and its filesystem on any storage.
+
+mod options;
+mod recipe;
+
+pub use options::{Allocation, CreateOptions};
+pub(crate) use recipe::{Contents, Recipe};
+#[cfg(unix)]
+pub(crate) use recipe::{Image, Length, check_length};
+
+use crate::block::BlockDevice;
+use crate::grow::enlarge;
+#[cfg(unix)]
+use crate::host::Source;
+use crate::volume::Passphrase;
+use crate::{CopyReport, Error, OnProgress, Payload, Result, Stage, Storage, stream};
+
+/// A container that has just been made.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Created {
+    /// Its volume, still unlocked, so that using it takes no second key derivation.
+    pub payload: Payload,
+    /// What was copied from the source folder.
+    pub copied: CopyReport,
+}
+
+/// Makes a container on storage that is open already, such as a device of the caller's own. It is
+/// durable on return.
+///
+/// The device is used whole, and is enlarged if it is empty or the options give a larger size.
+///
+/// # Errors
+/// Options that cannot be met, or a volume already there unless they overwrite: those change
+/// nothing. After any other failure the device's contents are lost.
+pub fn create_on(
+    storage: &Storage,
+    passphrase: &Passphrase,
+    options: &CreateOptions,
+    progress: OnProgress<'_>,
+) -> Result<Created> {
+    if !options.overwrite && storage.info().is_ok() {
+        return Err(Error::invalid("the device holds a volume already"));
+    }
+    if options.header.is_some() {
+        return Err(Error::invalid("storage that is open already brings its own detached header"));
+    }
+    #[cfg(unix)]
+    let source = Source::measure(options, storage.identities())?;
+    #[cfg(unix)]
+    let contents = source.as_ref().map(Source::contents);
+    #[cfg(not(unix))]
+    let contents = None;
+
+    let device_size = Some(storage.device().size()).filter(|&size| size > 0);
+    let detached = storage.detached_header().is_some();
+    let recipe = Recipe::for_files(options, device_size, contents, detached)?;
+    let payload = build(storage, passphrase, options, &recipe, contents, progress)?;
+    let copied = CopyReport::default();
+    #[cfg(unix)]
+    let copied = source.map_or(Ok(copied), |source| source.copy_into(&payload, progress))?;
+    Ok(Created { payload, copied })
+}
+
+/// Allocates the space, and formats the volume and an empty filesystem with room for `contents`.
+pub(crate) fn build(
+    storage: &Storage,
+    passphrase: &Passphrase,
+    options: &CreateOptions,
+    recipe: &Recipe,
+    contents: Option<Contents>,
+    progress: OnProgress<'_>,
+) -> Result<Payload> {
+    let device = storage.device();
+    if options.allocation == Allocation::Fill && device.size() > 0 {
+        stream::fill_randomly(device, 0..device.size(), progress)?;
+    }
+    enlarge(storage, recipe.plan.device_size, options.allocation, progress)?;
+    let payload = recipe.format(storage, passphrase, progress)?;
+    if let Some(filesystem) = options.filesystem {
+        Stage::Formatting.announce(progress);
+        let mut formatting = recipe::formatting(options, contents);
+        if options.source_date_epoch.is_some() {
+            formatting.uuid = payload.volume().info().uuid.as_deref().and_then(related_uuid);
+        }
+        filesystem.format(payload.device(), &formatting)?;
+    }
+    payload.volume().flush()?;
+    Ok(payload)
+}
+
+/// A UUID that follows from the volume's but differs, since Linux finds devices by either.
+fn related_uuid(of_volume: &str) -> Option<[u8; 16]> {
+    let mut bytes = uuid::Uuid::try_parse(of_volume).ok()?.into_bytes();
+    bytes[..4].iter_mut().for_each(|byte| *byte = !*byte);
+    Some(bytes)
+}

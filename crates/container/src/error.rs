@@ -1,0 +1,285 @@
+use std::fmt::{self, Write};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::{block, fs, volume};
+
+/// The result of an operation on a container.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an operation failed. Its message is one line, cause included, and safe for a terminal.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The container or its detached header is not there.
+    #[error("{} does not exist", Shown::path(path))]
+    Missing {
+        /// Where it was looked for.
+        path: PathBuf,
+    },
+    /// The path names something that cannot be a container, such as a directory.
+    #[error("{} is neither a file nor a block device", Shown::path(path))]
+    NotAFile {
+        /// The path.
+        path: PathBuf,
+    },
+    /// Someone else has the file, and either they or we would write to it.
+    #[error("{} is in use{}", Shown::path(path), by(holders))]
+    InUse {
+        /// The file.
+        path: PathBuf,
+        /// Who has it. Empty if the system does not tell.
+        holders: Vec<Holder>,
+    },
+    /// A host file is in the way, and overwriting was not asked for.
+    #[error("{} exists already", Shown::path(path))]
+    Exists {
+        /// The file.
+        path: PathBuf,
+    },
+    /// The path no longer names the file that is open, so changes would be lost.
+    #[error("{} was deleted, moved or replaced while it was open", Shown::path(path))]
+    Replaced {
+        /// Where the file was.
+        path: PathBuf,
+    },
+    /// The size leaves no room for a header and a filesystem.
+    #[error("{size} bytes is too small: the minimum is {minimum} bytes ({}K)", minimum.div_ceil(1024))]
+    TooSmall {
+        /// The size asked for.
+        size: u64,
+        /// The least that would do.
+        minimum: u64,
+    },
+    /// The volume opened, but holds no filesystem that this crate reads. Its
+    /// [`device`](crate::Payload::device) still gives the decrypted bytes.
+    #[error(
+        "the volume holds no filesystem that can be read here{}",
+        looks_like.map(|name| format!(": it looks like {name}")).unwrap_or_default()
+    )]
+    UnknownFilesystem {
+        /// What its signature suggests, such as "XFS".
+        looks_like: Option<&'static str>,
+    },
+    /// The options or arguments cannot be carried out, for the reason given.
+    #[error("{0}")]
+    InvalidRequest(String),
+    /// The filesystem is larger than the payload, so the container has lost its end.
+    #[error(
+        "the container is cut short: its filesystem has {expected} bytes, of which {found} are there"
+    )]
+    Truncated {
+        /// The size of the filesystem.
+        expected: u64,
+        /// The size of the payload.
+        found: u64,
+    },
+    /// A copy read back differently from its source.
+    #[error("the copy differs from its source at byte {offset}")]
+    Mismatch {
+        /// The first byte that differs.
+        offset: u64,
+    },
+    /// Part of a tree could not be read. All the rest was copied.
+    #[error("{first} (left out: {skipped}; everything else was copied)")]
+    Incomplete {
+        /// The first failure.
+        first: Box<Error>,
+        /// How many files or directories were left out.
+        skipped: u64,
+    },
+    /// The host refused or failed.
+    #[error("cannot {action} {}: {cause}", Shown::path(path))]
+    Host {
+        /// What was being done, such as "open".
+        action: &'static str,
+        /// The host's file.
+        path: PathBuf,
+        /// The host's error.
+        cause: io::Error,
+    },
+    /// The caller's reader or writer failed.
+    #[error("the stream failed: {0}")]
+    Stream(io::Error),
+    /// An operation on a file inside the container failed.
+    #[error("{}: {cause}", Shown(path))]
+    File {
+        /// The path inside the container.
+        path: Vec<u8>,
+        /// The filesystem's error.
+        cause: fs::Error,
+    },
+    /// The filesystem as a whole failed.
+    #[error(transparent)]
+    Filesystem(#[from] fs::Error),
+    /// The header or the key was refused.
+    #[error(transparent)]
+    Volume(#[from] volume::Error),
+    /// Reading or writing sectors failed.
+    #[error(transparent)]
+    Device(#[from] block::Error),
+}
+
+/// The class of an [`Error`], for choosing an exit code or whether to try again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The options or arguments are wrong.
+    InvalidRequest,
+    /// The passphrase or key is wrong.
+    WrongKey,
+    /// There is not enough memory, usually for the key derivation.
+    OutOfMemory,
+    /// The container is not there.
+    Missing,
+    /// The container or its filesystem is unrecognised, or uses a feature that is not implemented.
+    Unsupported,
+    /// Someone else has it.
+    InUse,
+    /// Something is in the way.
+    Exists,
+    /// Data is damaged, or failed authentication.
+    Damaged,
+    /// Any other failure, such as a full disk or a missing file inside the container.
+    Io,
+}
+
+/// A process that has a container locked.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Holder {
+    /// Its process number.
+    pub pid: u32,
+    /// Its program's name.
+    pub command: Option<String>,
+    /// Whether it has the container for writing.
+    pub writing: bool,
+}
+
+impl Error {
+    /// The class of this error.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Missing { .. } => ErrorKind::Missing,
+            Self::InUse { .. } => ErrorKind::InUse,
+            Self::Exists { .. } => ErrorKind::Exists,
+            Self::TooSmall { .. } | Self::InvalidRequest(_) => ErrorKind::InvalidRequest,
+            Self::NotAFile { .. } | Self::UnknownFilesystem { .. } => ErrorKind::Unsupported,
+            Self::Truncated { .. } | Self::Mismatch { .. } => ErrorKind::Damaged,
+            Self::Incomplete { first, .. } => first.kind(),
+            Self::Host { cause, .. } | Self::Stream(cause)
+                if cause.kind() == io::ErrorKind::OutOfMemory =>
+            {
+                ErrorKind::OutOfMemory
+            }
+            Self::Replaced { .. } | Self::Host { .. } | Self::Stream(_) => ErrorKind::Io,
+            Self::File { cause, .. } | Self::Filesystem(cause) => filesystem_kind(cause),
+            Self::Volume(cause) => volume_kind(cause),
+            Self::Device(cause) => device_kind(cause),
+        }
+    }
+
+    pub(crate) fn invalid(reason: impl Into<String>) -> Self {
+        Self::InvalidRequest(reason.into())
+    }
+}
+
+fn filesystem_kind(error: &fs::Error) -> ErrorKind {
+    match error {
+        fs::Error::Exists => ErrorKind::Exists,
+        fs::Error::InvalidArgument(_) | fs::Error::TooSmall { .. } => ErrorKind::InvalidRequest,
+        fs::Error::NotExt4 | fs::Error::Unsupported(_) => ErrorKind::Unsupported,
+        fs::Error::Corrupt(_) => ErrorKind::Damaged,
+        fs::Error::Device(cause) => device_kind(cause),
+        _ => ErrorKind::Io,
+    }
+}
+
+fn volume_kind(error: &volume::Error) -> ErrorKind {
+    match error.kind() {
+        volume::ErrorKind::InvalidInput => ErrorKind::InvalidRequest,
+        volume::ErrorKind::WrongKey => ErrorKind::WrongKey,
+        volume::ErrorKind::NotEnoughMemory => ErrorKind::OutOfMemory,
+        volume::ErrorKind::Unrecognised | volume::ErrorKind::Unsupported => ErrorKind::Unsupported,
+        volume::ErrorKind::InUse => ErrorKind::InUse,
+        volume::ErrorKind::Damaged => ErrorKind::Damaged,
+        _ => ErrorKind::Io,
+    }
+}
+
+fn device_kind(error: &block::Error) -> ErrorKind {
+    match error {
+        // Only a damaged structure or a truncated file points past the end.
+        block::Error::Authentication { .. } | block::Error::OutOfRange { .. } => ErrorKind::Damaged,
+        block::Error::Unsupported(_) => ErrorKind::Unsupported,
+        _ => ErrorKind::Io,
+    }
+}
+
+fn by(holders: &[Holder]) -> String {
+    let named: Vec<String> = holders.iter().map(Holder::to_string).collect();
+    if named.is_empty() { String::new() } else { format!(" by {}", named.join(", ")) }
+}
+
+impl fmt::Display for Holder {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "process {}", self.pid)?;
+        if let Some(command) = &self.command {
+            write!(formatter, " ({})", Shown(command.as_bytes()))?;
+        }
+        formatter.write_str(if self.writing { " for writing" } else { " for reading" })
+    }
+}
+
+/// Names the file inside the container that a filesystem's error is about.
+pub(crate) trait Inside<T> {
+    fn inside(self, path: &[u8]) -> Result<T>;
+}
+
+impl<T> Inside<T> for fs::Result<T> {
+    fn inside(self, path: &[u8]) -> Result<T> {
+        let path = if path.is_empty() { b"/" } else { path };
+        self.map_err(|cause| Error::File { path: path.to_vec(), cause })
+    }
+}
+
+/// Names the host file that a system call's error is about.
+pub(crate) trait OnHost<T> {
+    fn on_host(self, action: &'static str, path: &Path) -> Result<T>;
+}
+
+impl<T, E: Into<io::Error>> OnHost<T> for Result<T, E> {
+    fn on_host(self, action: &'static str, path: &Path) -> Result<T> {
+        self.map_err(|cause| match cause.into() {
+            cause if cause.kind() == io::ErrorKind::AlreadyExists => {
+                Error::Exists { path: path.to_owned() }
+            }
+            cause => Error::Host { action, path: path.to_owned(), cause },
+        })
+    }
+}
+
+/// A name for a message, with control characters and bytes that are not UTF-8 escaped.
+pub(crate) struct Shown<'a>(pub(crate) &'a [u8]);
+
+impl<'a> Shown<'a> {
+    pub(crate) fn path(path: &'a Path) -> Self {
+        Self(path.as_os_str().as_encoded_bytes())
+    }
+}
+
+impl fmt::Display for Shown<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for chunk in self.0.utf8_chunks() {
+            for character in chunk.valid().chars() {
+                if character.is_control() {
+                    write!(formatter, "{}", character.escape_default())?;
+                } else {
+                    formatter.write_char(character)?;
+                }
+            }
+            write!(formatter, "{}", chunk.invalid().escape_ascii())?;
+        }
+        Ok(())
+    }
+}

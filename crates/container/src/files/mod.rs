@@ -1,0 +1,73 @@
+//! Files inside a container, by path.
+
+mod path;
+mod read;
+mod remove;
+mod walk;
+mod write;
+
+#[cfg(unix)]
+pub(crate) use {
+    path::{Last, make_directories, make_parent, resolve, split},
+    walk::{Node, Step, Walk},
+    write::{Place, write_all},
+};
+
+pub use self::read::Entry;
+
+/// How much of a file moves at a time.
+pub(crate) const BUFFER: usize = 1 << 20;
+
+/// How to copy files into or out of a container.
+#[derive(Clone, Debug, Default)]
+pub struct CopyOptions {
+    pub(crate) overwrite: bool,
+    pub(crate) owner: Option<(u32, u32)>,
+}
+
+impl CopyOptions {
+    /// Overwrites nothing, and keeps each file's owner.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Replaces files that are in the way, each in one step. Directories merge either way, and a
+    /// directory never replaces anything else, or the reverse.
+    #[must_use]
+    pub fn with_overwrite(self, overwrite: bool) -> Self {
+        Self { overwrite, ..self }
+    }
+
+    /// Gives every copy this owner and group.
+    #[must_use]
+    pub fn with_owner(self, uid: u32, gid: u32) -> Self {
+        Self { owner: Some((uid, gid)), ..self }
+    }
+}
+
+/// What a copy did.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CopyReport {
+    /// The names copied that are not directories.
+    pub files: u64,
+    /// The directories copied.
+    pub directories: u64,
+    /// The bytes of data copied, holes apart.
+    pub bytes: u64,
+    /// What the destination could not hold, such as a device node or an attribute. After 100, the
+    /// last line says that there was more.
+    pub warnings: Vec<String>,
+}
+
+impl CopyReport {
+    const MAX_WARNINGS: usize = 100;
+
+    pub(crate) fn warn(&mut self, warning: impl std::fmt::Display) {
+        match self.warnings.len() {
+            ..Self::MAX_WARNINGS => self.warnings.push(warning.to_string()),
+            Self::MAX_WARNINGS => self.warnings.push("further warnings are left out".into()),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,133 @@
+use super::{
+    Changes, DirEntry, Metadata, NewNode, NodeId, RenameMode, Report, Result, SpaceChange,
+    Statistics, Summary, XattrMode,
+};
+
+/// Keeps implementations inside this crate, so that [`Filesystem`] can gain methods.
+pub trait Sealed {}
+
+/// A filesystem, shaped for FUSE: nodes have numbers, and a name is 1 to 255 bytes without `/` or
+/// NUL. Every method may be called from many threads. None checks permissions.
+///
+/// # Errors
+/// Each method fails as its system call would. Any of them may also meet damage
+/// ([`Corrupt`](super::Error::Corrupt)) or a failing device. A filesystem with no place for
+/// something, such as links or attributes, answers [`Unsupported`](super::Error::Unsupported).
+#[expect(clippy::missing_errors_doc, reason = "the trait documents them once")]
+pub trait Filesystem: Sealed + Send + Sync {
+    /// Its type, as Linux names it: "ext4".
+    fn name(&self) -> &'static str;
+
+    /// Why it takes no changes, if it takes none.
+    fn read_only_reason(&self) -> Option<String>;
+
+    /// Stops all writes at once, without committing.
+    fn set_read_only(&self, reason: &str);
+
+    /// The top directory.
+    fn root(&self) -> NodeId;
+
+    /// Its size, block size, label and UUID.
+    fn summary(&self) -> Summary;
+
+    /// How full it is.
+    fn statistics(&self) -> Result<Statistics>;
+
+    /// Finds a name in a directory. `.` and `..` work.
+    fn lookup(&self, dir: NodeId, name: &[u8]) -> Result<Metadata>;
+
+    /// What `stat` shows of a node.
+    fn metadata(&self, id: NodeId) -> Result<Metadata>;
+
+    /// Changes a node's mode, owner, length or times.
+    fn change(&self, id: NodeId, changes: &Changes) -> Result<Metadata>;
+
+    /// Makes a node of any kind.
+    fn create(&self, dir: NodeId, name: &[u8], node: &NewNode<'_>) -> Result<Metadata>;
+
+    /// Makes a file with no name, pinned once, for [`link`](Self::link) to name.
+    fn create_unlinked(&self, dir: NodeId, node: &NewNode<'_>) -> Result<Metadata>;
+
+    /// Gives a node another name.
+    fn link(&self, id: NodeId, dir: NodeId, name: &[u8]) -> Result<Metadata>;
+
+    /// Removes a name of anything but a directory.
+    fn unlink(&self, dir: NodeId, name: &[u8]) -> Result<()>;
+
+    /// Removes an empty directory.
+    fn remove_dir(&self, dir: NodeId, name: &[u8]) -> Result<()>;
+
+    /// Moves a name, in one step.
+    fn rename(
+        &self,
+        from_dir: NodeId,
+        from: &[u8],
+        to_dir: NodeId,
+        to: &[u8],
+        mode: RenameMode,
+    ) -> Result<()>;
+
+    /// Where a symbolic link points.
+    fn read_link(&self, id: NodeId) -> Result<Vec<u8>>;
+
+    /// Shows `visit` each entry from `cursor` (0 to start), `.` and `..` included, until it returns
+    /// false. `visit` may call the filesystem, and cursors survive changes to the directory.
+    fn read_dir(
+        &self,
+        dir: NodeId,
+        cursor: u64,
+        visit: &mut dyn FnMut(DirEntry<'_>) -> bool,
+    ) -> Result<()>;
+
+    /// Reads from a file. The count is short only at its end.
+    fn read(&self, id: NodeId, offset: u64, buffer: &mut [u8]) -> Result<usize>;
+
+    /// Writes to a file. The count is short only when space runs out.
+    fn write(&self, id: NodeId, offset: u64, data: &[u8]) -> Result<usize>;
+
+    /// Reserves, punches or zeroes a range, as `fallocate` does.
+    fn change_space(&self, id: NodeId, offset: u64, length: u64, change: SpaceChange)
+    -> Result<()>;
+
+    /// The first offset at or after `offset` that is not in a hole.
+    fn seek_data(&self, id: NodeId, offset: u64) -> Result<u64>;
+
+    /// The first offset at or after `offset` that is in a hole, or the file's end.
+    fn seek_hole(&self, id: NodeId, offset: u64) -> Result<u64>;
+
+    /// An extended attribute's value. ACLs are in the format of Linux's system calls.
+    fn xattr(&self, id: NodeId, name: &[u8]) -> Result<Vec<u8>>;
+
+    /// The full names of a node's extended attributes.
+    fn xattr_names(&self, id: NodeId) -> Result<Vec<Vec<u8>>>;
+
+    /// Sets an extended attribute. An access ACL also sets the permissions.
+    fn set_xattr(&self, id: NodeId, name: &[u8], value: &[u8], mode: XattrMode) -> Result<()>;
+
+    /// Removes an extended attribute.
+    fn remove_xattr(&self, id: NodeId, name: &[u8]) -> Result<()>;
+
+    /// Keeps a node and its number alive after its last name goes. Pins are counted.
+    fn pin(&self, id: NodeId);
+
+    /// Takes back `count` pins, and frees a node that has neither pins nor names.
+    fn unpin(&self, id: NodeId, count: u64) -> Result<()>;
+
+    /// Makes every change so far durable. It costs nothing if there is none.
+    fn sync(&self) -> Result<()>;
+
+    /// Makes a file's contents durable, though perhaps not its times.
+    fn sync_data(&self, id: NodeId) -> Result<()>;
+
+    /// Makes every change durable, marks the filesystem clean, and takes no more changes.
+    fn close(&self) -> Result<()>;
+
+    /// Fills a device that has been enlarged. Safe to repeat after a crash.
+    fn grow(&self) -> Result<()>;
+
+    /// The largest size in bytes that [`grow`](Self::grow) can reach.
+    fn growth_limit(&self) -> u64;
+
+    /// Reads all metadata and data, telling `progress` how much is done of how much.
+    fn check(&self, progress: &mut dyn FnMut(u64, u64)) -> Result<Report>;
+}

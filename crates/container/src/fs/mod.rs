@@ -1,0 +1,102 @@
+//! The filesystem inside a container, addressed by node.
+
+mod detect;
+mod ext4;
+mod filesystem;
+
+use std::sync::Arc;
+
+pub(crate) use detect::{HEAD, foreign, largest_sector, shows_lost_ext};
+pub use filesystem::Filesystem;
+pub use sectorlock_ext4::{
+    Changes, DeviceNumber, DirEntry, Error, FileKind, Metadata, NewNode, NodeId, Problem,
+    RenameMode, Report, Result, SpaceChange, Statistics, Summary, Timestamp, XattrMode,
+};
+
+use crate::block::BlockDevice;
+
+/// A filesystem that a new container can be given.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FilesystemType {
+    /// ext4, with a journal.
+    #[default]
+    Ext4,
+}
+
+/// What any type of filesystem is made with.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Formatting {
+    pub(crate) block_size: Option<u32>,
+    pub(crate) label: Option<String>,
+    pub(crate) uuid: Option<[u8; 16]>,
+    pub(crate) owner: (u32, u32),
+    pub(crate) time: Option<Timestamp>,
+    /// How many files there must be room for.
+    pub(crate) nodes: Option<u64>,
+}
+
+/// What any type of filesystem is opened with.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Mounting {
+    pub(crate) read_only: bool,
+    pub(crate) discard: bool,
+    pub(crate) cache_size: Option<usize>,
+    /// Stands in for the clock.
+    pub(crate) fixed_time: Option<Timestamp>,
+}
+
+impl FilesystemType {
+    pub(crate) fn format(
+        self,
+        device: Arc<dyn BlockDevice>,
+        formatting: &Formatting,
+    ) -> Result<()> {
+        match self {
+            Self::Ext4 => sectorlock_ext4::format(device, &ext4::format_options(formatting)),
+        }
+    }
+
+    pub(crate) fn minimum_size(self, formatting: &Formatting) -> u64 {
+        match self {
+            Self::Ext4 => sectorlock_ext4::minimum_size(&ext4::format_options(formatting)),
+        }
+    }
+
+    /// A size that surely holds `bytes` of whole blocks, in as many files as `formatting` says.
+    pub(crate) fn size_for(self, bytes: u64, formatting: &Formatting) -> u64 {
+        let nodes = formatting.nodes.unwrap_or(0);
+        match self {
+            Self::Ext4 => {
+                sectorlock_ext4::size_for(bytes, nodes, &ext4::format_options(formatting))
+            }
+        }
+    }
+}
+
+/// Describes the filesystem on a decrypted device from its superblock, and writes nothing.
+///
+/// # Errors
+/// [`UnknownFilesystem`](crate::Error::UnknownFilesystem), a damaged superblock, or failed I/O.
+pub fn probe(device: &dyn BlockDevice) -> crate::Result<Summary> {
+    sectorlock_ext4::probe(device).map_err(|error| explain(error, device))
+}
+
+pub(crate) fn open(
+    device: Arc<dyn BlockDevice>,
+    mounting: &Mounting,
+) -> crate::Result<Arc<dyn Filesystem>> {
+    match sectorlock_ext4::Ext4::open(device.clone(), &ext4::open_options(mounting)) {
+        Ok(filesystem) => Ok(Arc::new(filesystem)),
+        Err(error) => Err(explain(error, &device)),
+    }
+}
+
+fn explain(error: Error, device: &dyn BlockDevice) -> crate::Error {
+    match error {
+        Error::NotExt4 => {
+            crate::Error::UnknownFilesystem { looks_like: foreign(device).map(|found| found.name) }
+        }
+        other => other.into(),
+    }
+}

@@ -1,0 +1,128 @@
+use crate::block::{self, BlockDevice};
+use crate::{Allocation, Error, OnProgress, Payload, Result, Stage, Storage, stream};
+
+/// What [`Payload::grow`] did.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Growth {
+    /// The size of the whole container before.
+    pub old_size: u64,
+    /// Its size now.
+    pub new_size: u64,
+    /// The filesystem's size now. `None` if it is of an unknown type, so that only the volume grew.
+    pub filesystem_size: Option<u64>,
+}
+
+impl Payload {
+    /// Enlarges the container to `size` bytes in all, rounded down to a sector, and then its
+    /// filesystem. The new space is reserved on the host, unless the file is sparse.
+    ///
+    /// A crash at any point leaves a container that opens with all its files, and the same call
+    /// then finishes the work. For a block device that was enlarged, give the device's size.
+    ///
+    /// # Errors
+    /// [`Error::InvalidRequest`] if that would shrink it or pass the filesystem's limit, or if the
+    /// filesystem is open; a read-only or damaged filesystem; or a full host. Those change nothing.
+    pub fn grow(&self, size: u64, progress: OnProgress<'_>) -> Result<Growth> {
+        let allocation =
+            if is_sparse(self.storage()) { Allocation::Sparse } else { Allocation::Reserve };
+        self.grow_with(size, allocation, progress)
+    }
+
+    /// As [`grow`](Self::grow), with a choice of how the new space is had.
+    ///
+    /// # Errors
+    /// As `grow`.
+    pub fn grow_with(
+        &self,
+        size: u64,
+        allocation: Allocation,
+        progress: OnProgress<'_>,
+    ) -> Result<Growth> {
+        let (volume, device) = (self.volume(), self.storage().device());
+        if volume.is_read_only() {
+            return Err(block::Error::ReadOnly.into());
+        }
+        let old_size = device.size();
+        let payload_size = volume.payload_size_in(size);
+        if payload_size < volume.payload_size_in(old_size).max(volume.size()) {
+            return Err(Error::invalid(format!(
+                "the container has {old_size} bytes already, and cannot shrink to {size}"
+            )));
+        }
+        let container = match self.open_filesystem() {
+            Err(Error::UnknownFilesystem { .. }) => None,
+            opened => Some(opened?),
+        };
+        if let Some(filesystem) = container.as_ref().map(|container| container.filesystem()) {
+            if let Some(reason) = filesystem.read_only_reason() {
+                return Err(crate::fs::Error::Unsupported(format!("growing ({reason})")).into());
+            }
+            let limit = filesystem.growth_limit();
+            if payload_size > limit {
+                return Err(Error::invalid(format!(
+                    "the filesystem can grow to {limit} bytes at most: copy its files to a new container"
+                )));
+            }
+        }
+
+        // Linux refuses a payload that does not end on a sector.
+        let spare = size.saturating_sub(volume.info().payload_offset) % volume.sector_size() as u64;
+        // Each layer is durable before the one above it learns of the space.
+        enlarge(self.storage(), size - spare, allocation, progress)?;
+        Stage::Growing.announce(progress);
+        device.flush()?;
+        // A header may fix the payload's size.
+        volume.resize(payload_size).inspect_err(|_| drop(device.resize(old_size)))?;
+        volume.flush()?;
+        let mut filesystem_size = None;
+        if let Some(container) = container {
+            container.filesystem().grow()?;
+            filesystem_size = Some(container.filesystem().summary().size);
+            container.close()?;
+        }
+        Ok(Growth { old_size, new_size: device.size(), filesystem_size })
+    }
+}
+
+/// Brings the storage up to `size` bytes.
+pub(crate) fn enlarge(
+    storage: &Storage,
+    size: u64,
+    allocation: Allocation,
+    progress: OnProgress<'_>,
+) -> Result<()> {
+    let (device, old_size) = (storage.device(), storage.device().size());
+    if size <= old_size {
+        return Ok(());
+    }
+    let result = extend(storage, size, allocation, progress).and_then(|()| match allocation {
+        Allocation::Fill => stream::fill_randomly(device, old_size..size, progress),
+        _ => Ok(()),
+    });
+    // Give a full host its space back.
+    result.inspect_err(|_| drop(device.resize(old_size)))
+}
+
+#[cfg_attr(not(unix), expect(unused_variables))]
+fn extend(
+    storage: &Storage,
+    size: u64,
+    allocation: Allocation,
+    progress: OnProgress<'_>,
+) -> Result<()> {
+    #[cfg(unix)]
+    if let Some(file) = &storage.file {
+        return file.extend(size, allocation, progress);
+    }
+    Ok(storage.device().resize(size)?)
+}
+
+#[cfg_attr(not(unix), expect(unused_variables))]
+fn is_sparse(storage: &Storage) -> bool {
+    #[cfg(unix)]
+    if let Some(file) = &storage.file {
+        return file.is_sparse();
+    }
+    false
+}

@@ -1,0 +1,237 @@
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rustix::fs::{AtFlags, Mode, OFlags};
+use rustix::io::Errno;
+
+use super::lock::{in_use, lock};
+use super::{Directory, Identity, open_parent, system};
+use crate::block::{self, BlockDevice, FileDevice, Operation};
+use crate::error::OnHost;
+use crate::stream::CHUNK;
+use crate::{Access, Allocation, Error, OnProgress, Result, Stage};
+
+/// A locked file or block device that notices when its name stops being its own.
+pub(crate) struct HostFile {
+    device: FileDevice,
+    path: PathBuf,
+    is_regular: bool,
+    /// Where to look for it. The directory is held open, so that a mount on top of it, or a new
+    /// name for it, makes no difference. A file that is still being made has no place.
+    place: OnceLock<(Directory, Vec<u8>)>,
+    replaced: AtomicBool,
+}
+
+impl HostFile {
+    pub(crate) fn open(path: &Path, access: Access) -> Result<Self> {
+        let file = Self::open_once(path, access)?;
+        // Whoever had the lock a moment ago may have been replacing the file.
+        if file.verify_present().is_ok() { Ok(file) } else { Self::open_once(path, access) }
+    }
+
+    fn open_once(path: &Path, access: Access) -> Result<Self> {
+        let kind = match path.metadata() {
+            Err(error) if is_absence(&error) => return Err(Error::Missing { path: path.into() }),
+            other => other.on_host("open", path)?.file_type(),
+        };
+        if !kind.is_file() && !kind.is_block_device() {
+            return Err(Error::NotAFile { path: path.into() });
+        }
+        let (flags, action) = match access {
+            // This refuses a device that the kernel has mounted or mapped.
+            Access::ReadWrite if kind.is_block_device() => {
+                (OFlags::RDWR | OFlags::EXCL, "write to")
+            }
+            Access::ReadWrite => (OFlags::RDWR, "write to"),
+            Access::ReadOnly | Access::Inspect => (OFlags::RDONLY, "read"),
+        };
+        let file = match rustix::fs::open(path, flags | OFlags::CLOEXEC, Mode::empty()) {
+            Err(Errno::BUSY) => return Err(in_use(path)),
+            other => File::from(other.on_host(action, path)?),
+        };
+        if access != Access::Inspect {
+            lock(&file, access == Access::ReadWrite, path)?;
+        }
+        // A file reached through `/proc/self/fd` may have no name to watch.
+        let Ok(resolved) = path.canonicalize() else { return Self::unplaced(file, path) };
+        let file = Self::unplaced(file, &resolved)?;
+        file.watch()?;
+        Ok(file)
+    }
+
+    /// Wraps a locked file that is to be given `path`.
+    pub(super) fn unplaced(file: File, path: &Path) -> Result<Self> {
+        Ok(Self {
+            is_regular: file.metadata().on_host("examine", path)?.is_file(),
+            device: FileDevice::new(file).on_host("measure", path)?,
+            path: path.to_owned(),
+            place: OnceLock::new(),
+            replaced: AtomicBool::new(false),
+        })
+    }
+
+    /// From now on, expects to find the file at its path.
+    pub(super) fn watch(&self) -> Result<()> {
+        if self.is_regular {
+            let _ = self.place.set(open_parent(&self.path).on_host("find", &self.path)?);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(crate) fn identity(&self) -> Option<Identity> {
+        rustix::fs::fstat(self.file()).ok().map(|stat| Identity::of(&stat))
+    }
+
+    pub(crate) fn is_at(&self, path: &Path) -> bool {
+        Identity::at(path).is_some_and(|there| Some(there) == self.identity())
+    }
+
+    pub(crate) fn verify_present(&self) -> Result<()> {
+        let gone = |(directory, name): &(Directory, Vec<u8>)| {
+            match rustix::fs::statat(directory, &name[..], AtFlags::empty()) {
+                Ok(there) => self.identity().is_some_and(|ours| ours != Identity::of(&there)),
+                // A network host's passing trouble is no proof, and will show in the I/O itself.
+                Err(error) => matches!(error, Errno::NOENT | Errno::STALE),
+            }
+        };
+        if self.place.get().is_some_and(gone) {
+            self.replaced.store(true, Ordering::Release);
+        }
+        self.still_present()
+    }
+
+    fn still_present(&self) -> Result<()> {
+        match self.replaced.load(Ordering::Acquire) {
+            true => Err(Error::Replaced { path: self.path.clone() }),
+            false => Ok(()),
+        }
+    }
+
+    /// Whether more than a tenth of it is holes.
+    pub(crate) fn is_sparse(&self) -> bool {
+        let allocated = self.file().metadata().map_or(0, |found| found.blocks() * 512);
+        self.is_regular && allocated < self.size() / 10 * 9
+    }
+
+    /// Lengthens the file. For [`Allocation::Fill`] the caller goes on to write all of the new space.
+    pub(crate) fn extend(
+        &self,
+        size: u64,
+        allocation: Allocation,
+        progress: OnProgress<'_>,
+    ) -> Result<()> {
+        let (file, range) = (self.file(), self.size()..size);
+        if !self.is_regular {
+            return Err(Error::invalid(format!(
+                "the device has {} bytes: enlarge it before asking for {size}",
+                range.start
+            )));
+        }
+        let reserved = allocation != Allocation::Sparse
+            && reserve(file, range.clone()).on_host("reserve space for", &self.path)?;
+        let lengthened = reserved
+            || allocation != Allocation::Reserve
+                && is_done(rustix::fs::ftruncate(file, size)).on_host("lengthen", &self.path)?;
+        if !lengthened {
+            write_zeros(file, range, progress).on_host("write to", &self.path)?;
+        }
+        Ok(self.resize(size)?)
+    }
+
+    pub(super) fn file(&self) -> &File {
+        self.device.file()
+    }
+}
+
+fn is_absence(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
+
+/// Tells a host that lacks a call from one on which it failed.
+fn is_done(outcome: rustix::io::Result<()>) -> rustix::io::Result<bool> {
+    match outcome {
+        Err(Errno::NOTSUP | Errno::NOSYS | Errno::PERM) => Ok(false),
+        other => other.map(|()| true),
+    }
+}
+
+/// Says whether the host could reserve the range.
+pub(super) fn reserve(file: &File, range: Range<u64>) -> rustix::io::Result<bool> {
+    // A doomed attempt would fill the host for a while, and fail other programs' writes.
+    if let Ok(host) = rustix::fs::fstatvfs(file)
+        && host.f_blocks > 0
+        && host.f_bfree.saturating_mul(host.f_frsize) < range.end - range.start
+    {
+        return Err(Errno::NOSPC);
+    }
+    is_done(rustix::io::retry_on_intr(|| system::reserve(file, range.clone())))
+}
+
+fn write_zeros(file: &File, range: Range<u64>, progress: OnProgress<'_>) -> io::Result<()> {
+    let mut meter = Stage::Filling.begin(Some(range.end - range.start), progress);
+    let zeros = vec![0; CHUNK];
+    for offset in range.clone().step_by(CHUNK) {
+        let length = (range.end - offset).min(CHUNK as u64);
+        file.write_all_at(&zeros[..length as usize], offset)?;
+        meter.advance(length);
+    }
+    Ok(())
+}
+
+fn failed(operation: Operation, offset: u64) -> impl FnOnce(Error) -> block::Error {
+    move |error| block::Error::io(operation, offset, io::Error::other(error))
+}
+
+impl BlockDevice for HostFile {
+    fn size(&self) -> u64 {
+        self.device.size()
+    }
+
+    fn sector_size(&self) -> usize {
+        self.device.sector_size()
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.device.is_read_only()
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> block::Result<()> {
+        self.device.read_at(offset, buffer)
+    }
+
+    fn write_at(&self, offset: u64, data: &[u8]) -> block::Result<()> {
+        self.still_present().map_err(failed(Operation::Write, offset))?;
+        self.device.write_at(offset, data)
+    }
+
+    /// Data in a file that has lost its name is not durable, however well it was written.
+    fn flush(&self) -> block::Result<()> {
+        if self.is_read_only() {
+            return Ok(());
+        }
+        self.device.flush()?;
+        self.verify_present().map_err(failed(Operation::Flush, 0))
+    }
+
+    fn resize(&self, size: u64) -> block::Result<()> {
+        if !self.is_regular {
+            return Err(block::Error::Unsupported(Operation::Resize));
+        }
+        self.still_present().map_err(failed(Operation::Resize, size))?;
+        self.device.resize(size)
+    }
+
+    fn discard(&self, offset: u64, length: u64) -> block::Result<()> {
+        self.still_present().map_err(failed(Operation::Discard, offset))?;
+        self.device.discard(offset, length)
+    }
+}

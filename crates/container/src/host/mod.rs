@@ -1,0 +1,74 @@
+//! Everything that touches the host's files.
+
+mod attributes;
+mod create;
+mod descent;
+mod draft;
+mod file;
+mod get;
+mod images;
+mod lock;
+mod new_file;
+mod put;
+mod source;
+#[cfg_attr(target_os = "linux", path = "system_linux.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "system_other.rs")]
+mod system;
+mod target;
+mod walk;
+
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use create::create;
+pub(crate) use file::HostFile;
+pub use images::{encrypt, encrypt_file};
+pub use lock::holders;
+pub use new_file::NewFile;
+use rustix::fs::Stat;
+pub(crate) use source::Source;
+
+/// An open directory, which names are looked up in however long its own path is.
+type Directory = Arc<OwnedFd>;
+
+/// Tells one of the host's files from all others, whatever its names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Identity {
+    device: u64,
+    inode: u64,
+}
+
+impl Identity {
+    #[allow(clippy::unnecessary_cast, reason = "the types differ between systems")]
+    fn of(stat: &Stat) -> Self {
+        Self { device: stat.st_dev as u64, inode: stat.st_ino as u64 }
+    }
+
+    fn at(path: &Path) -> Option<Self> {
+        rustix::fs::stat(path).ok().map(|stat| Self::of(&stat))
+    }
+}
+
+/// Opens the directory that holds `path`, and gives the name in it. A path that has no last name,
+/// or whose last name is `.`, is the name `.` in itself.
+fn open_parent(path: &Path) -> rustix::io::Result<(Directory, Vec<u8>)> {
+    let bytes = path.as_os_str().as_bytes();
+    let (parent, name) = crate::files::split(bytes).unwrap_or((bytes, b"."));
+    let parent = if parent.is_empty() && !bytes.is_empty() { b"." } else { parent };
+    Ok((Arc::new(system::open_anchor(rustix::fs::CWD, parent, true)?), name.to_vec()))
+}
+
+fn ends_in_slash(path: &Path) -> bool {
+    path.as_os_str().as_bytes().ends_with(b"/")
+}
+
+/// `path` made absolute and with its symbolic links resolved, as far as it exists.
+fn resolved(path: &Path) -> PathBuf {
+    let in_parent = || {
+        let absolute = std::path::absolute(path).ok()?;
+        Some(absolute.parent()?.canonicalize().ok()?.join(absolute.file_name()?))
+    };
+    path.canonicalize().ok().or_else(in_parent).unwrap_or_else(|| path.into())
+}

@@ -1,0 +1,153 @@
+//! A host's tree that is to be copied in, and how much room it needs.
+
+use std::collections::HashSet;
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::attributes::Handle;
+use super::put::{Import, Placement};
+use super::walk::{HostStep, HostWalk, Item};
+use super::{Directory, Identity, system};
+use crate::create::Contents;
+use crate::error::OnHost;
+use crate::fs::{FileKind, Mounting, Timestamp};
+use crate::{CopyOptions, CopyReport, CreateOptions, OnProgress, Payload, Result};
+
+/// The largest block of any filesystem that we make.
+const BLOCK: u64 = 4096;
+/// An extent or a directory entry is charged this many times its size, for half-full blocks and
+/// for the index above them.
+const SLACK: u64 = 3;
+const EXTENT: u64 = 12;
+const EXTENTS_IN_INODE: u64 = 4;
+/// The least that one extent of an unbroken file covers: a group of 1 KiB blocks.
+const EXTENT_SPAN: u64 = 4 << 20;
+
+pub(crate) struct Source {
+    directory: Directory,
+    name: Vec<u8>,
+    path: PathBuf,
+    /// The container's own files, should they lie in the tree.
+    pub(super) excluded: Vec<Identity>,
+    pub(super) options: CopyOptions,
+    /// No later time is recorded.
+    pub(super) latest: Option<Timestamp>,
+    contents: Contents,
+}
+
+impl Source {
+    /// The folder that `options` fill a new container from, if they name one.
+    pub(crate) fn measure(
+        options: &CreateOptions,
+        excluded: Vec<Identity>,
+    ) -> Result<Option<Self>> {
+        let Some(path) = &options.source else { return Ok(None) };
+        let copying = CopyOptions { overwrite: true, owner: options.owner };
+        let mut source = Self::new(Self::open_folder(path)?, b".", path, excluded, &copying)?;
+        source.latest = options.source_date_epoch.map(|seconds| Timestamp::new(seconds, 0));
+        Ok(Some(source))
+    }
+
+    pub(super) fn open_folder(path: &Path) -> Result<Directory> {
+        let opened = system::open_anchor(rustix::fs::CWD, path.as_os_str().as_bytes(), true);
+        opened.map(Arc::new).on_host("read", path)
+    }
+
+    /// Measures the tree at `name` in `directory`, which messages call `path`.
+    pub(super) fn new(
+        directory: Directory,
+        name: &[u8],
+        path: &Path,
+        excluded: Vec<Identity>,
+        options: &CopyOptions,
+    ) -> Result<Self> {
+        let (name, path, options) = (name.to_vec(), path.to_owned(), options.clone());
+        let contents = Contents::default();
+        let source = Self { directory, name, path, excluded, options, latest: None, contents };
+        Ok(Self { contents: source.survey()?, ..source })
+    }
+
+    pub(crate) fn contents(&self) -> Contents {
+        self.contents
+    }
+
+    pub(super) fn walk(&self) -> HostWalk {
+        HostWalk::new(&self.directory, &self.name, &self.path)
+    }
+
+    /// Makes the root of a new filesystem a copy of the folder, durably.
+    pub(crate) fn copy_into(
+        &self,
+        payload: &Payload,
+        progress: OnProgress<'_>,
+    ) -> Result<CopyReport> {
+        let container =
+            payload.mount(&Mounting { fixed_time: self.latest, ..Mounting::default() })?;
+        let fs = &**container.filesystem();
+        let report = Import::new(fs, self, b"", progress).run(Placement::Become(fs.root()))?;
+        container.close()?;
+        Ok(report)
+    }
+
+    fn survey(&self) -> Result<Contents> {
+        let (mut contents, mut linked, mut walk) =
+            (Contents::default(), HashSet::new(), self.walk());
+        while let Some(step) = walk.next()? {
+            let (item, directory) = match &step {
+                HostStep::Enter(_) => continue,
+                HostStep::Leaf(item, directory) | HostStep::Leave(item, directory) => {
+                    (item, directory)
+                }
+            };
+            contents.space += SLACK * (8 + item.name.len() as u64).next_multiple_of(4);
+            let is_again = item.metadata.links > 1
+                && item.metadata.kind != FileKind::Directory
+                && !linked.insert(item.identity);
+            if is_again || self.excluded.contains(&item.identity) {
+                continue;
+            }
+            contents.nodes += 1;
+            let handle = match step {
+                HostStep::Leave(..) => Handle::Open(directory.as_fd()),
+                _ => Handle::Named(directory.as_fd(), &item.name),
+            };
+            if system::list_xattrs(handle, &mut [0; 1]) != Ok(0) {
+                contents.space += BLOCK;
+            }
+            match item.metadata.kind {
+                FileKind::File => {
+                    add_file(&mut contents, item, directory).on_host("read", walk.path())?
+                }
+                FileKind::Directory => contents.space += BLOCK,
+                // A short target lives in the inode.
+                FileKind::Symlink if item.metadata.size >= 60 => contents.space += BLOCK,
+                _ => {}
+            }
+        }
+        Ok(contents)
+    }
+}
+
+fn add_file(contents: &mut Contents, item: &Item, directory: &Directory) -> std::io::Result<()> {
+    let (size, mut extents) = (item.metadata.size, 0);
+    let mut add = |start: u64, end: u64| {
+        contents.bytes += end - start;
+        contents.space += end.next_multiple_of(BLOCK) - start / BLOCK * BLOCK;
+        extents += 2 + (end - start) / EXTENT_SPAN;
+    };
+    if item.may_have_holes() {
+        let (file, mut offset) = (item.open(directory)?, 0);
+        while let Some(run) = item.next_data(&file, offset).filter(|run| run.start < size) {
+            offset = run.end.min(size);
+            add(run.start, offset);
+        }
+    } else {
+        add(0, size);
+    }
+    if extents > EXTENTS_IN_INODE {
+        contents.space += (extents * EXTENT * SLACK).next_multiple_of(BLOCK);
+    }
+    Ok(())
+}

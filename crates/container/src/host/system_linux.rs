@@ -1,0 +1,97 @@
+//! The system calls that only Linux has. Callers cope with a host that refuses any of them.
+
+use std::fs::File;
+use std::num::NonZeroU64;
+use std::ops::Range;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::path::Path;
+use std::sync::LazyLock;
+
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, SeekFrom, XattrFlags};
+use rustix::io::{Errno, Result};
+
+use super::attributes::Handle;
+use crate::fs::DeviceNumber;
+
+/// Opens a directory to look up names in, which takes no permission to list it.
+pub(super) fn open_anchor(parent: impl AsFd, name: &[u8], follow: bool) -> Result<OwnedFd> {
+    let links = if follow { OFlags::empty() } else { OFlags::NOFOLLOW };
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC | links;
+    fs::openat(parent, name, flags, Mode::empty())
+}
+
+/// Makes a file with no name, which even a killed process leaves nothing of.
+pub(super) fn create_nameless(directory: impl AsFd, mode: Mode) -> Result<OwnedFd> {
+    static CAN_BE_NAMED: LazyLock<bool> = LazyLock::new(|| Path::new("/proc/self/fd").is_dir());
+    if !*CAN_BE_NAMED {
+        return Err(Errno::NOTSUP);
+    }
+    fs::openat(directory, ".", OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC, mode)
+}
+
+pub(super) fn name_nameless(file: &File, directory: impl AsFd, name: &[u8]) -> Result<()> {
+    fs::linkat(fs::CWD, through_proc(file.as_fd()), directory, name, AtFlags::SYMLINK_FOLLOW)
+}
+
+pub(super) fn rename_unless_taken(directory: BorrowedFd<'_>, from: &[u8], to: &[u8]) -> Result<()> {
+    fs::renameat_with(directory, from, directory, to, fs::RenameFlags::NOREPLACE)
+}
+
+pub(super) fn reserve(file: &File, range: Range<u64>) -> Result<()> {
+    fs::fallocate(file, fs::FallocateFlags::empty(), range.start, range.end - range.start)
+}
+
+/// Starts writing a range to the disk, and drops what is already there from the page cache.
+pub(super) fn release_cache(file: &File, range: Range<u64>) {
+    let length = NonZeroU64::new(range.end - range.start);
+    let _ = fs::fadvise(file, range.start, length, fs::Advice::DontNeed);
+}
+
+/// The first run of data at or after `offset`.
+pub(super) fn next_data(file: &File, offset: u64) -> Result<Range<u64>> {
+    let start = fs::seek(file, SeekFrom::Data(offset))?;
+    Ok(start..fs::seek(file, SeekFrom::Hole(start))?)
+}
+
+pub(super) fn make_node(
+    directory: impl AsFd,
+    name: &[u8],
+    kind: FileType,
+    device: DeviceNumber,
+) -> Result<()> {
+    let device = fs::makedev(device.major, device.minor);
+    fs::mknodat(directory, name, kind, Mode::RUSR | Mode::WUSR, device)
+}
+
+/// The names of the extended attributes, each ended by NUL. An empty buffer asks for the length.
+pub(super) fn list_xattrs(handle: Handle<'_>, buffer: &mut [u8]) -> Result<usize> {
+    match handle {
+        Handle::Open(file) => fs::flistxattr(file, buffer),
+        Handle::Named(directory, name) => fs::llistxattr(short_path(directory, name), buffer),
+    }
+}
+
+pub(super) fn get_xattr(handle: Handle<'_>, key: &[u8], buffer: &mut [u8]) -> Result<usize> {
+    match handle {
+        Handle::Open(file) => fs::fgetxattr(file, key, buffer),
+        Handle::Named(directory, name) => fs::lgetxattr(short_path(directory, name), key, buffer),
+    }
+}
+
+pub(super) fn set_xattr(handle: Handle<'_>, key: &[u8], value: &[u8]) -> Result<()> {
+    match handle {
+        Handle::Open(file) => fs::fsetxattr(file, key, value, XattrFlags::empty()),
+        Handle::Named(directory, name) => {
+            fs::lsetxattr(short_path(directory, name), key, value, XattrFlags::empty())
+        }
+    }
+}
+
+/// A path for calls that take no directory, however deep that directory is.
+fn short_path(directory: BorrowedFd<'_>, name: &[u8]) -> Vec<u8> {
+    [through_proc(directory).as_bytes(), b"/", name].concat()
+}
+
+fn through_proc(file: BorrowedFd<'_>) -> String {
+    format!("/proc/self/fd/{}", file.as_raw_fd())
+}

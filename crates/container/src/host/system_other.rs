@@ -1,0 +1,54 @@
+//! Any other Unix is treated as a Linux host that refuses each optional system call.
+
+use std::fs::File;
+use std::ops::Range;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+use rustix::fs::{self, FileType, Mode, OFlags};
+use rustix::io::{Errno, Result};
+
+use super::attributes::Handle;
+use crate::fs::DeviceNumber;
+
+pub(super) fn open_anchor(parent: impl AsFd, name: &[u8], follow: bool) -> Result<OwnedFd> {
+    let links = if follow { OFlags::empty() } else { OFlags::NOFOLLOW };
+    fs::openat(parent, name, OFlags::DIRECTORY | OFlags::CLOEXEC | links, Mode::empty())
+}
+
+pub(super) fn create_nameless(_: impl AsFd, _: Mode) -> Result<OwnedFd> {
+    Err(Errno::NOTSUP)
+}
+
+pub(super) fn name_nameless(_: &File, _: impl AsFd, _: &[u8]) -> Result<()> {
+    Err(Errno::NOTSUP)
+}
+
+pub(super) fn rename_unless_taken(_: BorrowedFd<'_>, _: &[u8], _: &[u8]) -> Result<()> {
+    Err(Errno::NOTSUP)
+}
+
+pub(super) fn reserve(_: &File, _: Range<u64>) -> Result<()> {
+    Err(Errno::NOTSUP)
+}
+
+pub(super) fn release_cache(_: &File, _: Range<u64>) {}
+
+pub(super) fn next_data(_: &File, _: u64) -> Result<Range<u64>> {
+    Err(Errno::NOTSUP)
+}
+
+pub(super) fn make_node(_: impl AsFd, _: &[u8], _: FileType, _: DeviceNumber) -> Result<()> {
+    Err(Errno::NOTSUP)
+}
+
+pub(super) fn list_xattrs(_: Handle<'_>, _: &mut [u8]) -> Result<usize> {
+    Err(Errno::NOTSUP)
+}
+
+pub(super) fn get_xattr(_: Handle<'_>, _: &[u8], _: &mut [u8]) -> Result<usize> {
+    Err(Errno::NOTSUP)
+}
+
+pub(super) fn set_xattr(_: Handle<'_>, _: &[u8], _: &[u8]) -> Result<()> {
+    Err(Errno::NOTSUP)
+}

@@ -1,0 +1,62 @@
+//! Encrypted containers with a filesystem inside, used without root and without mounting.
+//!
+//! ```
+//! use sectorlock_container::{Container, CreateOptions, OpenOptions, create, volume};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("vault.img");
+//! // The default key derivation takes two seconds, on purpose.
+//! let quick = volume::CreateOptions::new().kdf(volume::KdfOptions::minimal());
+//! let options = CreateOptions::new().with_volume(quick).with_size(32 << 20);
+//! create(&path, &"correct horse".into(), &options, &mut |_| {})?;
+//!
+//! let container = Container::open(&path, "correct horse", &OpenOptions::new())?;
+//! container.write("notes.txt", b"hello")?;
+//! assert_eq!(container.read("notes.txt")?, b"hello");
+//! container.close()?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! [`Container::open`] is three steps, which a program can take one at a time, to prompt, retry or
+//! fork between them:
+//!
+//! 1. [`Storage`] is the encrypted file, locked against other users, or a device of your own.
+//! 2. [`Payload`] is its decrypted contents, to copy out, convert, grow or check as a whole.
+//! 3. [`Container`] is the files in the payload.
+#![forbid(unsafe_code)]
+// Without a host, the parts that serve only host files have no caller.
+#![cfg_attr(not(unix), allow(dead_code))]
+
+mod check;
+mod container;
+mod create;
+mod error;
+mod files;
+pub mod fs;
+mod grow;
+#[cfg(unix)]
+mod host;
+mod options;
+mod payload;
+mod progress;
+mod storage;
+mod stream;
+
+pub use check::CheckReport;
+pub use container::Container;
+pub use create::{Allocation, CreateOptions, Created, create_on};
+pub use error::{Error, ErrorKind, Holder, Result};
+pub use files::{CopyOptions, CopyReport, Entry};
+pub use grow::Growth;
+#[cfg(unix)]
+pub use host::{NewFile, create, encrypt, encrypt_file, holders};
+pub use options::{Access, OpenOptions};
+pub use payload::Payload;
+pub use progress::{OnProgress, Progress, Stage};
+pub use sectorlock_block as block;
+pub use sectorlock_volume as volume;
+pub use storage::Storage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -1,0 +1,80 @@
+use std::path::PathBuf;
+
+use crate::volume;
+
+/// What may be done to a container, and so who else may have it meanwhile.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Access {
+    /// Read and write, alone.
+    #[default]
+    ReadWrite,
+    /// Read, beside other readers. A crashed filesystem is recovered in memory only.
+    ReadOnly,
+    /// Read without a lock, even beside a writer. Fit for headers: files could be seen half changed.
+    Inspect,
+}
+
+/// How to open a container.
+#[derive(Clone, Debug, Default)]
+pub struct OpenOptions {
+    pub(crate) access: Access,
+    pub(crate) header: Option<PathBuf>,
+    pub(crate) discard: bool,
+    pub(crate) cache_size: Option<usize>,
+    pub(crate) volume: volume::OpenOptions,
+}
+
+impl OpenOptions {
+    /// For reading and writing, with the type of volume recognised from its header.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Chooses what may be done.
+    #[must_use]
+    pub fn with_access(self, access: Access) -> Self {
+        Self { access, ..self }
+    }
+
+    /// Chooses between [`Access::ReadOnly`] and [`Access::ReadWrite`].
+    #[must_use]
+    pub fn with_read_only(self, read_only: bool) -> Self {
+        self.with_access(if read_only { Access::ReadOnly } else { Access::ReadWrite })
+    }
+
+    /// Names the file that holds a detached header.
+    #[cfg(unix)]
+    #[must_use]
+    pub fn with_header(self, path: impl Into<PathBuf>) -> Self {
+        Self { header: Some(path.into()), ..self }
+    }
+
+    /// Gives freed space back to the host, which shows anyone how much is in use.
+    #[must_use]
+    pub fn with_discard(self, discard: bool) -> Self {
+        Self { discard, ..self }
+    }
+
+    /// Bounds the filesystem's cache of metadata, in bytes.
+    #[must_use]
+    pub fn with_cache_size(self, bytes: usize) -> Self {
+        Self { cache_size: Some(bytes), ..self }
+    }
+
+    /// Describes the volume: its type, the key slot to try, or a plain volume's cipher.
+    #[must_use]
+    pub fn with_volume(self, volume: volume::OpenOptions) -> Self {
+        Self { volume, ..self }
+    }
+
+    /// What may be done.
+    pub fn access(&self) -> Access {
+        self.access
+    }
+
+    /// What [`with_volume`](Self::with_volume) was given.
+    pub fn volume(&self) -> &volume::OpenOptions {
+        &self.volume
+    }
+}

@@ -1,0 +1,89 @@
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use crate::block::BlockDevice;
+use crate::fs::{self, Filesystem, Mounting};
+use crate::volume::Volume;
+use crate::{Container, Error, Result, Storage};
+
+/// An unlocked volume: the decrypted sectors, whatever they hold.
+#[derive(Clone, Debug)]
+pub struct Payload {
+    storage: Storage,
+    volume: Arc<Volume>,
+    /// The filesystem that is open on the volume. A second would not see the first one's cache.
+    filesystem: Arc<Mutex<Option<Weak<dyn Filesystem>>>>,
+}
+
+impl Payload {
+    pub(crate) fn new(storage: Storage, volume: Volume) -> Self {
+        Self { storage, volume: Arc::new(volume), filesystem: Arc::default() }
+    }
+
+    /// The volume, for its description and warnings.
+    pub fn volume(&self) -> &Volume {
+        &self.volume
+    }
+
+    /// What the volume is stored in.
+    pub fn storage(&self) -> &Storage {
+        &self.storage
+    }
+
+    /// The decrypted sectors. [`Unaligned`](crate::block::Unaligned) serves any offset from them.
+    pub fn device(&self) -> Arc<dyn BlockDevice> {
+        self.volume.clone()
+    }
+
+    /// Opens the filesystem, and recovers it if it had crashed. A clean one is not written to.
+    ///
+    /// # Errors
+    /// [`Error::UnknownFilesystem`]; a damaged or unsupported filesystem; or
+    /// [`Error::InvalidRequest`] if it is open already.
+    pub fn open_filesystem(&self) -> Result<Container> {
+        let options = self.storage.options();
+        self.mount(&Mounting {
+            read_only: self.volume.is_read_only(),
+            discard: options.discard,
+            cache_size: options.cache_size,
+            fixed_time: None,
+        })
+    }
+
+    pub(crate) fn mount(&self, mounting: &Mounting) -> Result<Container> {
+        let mut open = self.filesystem.lock().unwrap_or_else(PoisonError::into_inner);
+        if !self.volume.is_read_only() {
+            refuse_if_open(&open)?;
+        }
+        let filesystem = fs::open(self.device(), mounting)?;
+        *open = Some(Arc::downgrade(&filesystem));
+        Ok(Container::new(self.clone(), filesystem))
+    }
+
+    /// A header does not record the payload's size, so only the filesystem can tell.
+    pub(crate) fn require_whole(&self) -> Result<()> {
+        let found = self.volume.size();
+        match fs::probe(&self.volume) {
+            Ok(summary) if summary.size > found => {
+                Err(Error::Truncated { expected: summary.size, found })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// For work on the whole payload, which would miss what an open filesystem has not yet written.
+    pub(crate) fn require_idle(&self) -> Result<()> {
+        if self.volume.is_read_only() {
+            return Ok(());
+        }
+        refuse_if_open(&self.filesystem.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+fn refuse_if_open(filesystem: &Option<Weak<dyn Filesystem>>) -> Result<()> {
+    match filesystem {
+        Some(open) if open.strong_count() > 0 => {
+            Err(Error::invalid("the container's filesystem is open: close it first"))
+        }
+        _ => Ok(()),
+    }
+}

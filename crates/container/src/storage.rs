@@ -1,0 +1,182 @@
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::block::BlockDevice;
+#[cfg(unix)]
+use crate::host::{HostFile, Identity};
+use crate::{Access, OpenOptions, Payload, Result, volume};
+
+/// A container before it is unlocked: the encrypted bytes, and perhaps a detached header.
+///
+/// A file's lock is `flock`'s, so it survives `fork`. It goes when this, its clones and everything
+/// made from them have been dropped.
+#[derive(Clone)]
+pub struct Storage {
+    device: Arc<dyn BlockDevice>,
+    header: Option<Arc<dyn BlockDevice>>,
+    options: OpenOptions,
+    /// The same as `device` and `header`, where those are the host's files.
+    #[cfg(unix)]
+    pub(crate) file: Option<Arc<HostFile>>,
+    #[cfg(unix)]
+    header_file: Option<Arc<HostFile>>,
+}
+
+impl Storage {
+    /// Opens and locks a file or block device, and its detached header. Reads nothing.
+    ///
+    /// # Errors
+    /// [`Missing`](crate::Error::Missing), [`InUse`](crate::Error::InUse), or the host's refusal.
+    #[cfg(unix)]
+    pub fn open(path: impl AsRef<Path>, options: &OpenOptions) -> Result<Self> {
+        let file = HostFile::open(path.as_ref(), options.access)?;
+        let header = match &options.header {
+            // A container is its own header, and a second lock on it would be refused.
+            Some(header) if file.is_at(header) => None,
+            Some(header) => Some(HostFile::open(header, options.access)?),
+            None => None,
+        };
+        Ok(Self::from_files(Arc::new(file), header.map(Arc::new), options))
+    }
+
+    #[cfg(unix)]
+    pub(crate) fn from_files(
+        file: Arc<HostFile>,
+        header_file: Option<Arc<HostFile>>,
+        options: &OpenOptions,
+    ) -> Self {
+        let header = header_file.clone().map(|header| header as Arc<dyn BlockDevice>);
+        Self {
+            device: file.clone(),
+            header,
+            options: options.clone(),
+            file: Some(file),
+            header_file,
+        }
+    }
+
+    /// The host's files that make up the container, which no copy may read or replace.
+    #[cfg(unix)]
+    pub(crate) fn identities(&self) -> Vec<Identity> {
+        self.file.iter().chain(&self.header_file).filter_map(|file| file.identity()).collect()
+    }
+
+    /// Uses a device of the caller's own, who must keep other writers away from it.
+    pub fn from_device(device: Arc<dyn BlockDevice>, options: &OpenOptions) -> Self {
+        Self {
+            device,
+            header: None,
+            options: options.clone(),
+            #[cfg(unix)]
+            file: None,
+            #[cfg(unix)]
+            header_file: None,
+        }
+    }
+
+    /// Takes the header from a device of the caller's own.
+    #[must_use]
+    pub fn with_header_device(self, header: Arc<dyn BlockDevice>) -> Self {
+        Self { header: Some(header), ..self }
+    }
+
+    /// The same devices under the same lock, to be unlocked in another way. The options can take
+    /// away access but not add any, and the header that they name is not opened.
+    #[must_use]
+    pub fn with_options(&self, options: &OpenOptions) -> Self {
+        let access = match self.options.access {
+            Access::ReadWrite => options.access,
+            narrower => narrower,
+        };
+        Self { options: options.clone().with_access(access), ..self.clone() }
+    }
+
+    /// The encrypted bytes.
+    pub fn device(&self) -> &Arc<dyn BlockDevice> {
+        &self.device
+    }
+
+    /// The detached header, if there is one.
+    pub fn detached_header(&self) -> Option<&Arc<dyn BlockDevice>> {
+        self.header.as_ref()
+    }
+
+    /// Whichever device holds the header, for [`volume::LuksHeader`].
+    pub fn header_device(&self) -> &Arc<dyn BlockDevice> {
+        self.header.as_ref().unwrap_or(&self.device)
+    }
+
+    /// The file's absolute path, with symbolic links resolved. `None` for the caller's own device.
+    pub fn path(&self) -> Option<&Path> {
+        #[cfg(unix)]
+        if let Some(file) = &self.file {
+            return Some(file.path());
+        }
+        None
+    }
+
+    /// The options that it was opened with.
+    pub fn options(&self) -> &OpenOptions {
+        &self.options
+    }
+
+    /// The volume's options with the access and the detached header applied, for use on
+    /// [`device`](Self::device).
+    pub fn volume_options(&self) -> volume::OpenOptions {
+        let mut options = self.options.volume.clone();
+        if self.options.access != Access::ReadWrite {
+            options = options.read_only(true);
+        }
+        match &self.header {
+            Some(header) => options.header(header.clone()),
+            None => options,
+        }
+    }
+
+    /// What the header tells without a key.
+    ///
+    /// # Errors
+    /// If the header is unrecognised, damaged or unreadable.
+    pub fn info(&self) -> Result<volume::Info> {
+        Ok(self.volume_options().info(&self.device)?)
+    }
+
+    /// Unlocks the volume, and writes nothing. After a wrong passphrase it may be called again.
+    ///
+    /// # Errors
+    /// A wrong passphrase or key, too little memory, or an unrecognised, unsupported or damaged
+    /// header.
+    pub fn unlock(&self, credential: &volume::Credential) -> Result<Payload> {
+        Ok(self.adopt(self.volume_options().open(self.device.clone(), credential)?))
+    }
+
+    /// Takes over a volume that the caller opened on [`device`](Self::device).
+    pub fn adopt(&self, volume: volume::Volume) -> Payload {
+        Payload::new(self.clone(), volume)
+    }
+
+    /// Checks, with one `stat`, that the path still names the file that is open.
+    ///
+    /// Every flush checks too. Once the file is found gone, all writes and flushes fail.
+    ///
+    /// # Errors
+    /// [`Replaced`](crate::Error::Replaced).
+    pub fn verify_present(&self) -> Result<()> {
+        #[cfg(unix)]
+        if let Some(file) = &self.file {
+            return file.verify_present();
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Storage {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Storage")
+            .field("path", &self.path())
+            .field("size", &self.device.size())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,140 @@
+//! Moves whole payloads in constant memory.
+//!
+//! One end of a stream is sequential and stays on the calling thread. The other is a device, where
+//! a few workers each take every nth chunk, so that the cipher overlaps the I/O at both ends.
+
+mod crew;
+
+use std::io::{self, Read, Write};
+use std::ops::Range;
+use std::thread;
+
+use self::crew::{Chunk, Crew};
+use crate::block::BlockDevice;
+use crate::{Error, OnProgress, Payload, Result, Stage};
+
+/// Large enough for network filesystems, and small enough to stay in the processor's cache.
+pub(crate) const CHUNK: usize = 1 << 20;
+
+impl Payload {
+    /// Streams the whole decrypted payload to `output`, which needs no buffer of its own.
+    ///
+    /// # Errors
+    /// A sector that cannot be read or authenticated, or [`Error::Stream`]. A container that is
+    /// cut short gives all that is left of it, and then [`Error::Truncated`].
+    pub fn decrypt_to(&self, output: &mut dyn Write, progress: OnProgress<'_>) -> Result<()> {
+        self.require_idle()?;
+        let mut meter = Stage::Copying.begin(Some(self.volume().size()), progress);
+        drain(self.volume(), |_, chunk| {
+            output.write_all(chunk).map_err(Error::Stream)?;
+            meter.advance(chunk.len() as u64);
+            Ok(())
+        })?;
+        output.flush().map_err(Error::Stream)?;
+        self.require_whole()
+    }
+}
+
+/// Shows `sink` all of `device` in order, a chunk and its offset at a time.
+pub(crate) fn drain(
+    device: &dyn BlockDevice,
+    mut sink: impl FnMut(u64, &[u8]) -> Result<()>,
+) -> Result<()> {
+    let (size, step) = (device.size(), chunk_size(device));
+    let read = |chunk: &mut Chunk| Ok(device.read_at(chunk.offset, &mut chunk.data)?);
+    thread::scope(|scope| {
+        let mut crew = Crew::start(scope, &read);
+        for offset in (0..size).step_by(step) {
+            let mut data = Vec::new();
+            if crew.is_busy() {
+                let done = crew.collect()?;
+                sink(done.offset, &done.data)?;
+                data = done.data;
+            }
+            data.resize((size - offset).min(step as u64) as usize, 0);
+            crew.submit(Chunk { offset, data });
+        }
+        crew.finish(|done| sink(done.offset, &done.data))
+    })
+}
+
+/// Writes to `range` of `device` what `source` puts in each chunk. A short count ends the stream.
+/// Gives the offset reached.
+pub(crate) fn feed(
+    device: &dyn BlockDevice,
+    range: Range<u64>,
+    mut source: impl FnMut(u64, &mut [u8]) -> Result<usize>,
+) -> Result<u64> {
+    let step = chunk_size(device) as u64;
+    let write = |chunk: &mut Chunk| Ok(device.write_at(chunk.offset, &chunk.data)?);
+    thread::scope(|scope| {
+        let mut crew = Crew::start(scope, &write);
+        let mut offset = range.start;
+        while offset < range.end {
+            let mut data = if crew.is_busy() { crew.collect()?.data } else { Vec::new() };
+            let wanted = (range.end - offset).min(step) as usize;
+            data.resize(wanted, 0);
+            let count = source(offset, &mut data)?;
+            data.truncate(count);
+            crew.submit(Chunk { offset, data });
+            offset += count as u64;
+            if count < wanted {
+                break;
+            }
+        }
+        crew.finish(|_| Ok(())).map(|()| offset)
+    })
+}
+
+/// Checks that `copy`, which takes any alignment, begins with all of `source`.
+pub(crate) fn compare(
+    source: &dyn BlockDevice,
+    copy: &dyn BlockDevice,
+    progress: OnProgress<'_>,
+) -> Result<()> {
+    let mut meter = Stage::Verifying.begin(Some(source.size()), progress);
+    let mut copied = Vec::new();
+    drain(source, |offset, original| {
+        copied.resize(original.len(), 0);
+        copy.read_at(offset, &mut copied)?;
+        if original != copied {
+            let same = original.iter().zip(&copied).take_while(|(a, b)| a == b).count();
+            return Err(Error::Mismatch { offset: offset + same as u64 });
+        }
+        meter.advance(original.len() as u64);
+        Ok(())
+    })
+}
+
+/// Overwrites `range` of `device` with random data.
+pub(crate) fn fill_randomly(
+    device: &dyn BlockDevice,
+    range: Range<u64>,
+    progress: OnProgress<'_>,
+) -> Result<()> {
+    let mut meter = Stage::Filling.begin(Some(range.end - range.start), progress);
+    let filled = feed(device, range, |_, chunk| {
+        getrandom::fill(chunk).map_err(|cause| Error::Stream(io::Error::other(cause)))?;
+        meter.advance(chunk.len() as u64);
+        Ok(chunk.len())
+    });
+    filled.map(drop)
+}
+
+/// Fills `buffer`, unless `input` ends first. Pipes give a little at a time.
+pub(crate) fn read_fully(input: &mut dyn Read, buffer: &mut [u8]) -> io::Result<usize> {
+    let mut filled = 0;
+    while filled < buffer.len() {
+        match input.read(&mut buffer[filled..]) {
+            Ok(0) => break,
+            Ok(count) => filled += count,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(filled)
+}
+
+fn chunk_size(device: &dyn BlockDevice) -> usize {
+    CHUNK.next_multiple_of(device.sector_size())
+}

@@ -1,0 +1,140 @@
+use std::io::{self, Read};
+
+use sectorlock_container::fs::{Changes, FileKind, NewNode, XattrMode};
+use sectorlock_container::{Container, CopyOptions, ErrorKind};
+use sectorlock_testkit::seeded_bytes;
+
+use crate::support::*;
+
+fn link(container: &Container, folder: &str, name: &str, target: &str) {
+    let folder = container.metadata(folder).unwrap().id;
+    container
+        .filesystem()
+        .create(folder, name.as_bytes(), &NewNode::symlink(target.as_bytes()))
+        .unwrap();
+}
+
+fn listed(container: &Container, path: &str) -> Vec<String> {
+    let entries = container.list(path).unwrap();
+    entries.into_iter().map(|entry| String::from_utf8(entry.name).unwrap()).collect()
+}
+
+#[test]
+fn paths_and_links_stay_inside_the_container() {
+    let scratch = Scratch::new();
+    let container = scratch.container();
+    container.write("etc/hostname", b"inside").unwrap();
+    container.create_dir_all("a/b").unwrap();
+    link(&container, "a/b", "absolute", "/etc/hostname");
+    link(&container, "a/b", "climbing", "../../../../../etc");
+    link(&container, "a", "loop", "loop");
+    link(&container, "a", "dangling", "nothing");
+
+    for path in ["/etc//./hostname", "../etc/hostname", "a/b/absolute", "a/b/climbing/hostname"] {
+        assert_eq!(container.read(path).unwrap(), b"inside", "{path}");
+    }
+    assert_eq!(container.entry("a/b/absolute").unwrap().target.unwrap(), b"/etc/hostname");
+    assert_eq!(container.entry("a/b/climbing/").unwrap().metadata.kind, FileKind::Directory);
+    assert_eq!(listed(&container, "a"), ["b", "dangling", "loop"]);
+    assert_eq!(listed(&container, "a/b/climbing"), ["hostname"]);
+    assert_eq!(listed(&container, "a/dangling"), ["dangling"]);
+
+    assert_fails(container.read("a/loop"), ErrorKind::Io, "a/loop: more than 40");
+    assert_fails(container.read("a"), ErrorKind::Io, "is a directory");
+    assert_fails(container.read("etc/hostname/"), ErrorKind::Io, "not a directory");
+    assert_fails(container.write("a", b""), ErrorKind::Io, "is a directory");
+    assert_fails(container.create_dir_all("a/dangling/x"), ErrorKind::Io, "no such file");
+    assert_fails(container.list(b"bell\x07\xff"), ErrorKind::Io, r"bell\u{7}\xff: no such file");
+    close_clean(container);
+}
+
+#[test]
+fn streams_go_in_and_out_at_lengths_around_the_buffer() {
+    let scratch = Scratch::new();
+    let container = scratch.container();
+    for length in [0, 1, (1 << 20) - 1, 1 << 20, (1 << 20) + 1] {
+        let (data, name, mut copy) = (seeded_bytes(7, length), length.to_string(), Vec::new());
+        let written = container.write_from(&name, &mut &data[..], &CopyOptions::new()).unwrap();
+        assert_eq!(
+            (written, container.read_to(&name, &mut copy).unwrap()),
+            (length as u64, length as u64)
+        );
+        assert!(copy == data);
+    }
+    let again = container.write_from("1", &mut io::empty(), &CopyOptions::new());
+    assert_fails(again, ErrorKind::Exists, "1: it exists");
+    close_clean(container);
+}
+
+#[test]
+fn replacing_a_file_keeps_who_may_read_it() {
+    let scratch = Scratch::new();
+    let container = scratch.container();
+    container.write("secret", b"old").unwrap();
+    let (fs, id) = (container.filesystem(), container.metadata("secret").unwrap().id);
+    fs.change(id, &Changes::new().with_mode(0o600).with_uid(77)).unwrap();
+    fs.set_xattr(id, b"user.note", b"kept", XattrMode::Any).unwrap();
+
+    container.write("secret", b"new").unwrap();
+    let now = container.metadata("secret").unwrap();
+    assert_eq!((now.mode, now.uid, now.links), (0o600, 77, 1));
+    assert_eq!(fs.xattr(now.id, b"user.note").unwrap(), b"kept");
+    assert_eq!(listed(&container, "/"), ["lost+found", "secret"]);
+    close_clean(container);
+}
+
+#[test]
+fn a_failed_write_leaves_the_old_file_and_its_space() {
+    struct Broken;
+    impl Read for Broken {
+        fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+            Err(io::Error::other("the line went dead"))
+        }
+    }
+    let (scratch, forced) = (Scratch::new(), CopyOptions::new().with_overwrite(true));
+    let container = scratch.container();
+    container.write("file", b"old").unwrap();
+    let free = || container.sync().map(|()| container.filesystem().statistics().unwrap()).unwrap();
+    let before = free();
+
+    let cut_off =
+        container.write_from("file", &mut io::repeat(1).take(3 * MIB).chain(Broken), &forced);
+    assert_fails(cut_off, ErrorKind::Io, "the line went dead");
+    assert_fails(
+        container.write_from("file", &mut io::repeat(1), &forced),
+        ErrorKind::Io,
+        "no space",
+    );
+    let large = scratch.file("large", vec![2; 25 << 20]);
+    assert_fails(
+        container.put(large, "file", &forced, &mut |_| {}),
+        ErrorKind::Io,
+        "file: no space",
+    );
+
+    assert_eq!(container.read("file").unwrap(), b"old");
+    assert_eq!(listed(&container, ""), ["file", "lost+found"]);
+    assert_eq!(free(), before);
+    close_clean(container);
+}
+
+#[test]
+fn removing_follows_no_link_and_spares_the_root() {
+    let scratch = Scratch::new();
+    let container = scratch.container();
+    container.write("kept/file", b"kept").unwrap();
+    container.write("doomed/a/b/file", b"doomed").unwrap();
+    link(&container, "doomed/a", "way out", "/kept");
+    link(&container, "/", "shortcut", "kept");
+
+    assert_fails(container.remove("doomed"), ErrorKind::Io, "not empty");
+    assert_fails(container.remove_all("shortcut/"), ErrorKind::Io, "not a directory");
+    for path in ["", "/", ".", "doomed/.."] {
+        assert_fails(container.remove_all(path), ErrorKind::InvalidRequest, "cannot be removed");
+    }
+    container.remove_all("doomed/").unwrap();
+    container.remove_all("shortcut").unwrap();
+    assert_eq!(listed(&container, "/"), ["kept", "lost+found"]);
+    assert_eq!(container.read("kept/file").unwrap(), b"kept");
+    close_clean(container);
+}

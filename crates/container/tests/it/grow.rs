@@ -1,0 +1,147 @@
+use std::fs;
+use std::io::ErrorKind::StorageFull;
+use std::os::unix::fs::MetadataExt;
+use std::sync::Arc;
+
+use sectorlock_container::block::{BlockDevice, MemoryDevice, PowerCutDevice};
+use sectorlock_container::{
+    Allocation, CreateOptions, ErrorKind, OpenOptions, Payload, Storage, create_on,
+};
+use sectorlock_testkit::{campaign, kernel_fixture, seeded_bytes, sha256_hex};
+
+use crate::support::*;
+
+#[test]
+fn the_new_space_can_be_used_and_is_had_as_the_old_was() {
+    for allocation in [Allocation::Reserve, Allocation::Sparse] {
+        let scratch = Scratch::new();
+        let payload =
+            scratch.create("c", &quick().with_size(24 * MIB).with_allocation(allocation)).unwrap();
+        let growth = payload.grow(64 * MIB + 100, &mut |_| {}).unwrap();
+        assert_eq!((growth.old_size, growth.new_size), (24 * MIB, 64 * MIB));
+        assert_eq!(growth.filesystem_size, Some(62 * MIB));
+        let allocated = scratch.path("c").metadata().unwrap().blocks() * 512;
+        assert_eq!(allocated >= 64 * MIB, allocation == Allocation::Reserve);
+        assert_eq!(payload.grow(64 * MIB, &mut |_| {}).unwrap().filesystem_size, Some(62 * MIB));
+        drop(payload);
+
+        let container = open(&scratch.path("c"));
+        container.write("large", &vec![7; 40 << 20]).unwrap();
+        close_clean(container);
+    }
+}
+
+#[test]
+fn a_filesystem_that_linux_made_grows() {
+    let Some(fixture) = kernel_fixture("dirty-ext4-luks2-aes-xts") else { return };
+    let payload = unlock(&fixture.path, &OpenOptions::new());
+    assert!(payload.grow(48 * MIB, &mut |_| {}).unwrap().filesystem_size.unwrap() > 40 * MIB);
+    let container = payload.open_filesystem().unwrap();
+    for (path, hash) in fixture.files() {
+        assert_eq!(sha256_hex(&container.read(path).unwrap()), hash);
+    }
+    close_clean(container);
+}
+
+#[test]
+fn without_a_filesystem_only_the_volume_grows() {
+    let scratch = Scratch::new();
+    let payload = scratch.create("c", &quick().with_size(3 * MIB).with_filesystem(None)).unwrap();
+    payload.device().write_at(0, &[0; 4096]).unwrap();
+    let growth = payload.grow_with(5 * MIB, Allocation::Fill, &mut |_| {}).unwrap();
+    assert_eq!((growth.filesystem_size, payload.volume().size()), (None, 3 * MIB));
+    let added = fs::read(scratch.path("c")).unwrap().split_off(3 << 20);
+    assert!(added.chunks(512).all(|sector| sector != [0; 512]));
+}
+
+#[test]
+fn a_refusal_changes_nothing() {
+    let scratch = Scratch::new();
+    let container = scratch.container();
+    let (payload, before) = (container.payload().clone(), fs::read(scratch.path("c")).unwrap());
+    assert_fails(payload.grow(32 * MIB, &mut |_| {}), ErrorKind::InvalidRequest, "is open");
+    drop(container);
+    assert_fails(payload.grow(16 * MIB, &mut |_| {}), ErrorKind::InvalidRequest, "cannot shrink");
+    assert_fails(payload.grow(u64::MAX, &mut |_| {}), ErrorKind::InvalidRequest, "at most");
+    drop(payload);
+    assert_fails(
+        unlock(&scratch.path("c"), &reading()).grow(32 * MIB, &mut |_| {}),
+        ErrorKind::Io,
+        "read-only",
+    );
+    assert!(fs::read(scratch.path("c")).unwrap() == before);
+}
+
+fn contents() -> Vec<u8> {
+    seeded_bytes(1, 300_000)
+}
+
+fn small_container(options: &CreateOptions) -> MemoryDevice {
+    let device = Arc::new(MemoryDevice::new(16 * MIB));
+    let storage = Storage::from_device(device.clone(), &OpenOptions::new());
+    let payload = create_on(&storage, &passphrase(), options, &mut |_| {}).unwrap().payload;
+    payload.open_filesystem().unwrap().write("folder/file", &contents()).unwrap();
+    (*device).clone()
+}
+
+/// Has e2fsck judge a payload, which is copied without the parts that were never written.
+fn assert_sound(payload: &Payload) {
+    use std::os::unix::fs::FileExt;
+    assert!(payload.open_filesystem().unwrap().read("folder/file").unwrap() == contents());
+    let (image, size) = (tempfile::NamedTempFile::new().unwrap(), payload.volume().size());
+    image.as_file().set_len(size).unwrap();
+    let (mut piece, start) = (vec![0; 64 << 10], payload.volume().info().payload_offset);
+    let blank = piece.clone();
+    for offset in (0..size).step_by(piece.len()) {
+        payload.storage().device().read_at(start + offset, &mut piece).unwrap();
+        if piece != blank {
+            payload.volume().read_at(offset, &mut piece).unwrap();
+            image.as_file().write_all_at(&piece, offset).unwrap();
+        }
+    }
+    sectorlock_testkit::assert_e2fsck_clean(image.path());
+}
+
+/// What an interrupted grow left must be sound, and must let a second grow finish.
+fn assert_recovers(remains: MemoryDevice, size: u64) {
+    let payload = unlock_device(remains);
+    assert_sound(&payload);
+    assert_eq!(payload.grow(size, &mut |_| {}).unwrap().filesystem_size, Some(size - 2 * MIB));
+    assert_sound(&payload);
+}
+
+#[test]
+fn a_power_cut_at_any_point_loses_nothing_and_growing_again_finishes() {
+    // Each adds block groups, with backups of the superblock among them.
+    let cases =
+        [(quick(), 200 * MIB), (quick().with_block_size(1024).with_sector_size(512), 48 * MIB)];
+    for (options, size) in cases {
+        let device = Arc::new(PowerCutDevice::new(small_container(&options)));
+        unlock_device(device.clone()).grow(size, &mut |_| {}).unwrap();
+        let moments = device.moment();
+        assert!(moments > 5);
+        for moment in 0..=moments {
+            for round in 0..campaign(2, 40) {
+                assert_recovers(device.cut(moment, (moment as u64) << 16 | round), size);
+            }
+        }
+        let after = unlock_device(device.cut(moments, 0)).open_filesystem().unwrap();
+        assert_eq!(after.filesystem().summary().size, size - 2 * MIB);
+    }
+}
+
+#[test]
+fn a_host_that_fails_at_any_point_is_reported_and_loses_nothing() {
+    let (initial, size) = (small_container(&quick().with_block_size(2048)), 48 * MIB);
+    for moment in 0.. {
+        let device = Arc::new(PowerCutDevice::new(initial.clone()));
+        device.fail_at(moment, StorageFull);
+        let outcome = unlock_device(device.clone()).grow(size, &mut |_| {});
+        if outcome.is_ok() {
+            assert_eq!(device.moment(), moment, "a failure went unreported");
+            return;
+        }
+        assert_fails(outcome, ErrorKind::Io, "");
+        assert_recovers(device.snapshot(), size);
+    }
+}
