@@ -1,3 +1,21 @@
-//! The `sectorlock` program.
+//! The `sectorlock` program: it turns arguments into library calls, and results into words.
 
-fn main() {}
+mod cli;
+mod commands;
+mod failure;
+mod given;
+mod json;
+mod layout;
+mod make;
+mod open;
+mod output;
+mod passphrase;
+mod progress;
+mod start;
+mod stdio;
+mod terminal;
+mod units;
+
+fn main() -> std::process::ExitCode {
+    start::run(std::env::args_os().collect())
+}

@@ -1,0 +1,101 @@
+//! `check`: reads everything, and names what is damaged.
+
+use sectorlock_container::{Access, CheckReport};
+use serde_json::{Value, json};
+
+use crate::failure::{About, Exit, Failure, Result};
+use crate::json;
+use crate::open::OpenArgs;
+use crate::progress::with_progress;
+use crate::terminal::{escape, print, shown};
+use crate::units::count;
+
+/// Read the headers and the filesystem, change nothing, and name what is damaged
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  sectorlock check vault.img")]
+pub(crate) struct Check {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    open: OpenArgs,
+}
+
+impl Check {
+    pub(crate) fn run(self) -> Result<()> {
+        let payload = self.open.payload(Access::ReadOnly)?;
+        self.open.warn_if_unverified(&payload);
+        let report = with_progress(|progress| payload.check(progress)).about(self.open.file())?;
+        let sector_size = payload.volume().info().sector_size as u64;
+        if self.json {
+            json::print(&to_json(&report, sector_size))?;
+        } else {
+            print_text(&report, sector_size)?;
+        }
+        if report.is_clean() {
+            return Ok(());
+        }
+        let hint = if report.problems.is_empty() && report.bad_sector_count == 0 {
+            "the data is sound; `sectorlock convert` copies it into a container with a new header"
+        } else {
+            "keep a copy of the container, and save what is readable with `sectorlock get`; \
+             e2fsck can mend the filesystem through `sectorlock mount --raw`"
+        };
+        Err(Failure::new(Exit::Damaged, "the container is damaged")
+            .about(shown(self.open.file()))
+            .hint(hint))
+    }
+}
+
+fn print_text(report: &CheckReport, sector_size: u64) -> Result<()> {
+    for problem in &report.header_problems {
+        print(format_args!("header: {}", escape(problem)))?;
+    }
+    for offset in &report.bad_sectors {
+        print(format_args!("sector {} (payload byte {offset}): unreadable", offset / sector_size))?;
+    }
+    let unlisted = report.bad_sector_count.saturating_sub(report.bad_sectors.len() as u64);
+    if unlisted > 0 {
+        print(format_args!("and {}", count(unlisted, "more unreadable sector")))?;
+    }
+    for problem in &report.problems {
+        let subject = problem.path.as_ref().map_or_else(|| "filesystem".to_owned(), escape);
+        print(format_args!("{subject}: {}", escape(&problem.description)))?;
+    }
+    let verdict = if report.is_clean() { "No damage found" } else { "Damage found" };
+    match report.filesystem {
+        Some(name) => print(format_args!(
+            "{verdict}: {name} with {} in {}.",
+            count(report.files, "file"),
+            count(report.directories, "folder")
+        )),
+        None => print(format_args!("{verdict}; there is no known filesystem inside to check.")),
+    }
+}
+
+fn to_json(report: &CheckReport, sector_size: u64) -> Value {
+    let sectors = |offsets: &[u64]| offsets.iter().map(|at| at / sector_size).collect::<Value>();
+    let problems = report.problems.iter().map(|problem| {
+        let mut object = json!({
+            "path": null,
+            "description": problem.description,
+            "sectors": sectors(&problem.sectors),
+        });
+        if let Some(path) = &problem.path {
+            json::insert_name(&mut object, "path", path);
+        }
+        object
+    });
+    json!({
+        "clean": report.is_clean(),
+        "header_problems": report.header_problems,
+        "sector_size": sector_size,
+        "bad_sectors": sectors(&report.bad_sectors),
+        "bad_sector_count": report.bad_sector_count,
+        "filesystem": report.filesystem,
+        "files": report.files,
+        "directories": report.directories,
+        "problems": problems.collect::<Value>(),
+    })
+}

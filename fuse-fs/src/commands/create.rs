@@ -1,0 +1,181 @@
+//! `create`: a new container with a filesystem in it.
+
+use std::io::Write;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use sectorlock_container::fs::{self, FilesystemType};
+use sectorlock_container::volume::VolumeKey;
+use sectorlock_container::{CreateOptions, Error, create};
+
+use super::files::{Owner, parse_owner};
+use crate::failure::{About, Failure, Result};
+use crate::given::Given;
+use crate::make::{MakeArgs, announce};
+use crate::progress::with_progress;
+use crate::terminal::{advise, quoted, shown, warn};
+use crate::units::parse_size;
+
+/// Make a container, empty or filled from a folder
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sectorlock create vault.img --size 1G --mount vault
+  sectorlock create backup.img --from photos --size auto --key-file backup.key")]
+pub(crate) struct Create {
+    /// The container to make
+    file: PathBuf,
+
+    /// The size of the whole file, such as 500M or 2G; with --from, auto is just large enough
+    #[arg(long, value_parser = parse_size_or_auto)]
+    size: Option<Size>,
+
+    /// Mount it on this folder when it is made
+    #[arg(long, value_name = "DIR")]
+    mount: Option<PathBuf>,
+
+    /// Fill it with the contents of this folder; SOURCE_DATE_EPOCH caps the times
+    #[arg(long, value_name = "DIR")]
+    from: Option<PathBuf>,
+
+    /// Who owns the files inside [default: you, or with --from their present owners]
+    #[arg(long, value_name = "UID:GID", value_parser = parse_owner)]
+    owner: Option<Owner>,
+
+    /// The filesystem inside
+    #[arg(long, value_name = "TYPE", default_value = "ext4")]
+    filesystem: Filesystem,
+
+    #[command(flatten)]
+    make: MakeArgs,
+}
+
+#[derive(Clone, Copy)]
+enum Size {
+    Auto,
+    Bytes(u64),
+}
+
+fn parse_size_or_auto(text: &str) -> Result<Size, String> {
+    if text == "auto" { Ok(Size::Auto) } else { parse_size(text).map(Size::Bytes) }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Filesystem {
+    Ext4,
+    None,
+}
+
+impl Create {
+    pub(crate) fn run(self) -> Result<()> {
+        let options = self.options()?;
+        self.make.prepare(&self.file, &[])?;
+        options.check(&self.file)?.iter().for_each(warn);
+
+        // Choosing the key here lets the mount start without deriving it a second time.
+        let volume = self.make.volume();
+        let key = VolumeKey::random(volume.plan_for_payload(1 << 20)?.key_bits / 8)?;
+        let options = options.with_volume(volume.volume_key(key.clone()));
+
+        let passphrase = self.make.passphrase(&self.file)?;
+        let created = with_progress(|progress| create(&self.file, &passphrase, &options, progress));
+        drop(passphrase);
+        let created = created.map_err(explain).about(&self.file)?;
+        created.copied.warnings.iter().for_each(warn);
+        announce(&self.file, &created.payload);
+        drop(created);
+
+        match (&self.mount, self.filesystem) {
+            (Some(folder), _) => return self.mount_on(folder, &key),
+            (None, Filesystem::None) => {}
+            (None, _) => advise(format_args!("Next: {} DIR", self.mount_command())),
+        }
+        Ok(())
+    }
+
+    fn options(&self) -> Result<CreateOptions> {
+        let is_device = self.file.metadata().is_ok_and(|file| file.file_type().is_block_device());
+        let size = match self.size {
+            Some(Size::Bytes(bytes)) => Some(bytes),
+            _ if self.from.is_some() || is_device => None,
+            Some(Size::Auto) => {
+                return Err(Failure::usage("--size auto needs a folder to measure")
+                    .hint("add --from DIR, or give a size such as --size 1G"));
+            }
+            None => {
+                return Err(Failure::usage("the new container needs a size")
+                    .hint("add --size 1G, say; `sectorlock grow` can enlarge it later"));
+            }
+        };
+        let filesystem = match self.filesystem {
+            Filesystem::Ext4 => Some(FilesystemType::Ext4),
+            Filesystem::None if self.from.is_some() || self.owner.is_some() => {
+                return Err(Failure::usage("--from and --owner need a filesystem")
+                    .hint("leave out --filesystem none"));
+            }
+            Filesystem::None => None,
+        };
+        let epoch = if self.from.is_some() { source_date_epoch()? } else { None };
+        let options = self.make.options().with_filesystem(filesystem);
+        Ok(options
+            .given(size, CreateOptions::with_size)
+            .given(self.from.clone(), CreateOptions::with_source)
+            .given(self.owner, |options, Owner { uid, gid }| options.with_owner(uid, gid))
+            .given(epoch, CreateOptions::with_source_date_epoch))
+    }
+
+    fn mount_command(&self) -> String {
+        let header = self.make.new_header.iter().map(|path| format!(" --header {}", quoted(path)));
+        let raw = if self.filesystem == Filesystem::None { " --raw" } else { "" };
+        format!("sectorlock mount{raw}{} {}", header.collect::<String>(), quoted(&self.file))
+    }
+
+    /// Mounts from a fresh process, which holds neither our threads nor the passphrase.
+    fn mount_on(&self, folder: &Path, key: &VolumeKey) -> Result<()> {
+        let run = || {
+            let mut command = Command::new(std::env::current_exe()?);
+            command.args(["mount", "--volume-key-file", "-"]);
+            if let Some(header) = &self.make.new_header {
+                command.arg("--header").arg(Path::new(".").join(header));
+            }
+            command.args((self.filesystem == Filesystem::None).then_some("--raw"));
+            command.arg("--").arg(&self.file).arg(folder);
+            let mut child = command.stdin(Stdio::piped()).spawn()?;
+            // If the child is already gone, its exit code tells more than the broken pipe.
+            let _ = child.stdin.take().map(|mut pipe| pipe.write_all(key.expose()));
+            child.wait()
+        };
+        let failure = match run() {
+            Ok(status) if status.success() => return Ok(()),
+            Ok(status) => Failure::silent(status.code().map_or(u8::MAX, |code| code as u8)),
+            Err(error) => Failure::from(error).about("starting the mount"),
+        };
+        Err(failure.hint(format!(
+            "{} was made, but is not mounted; try again with `{} {}`",
+            shown(&self.file),
+            self.mount_command(),
+            quoted(folder)
+        )))
+    }
+}
+
+fn explain(error: Error) -> Failure {
+    match error {
+        Error::File { cause: fs::Error::NoSpace, .. } => {
+            Failure::from(error).hint("nothing was made; give a larger --size, or --size auto")
+        }
+        other => other.into(),
+    }
+}
+
+/// The time that reproducible builds ask for, in seconds since 1970.
+fn source_date_epoch() -> Result<Option<i64>> {
+    let value = std::env::var_os("SOURCE_DATE_EPOCH").filter(|value| !value.is_empty());
+    let parse = |value: std::ffi::OsString| {
+        value.to_str().and_then(|text| text.parse().ok()).ok_or_else(|| {
+            Failure::usage(format!("SOURCE_DATE_EPOCH is not a number: {}", value.display()))
+                .hint("set it to seconds since 1970, as `date +%s` prints them, or unset it")
+        })
+    };
+    value.map(parse).transpose()
+}

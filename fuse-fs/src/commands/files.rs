@@ -1,0 +1,161 @@
+//! `cat`, `get`, `put` and `rm`: files in and out, with no mount.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use sectorlock_container::{Access, Container, CopyOptions, CopyReport};
+
+use crate::failure::{About, Failure, Result};
+use crate::given::Given;
+use crate::open::OpenArgs;
+use crate::progress::{with_progress, with_spinner};
+use crate::terminal::{advise, warn};
+use crate::units::{count, format_size};
+use crate::{output, stdio};
+
+/// Write a file in a container to standard output
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  sectorlock cat vault.img notes/todo.txt")]
+pub(crate) struct Cat {
+    #[command(flatten)]
+    open: OpenArgs,
+
+    /// The file in the container
+    path: OsString,
+}
+
+impl Cat {
+    pub(crate) fn run(self) -> Result<()> {
+        let container = self.open.container(Access::ReadOnly)?;
+        container.read_to(self.path.as_bytes(), &mut stdio::output()?).about(self.open.file())?;
+        Ok(())
+    }
+}
+
+/// Copy a file or a whole folder out of a container, as `cp -a` would
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sectorlock get vault.img taxes/2025.pdf .
+  sectorlock get vault.img / everything")]
+pub(crate) struct Get {
+    #[command(flatten)]
+    open: OpenArgs,
+
+    /// What to copy; / is everything
+    path: OsString,
+
+    /// The name of the copy, or an existing folder to copy into
+    dest: PathBuf,
+
+    /// Replace files that exist
+    #[arg(long)]
+    force: bool,
+}
+
+impl Get {
+    pub(crate) fn run(self) -> Result<()> {
+        if stdio::is_dash(&self.dest) {
+            return Err(Failure::usage("get writes files, not standard output")
+                .hint("use `sectorlock cat`; a file that is called - is ./-"));
+        }
+        output::prepare(&self.dest, &self.open.inputs())?;
+        let container = self.open.container(Access::ReadOnly)?;
+        let options = CopyOptions::new().with_overwrite(self.force);
+        let copied = with_progress(|progress| {
+            container.get(self.path.as_bytes(), &self.dest, &options, progress)
+        });
+        report(&copied.about(self.open.file())?);
+        Ok(())
+    }
+}
+
+/// Copy a file or a whole folder into a container, as `cp -a` would
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sectorlock put vault.img taxes /
+  pg_dump shop | sectorlock put vault.img - backups/shop.sql --key-file vault.key")]
+pub(crate) struct Put {
+    #[command(flatten)]
+    open: OpenArgs,
+
+    /// What to copy; - is standard input
+    source: PathBuf,
+
+    /// The name of the copy, or an existing folder in the container to copy into
+    path: OsString,
+
+    /// Replace files that exist
+    #[arg(long)]
+    force: bool,
+
+    /// Who owns the copies [default: the owners of the originals]
+    #[arg(long, value_name = "UID:GID", value_parser = parse_owner)]
+    owner: Option<Owner>,
+}
+
+impl Put {
+    pub(crate) fn run(self) -> Result<()> {
+        let options = CopyOptions::new()
+            .with_overwrite(self.force)
+            .given(self.owner, |options, Owner { uid, gid }| options.with_owner(uid, gid));
+        let path = self.path.as_bytes();
+        if stdio::is_dash(&self.source) {
+            let mut input = stdio::take_input("the file to put")?;
+            edit(&self.open, |container| container.write_from(path, &mut input, &options))?;
+        } else {
+            self.source.symlink_metadata().about(&self.source)?;
+            report(&edit(&self.open, |container| {
+                with_progress(|progress| container.put(&self.source, path, &options, progress))
+            })?);
+        }
+        Ok(())
+    }
+}
+
+/// Remove a file, or a folder with everything in it, from a container
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  sectorlock rm vault.img taxes/2015")]
+pub(crate) struct Rm {
+    #[command(flatten)]
+    open: OpenArgs,
+
+    /// What to remove
+    path: OsString,
+}
+
+impl Rm {
+    pub(crate) fn run(self) -> Result<()> {
+        edit(&self.open, |container| {
+            with_spinner("removing", || container.remove_all(self.path.as_bytes()))
+        })
+    }
+}
+
+/// Makes a change, and closes the container cleanly whether or not that worked.
+fn edit<T>(
+    open: &OpenArgs,
+    change: impl FnOnce(&Container) -> sectorlock_container::Result<T>,
+) -> Result<T> {
+    let container = open.container(Access::ReadWrite)?;
+    let changed = change(&container);
+    let closed = with_spinner("syncing", || container.close());
+    changed.and_then(|value| closed.map(|()| value)).about(open.file())
+}
+
+fn report(copied: &CopyReport) {
+    copied.warnings.iter().for_each(warn);
+    advise(format_args!("Copied {}, {}.", count(copied.files, "file"), format_size(copied.bytes)));
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Owner {
+    pub(super) uid: u32,
+    pub(super) gid: u32,
+}
+
+pub(super) fn parse_owner(text: &str) -> Result<Owner, &'static str> {
+    let parse =
+        |(uid, gid): (&str, &str)| Some(Owner { uid: uid.parse().ok()?, gid: gid.parse().ok()? });
+    text.split_once(':').and_then(parse).ok_or("expected two numbers, such as 1000:1000")
+}

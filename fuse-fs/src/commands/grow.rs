@@ -1,0 +1,42 @@
+//! `grow`: more room in a container.
+
+use sectorlock_container::Access;
+
+use crate::failure::{About, Result};
+use crate::make::SpaceArgs;
+use crate::open::OpenArgs;
+use crate::progress::with_progress;
+use crate::terminal::{advise, shown, warn};
+use crate::units::{format_size, parse_size};
+
+/// Enlarge a container and its filesystem; safe to run again after a crash
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  sectorlock grow vault.img --size 2G")]
+pub(crate) struct Grow {
+    /// The new size of the whole file, such as 2G
+    #[arg(long, value_parser = parse_size)]
+    size: u64,
+
+    #[command(flatten)]
+    space: SpaceArgs,
+
+    #[command(flatten)]
+    open: OpenArgs,
+}
+
+impl Grow {
+    pub(crate) fn run(self) -> Result<()> {
+        let payload = self.open.payload(Access::ReadWrite)?;
+        let growth = with_progress(|progress| match self.space.allocation() {
+            Some(allocation) => payload.grow_with(self.size, allocation, progress),
+            None => payload.grow(self.size, progress),
+        });
+        let growth = growth.about(self.open.file())?;
+        if growth.filesystem_size.is_none() {
+            warn("only the volume grew: enlarge what is inside it with that filesystem's own tool");
+        }
+        let (old, new) = (format_size(growth.old_size), format_size(growth.new_size));
+        advise(format_args!("{} was {old}, and is now {new}.", shown(self.open.file())));
+        Ok(())
+    }
+}

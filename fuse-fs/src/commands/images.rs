@@ -1,0 +1,129 @@
+//! `decrypt`, `encrypt` and `convert`: whole payloads out and in.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use sectorlock_container::{Access, Error, encrypt, encrypt_file};
+
+use crate::failure::{About, Failure, Result};
+use crate::make::{MakeArgs, announce};
+use crate::open::OpenArgs;
+use crate::progress::with_progress;
+use crate::terminal::warn;
+use crate::{output, stdio};
+
+/// Copy the whole decrypted payload out, as a raw image
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sectorlock decrypt vault.img plain.img
+  sectorlock decrypt vault.img - | sha256sum")]
+pub(crate) struct Decrypt {
+    #[command(flatten)]
+    open: OpenArgs,
+
+    /// The image to write; - is standard output
+    out: PathBuf,
+
+    /// Replace OUT if it exists
+    #[arg(long)]
+    force: bool,
+}
+
+impl Decrypt {
+    pub(crate) fn run(self) -> Result<()> {
+        let stream = stdio::is_dash(&self.out).then(stdio::output).transpose()?;
+        match &stream {
+            Some(stream) if stream.is_terminal() => {
+                return Err(Failure::usage("a raw image would garble this terminal")
+                    .hint("redirect standard output, or name a file in place of -"));
+            }
+            Some(_) => {}
+            None => {
+                output::prepare(&self.out, &self.open.inputs())?;
+                if !self.force && self.out.is_file() {
+                    return Err(Error::Exists { path: self.out }.into());
+                }
+            }
+        }
+        let payload = self.open.payload(Access::ReadOnly)?;
+        self.open.warn_if_unverified(&payload);
+        let copied = with_progress(|progress| match stream {
+            Some(mut stream) => payload.decrypt_to(&mut stream, progress),
+            None => payload.decrypt_to_file(&self.out, self.force, progress),
+        });
+        copied.about(self.open.file())
+    }
+}
+
+/// Put a raw image into a new container
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sectorlock encrypt plain.img vault.img
+  xz -dc disk.img.xz | sectorlock encrypt - vault.img --key-file vault.key")]
+pub(crate) struct Encrypt {
+    /// The image to read; - is standard input
+    image: PathBuf,
+
+    /// The container to make
+    file: PathBuf,
+
+    #[command(flatten)]
+    make: MakeArgs,
+}
+
+impl Encrypt {
+    pub(crate) fn run(self) -> Result<()> {
+        let stream = if stdio::is_dash(&self.image) {
+            Some(stdio::take_input("the image")?)
+        } else {
+            self.image.metadata().about(&self.image)?;
+            None
+        };
+        if stream.as_ref().is_some_and(IsTerminal::is_terminal) {
+            return Err(Failure::usage("the image cannot be typed at a terminal")
+                .hint("pipe it in, or name a file in place of -"));
+        }
+        let options = self.make.options();
+        self.make.prepare(&self.file, &[&self.image])?;
+        options.check_image(&self.file)?.iter().for_each(warn);
+        let passphrase = self.make.passphrase(&self.file)?;
+        let (file, passphrase) = (&self.file, &passphrase);
+        let made = with_progress(|progress| match stream {
+            Some(mut stream) => encrypt(&mut stream, file, passphrase, &options, progress),
+            None => encrypt_file(&self.image, file, passphrase, &options, progress),
+        });
+        announce(file, &made.about(file)?);
+        Ok(())
+    }
+}
+
+/// Copy a volume into a new container with a new key, and verify the copy
+#[derive(clap::Args)]
+#[command(mut_args = MakeArgs::prefix_new, after_help = "Examples:
+  sectorlock convert old.img new.img
+  sectorlock convert old.img new.img --key-file old.key --new-key-file new.key")]
+pub(crate) struct Convert {
+    #[command(flatten)]
+    open: OpenArgs,
+
+    /// The container to make
+    new: PathBuf,
+
+    #[command(flatten)]
+    make: MakeArgs,
+}
+
+impl Convert {
+    pub(crate) fn run(self) -> Result<()> {
+        let options = self.make.options();
+        self.make.prepare(&self.new, &self.open.inputs())?;
+        options.check_image(&self.new)?.iter().for_each(warn);
+        let payload = self.open.payload(Access::ReadOnly)?;
+        self.open.warn_if_unverified(&payload);
+        let passphrase = self.make.passphrase(&self.new)?;
+        let made =
+            with_progress(|progress| payload.convert(&self.new, &passphrase, &options, progress));
+        announce(&self.new, &made?);
+        Ok(())
+    }
+}

@@ -1,0 +1,100 @@
+//! `info`: what the header says.
+
+use sectorlock_container::volume::{self, KeySlot};
+use sectorlock_container::{Access, OpenOptions};
+use serde_json::{Value, json};
+
+use crate::failure::{About, Result};
+use crate::json;
+use crate::open::OpenArgs;
+use crate::terminal::{escape, print_fields, warn};
+use crate::units::format_size;
+
+/// Describe a container, with no need for its passphrase
+///
+/// A key file that is given is tested.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  sectorlock info vault.img")]
+pub(crate) struct Info {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    open: OpenArgs,
+}
+
+impl Info {
+    pub(crate) fn run(self) -> Result<()> {
+        let storage = self.open.storage(OpenOptions::new().with_access(Access::Inspect))?;
+        let mut info = storage.info().about(self.open.file())?;
+        info.warnings.iter().for_each(warn);
+        if self.open.names_a_key() {
+            info = self.open.gather_for(storage)?.unlock_key()?.1.info;
+        }
+        if self.json { json::print(&to_json(&info)) } else { print_text(&info) }
+    }
+}
+
+fn print_text(info: &volume::Info) -> Result<()> {
+    let exact = |bytes: u64| format!("{} ({bytes} bytes)", format_size(bytes));
+    let key = info.key_bits.map(|bits| format!(", {bits}-bit key")).unwrap_or_default();
+    let cipher = format!("{} ({}{key})", info.cipher_name, info.cipher);
+    let requirements = (!info.requirements.is_empty()).then(|| info.requirements.join(", "));
+    let fields = [
+        ("Type", Some(info.format.to_string())),
+        ("Label", info.label.clone()),
+        ("UUID", info.uuid.clone()),
+        ("Cipher", Some(cipher)),
+        ("Integrity", info.integrity.clone()),
+        ("Sector size", Some(format!("{} bytes", info.sector_size))),
+        ("Payload offset", Some(exact(info.payload_offset))),
+        ("Payload size", Some(exact(info.payload_size))),
+        ("Requires", requirements),
+    ];
+    let slots = info.key_slots.iter().map(|slot| {
+        let remark = if slot.opens_volume { "" } else { " (does not open the data)" };
+        (format!("Key slot {}", slot.index), format!("{}{remark}", slot.kdf))
+    });
+    let tokens =
+        info.tokens.iter().map(|token| (format!("Token {}", token.index), token.kind.clone()));
+    let present = fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
+    let all: Vec<_> = present.chain(slots).chain(tokens).collect();
+    print_fields(&all.iter().map(|(name, value)| (&**name, escape(value))).collect::<Vec<_>>())
+}
+
+fn to_json(info: &volume::Info) -> Value {
+    let tokens = info.tokens.iter().map(
+        |token| json!({ "index": token.index, "type": token.kind, "key_slots": token.key_slots }),
+    );
+    json!({
+        "type": info.format.name(),
+        "label": info.label,
+        "uuid": info.uuid,
+        "cipher": info.cipher,
+        "cipher_name": info.cipher_name,
+        "key_size": info.key_bits,
+        "integrity": info.integrity,
+        "sector_size": info.sector_size,
+        "payload_offset": info.payload_offset,
+        "payload_size": info.payload_size,
+        "key_slots": info.key_slots.iter().map(key_slot_json).collect::<Value>(),
+        "tokens": tokens.collect::<Value>(),
+        "requirements": info.requirements,
+        "warnings": info.warnings.iter().map(ToString::to_string).collect::<Value>(),
+    })
+}
+
+pub(crate) fn key_slot_json(slot: &KeySlot) -> Value {
+    json!({
+        "index": slot.index,
+        "pbkdf": slot.kdf.algorithm.to_string(),
+        "hash": slot.kdf.hash,
+        "iterations": slot.kdf.iterations,
+        "memory_kib": slot.kdf.memory_kib,
+        "parallel": slot.kdf.parallel,
+        "cipher": slot.cipher,
+        "key_size": slot.key_bits,
+        "opens_volume": slot.opens_volume,
+    })
+}

@@ -1,0 +1,169 @@
+//! `ls`: the names in a container.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::os::unix::ffi::OsStrExt;
+
+use sectorlock_container::fs::{self, FileKind, Metadata};
+use sectorlock_container::{Access, Container, Entry, Error};
+use serde_json::{Value, json};
+
+use crate::failure::{About, Result};
+use crate::json;
+use crate::open::OpenArgs;
+use crate::terminal::{escape, print_bytes};
+use crate::units::format_time;
+
+/// List a folder in a container
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  sectorlock ls vault.img\n  sectorlock ls -lR vault.img taxes")]
+pub(crate) struct Ls {
+    #[command(flatten)]
+    open: OpenArgs,
+
+    /// The folder or file to list
+    #[arg(default_value = "/")]
+    path: OsString,
+
+    /// Show each one's mode, owner, size and time as well
+    #[arg(long, short, conflicts_with = "json")]
+    long: bool,
+
+    /// List everything below the folder too
+    #[arg(long, short = 'R')]
+    recursive: bool,
+
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Ls {
+    pub(crate) fn run(self) -> Result<()> {
+        let container = self.open.container(Access::ReadOnly)?;
+        let entries = self.entries(&container).about(self.open.file())?;
+        if self.json {
+            return json::print(&entries.iter().map(to_json).collect());
+        }
+        // A pipe gets the exact bytes, so that a script can pass a name back to us.
+        let on_terminal = io::stdout().is_terminal();
+        let name = |bytes: &[u8]| if on_terminal { escape(bytes).into() } else { bytes.to_vec() };
+        let widths = Widths::of(&entries);
+        let mut text = Vec::new();
+        for entry in &entries {
+            if self.long {
+                text.extend(widths.details(&entry.metadata).bytes());
+            }
+            text.extend(name(&entry.name));
+            if let (true, Some(target)) = (self.long, &entry.target) {
+                text.extend([&b" -> "[..], &name(target)].concat());
+            }
+            text.push(b'\n');
+        }
+        print_bytes(&text)
+    }
+
+    /// Each folder comes just before its contents, which are named from `self.path`.
+    fn entries(&self, container: &Container) -> Result<Vec<Entry>, Error> {
+        let top = self.path.as_bytes();
+        let mut pending = container.list(top)?;
+        if !self.recursive {
+            return Ok(pending);
+        }
+        pending.reverse();
+        let (mut listed, mut seen) = (Vec::new(), HashSet::new());
+        while let Some(entry) = pending.pop() {
+            if entry.metadata.kind == FileKind::Directory {
+                let path = [top, &entry.name].join(&b'/');
+                if !seen.insert(entry.metadata.id) {
+                    let cause = fs::Error::Corrupt("this folder has a second name".into());
+                    return Err(Error::File { path, cause });
+                }
+                for mut child in container.list(&path)?.into_iter().rev() {
+                    child.name = [&entry.name[..], &child.name].join(&b'/');
+                    pending.push(child);
+                }
+            }
+            listed.push(entry);
+        }
+        Ok(listed)
+    }
+}
+
+/// The widths of the columns of a long listing.
+struct Widths {
+    owner: usize,
+    size: usize,
+}
+
+impl Widths {
+    fn of(entries: &[Entry]) -> Self {
+        let widest = |cell: fn(&Metadata) -> String| {
+            entries.iter().map(|entry| cell(&entry.metadata).len()).max().unwrap_or(0)
+        };
+        Self { owner: widest(owner), size: widest(|metadata| metadata.size.to_string()) }
+    }
+
+    fn details(&self, metadata: &Metadata) -> String {
+        let (mode, time) = (mode(metadata), format_time(metadata.modified.seconds));
+        format!(
+            "{mode} {:<2$} {:>3$} {time} ",
+            owner(metadata),
+            metadata.size,
+            self.owner,
+            self.size
+        )
+    }
+}
+
+fn owner(metadata: &Metadata) -> String {
+    format!("{}:{}", metadata.uid, metadata.gid)
+}
+
+/// As `ls -l` writes it, such as `drwxr-sr-x`.
+fn mode(metadata: &Metadata) -> String {
+    let mut text = String::from(kind(metadata.kind).0);
+    for (shift, special, letters) in [(6, 0o4000, "-xSs"), (3, 0o2000, "-xSs"), (0, 0o1000, "-xTt")]
+    {
+        let bits = metadata.mode >> shift;
+        text.push(if bits & 4 == 0 { '-' } else { 'r' });
+        text.push(if bits & 2 == 0 { '-' } else { 'w' });
+        let letter = usize::from(bits & 1) + 2 * usize::from(metadata.mode & special != 0);
+        text.push_str(&letters[letter..=letter]);
+    }
+    text
+}
+
+fn kind(kind: FileKind) -> (char, &'static str) {
+    match kind {
+        FileKind::File => ('-', "file"),
+        FileKind::Directory => ('d', "directory"),
+        FileKind::Symlink => ('l', "symlink"),
+        FileKind::Fifo => ('p', "fifo"),
+        FileKind::Socket => ('s', "socket"),
+        FileKind::CharDevice => ('c', "char-device"),
+        FileKind::BlockDevice => ('b', "block-device"),
+        _ => ('?', "other"),
+    }
+}
+
+fn to_json(entry: &Entry) -> Value {
+    let metadata = &entry.metadata;
+    let mut object = json!({
+        "type": kind(metadata.kind).1,
+        "size": metadata.size,
+        "mode": format!("{:04o}", metadata.mode),
+        "uid": metadata.uid,
+        "gid": metadata.gid,
+        "links": metadata.links,
+        "inode": metadata.id.0,
+        "mtime": metadata.modified.seconds,
+        "mtime_nanoseconds": metadata.modified.nanoseconds,
+    });
+    json::insert_name(&mut object, "name", &entry.name);
+    if let Some(target) = &entry.target {
+        json::insert_name(&mut object, "target", target);
+    }
+    object
+}

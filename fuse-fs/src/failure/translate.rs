@@ -1,0 +1,172 @@
+//! Chooses the exit code and the hint for each of the libraries' errors.
+
+use std::io;
+
+use sectorlock_container::{self as container, block, fs, volume};
+
+use super::{Exit, Failure};
+use crate::terminal::quoted;
+use crate::units::size_argument;
+
+impl Failure {
+    fn with_hint(exit: Exit, cause: String, hint: Option<impl Into<String>>) -> Self {
+        Self { hint: hint.map(Into::into), ..Self::new(exit, cause) }
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        let exit = match error.kind() {
+            io::ErrorKind::AlreadyExists | io::ErrorKind::ResourceBusy => Exit::InUse,
+            io::ErrorKind::OutOfMemory => Exit::Memory,
+            _ => Exit::Io,
+        };
+        Self::with_hint(exit, error.to_string(), host_hint(&error))
+    }
+}
+
+impl From<block::Error> for Failure {
+    fn from(error: block::Error) -> Self {
+        container::Error::from(error).into()
+    }
+}
+
+impl From<volume::Error> for Failure {
+    fn from(error: volume::Error) -> Self {
+        container::Error::from(error).into()
+    }
+}
+
+impl From<fs::Error> for Failure {
+    fn from(error: fs::Error) -> Self {
+        container::Error::from(error).into()
+    }
+}
+
+impl From<container::Error> for Failure {
+    fn from(error: container::Error) -> Self {
+        use container::{Error, ErrorKind};
+
+        let exit = match error.kind() {
+            ErrorKind::InvalidRequest => Exit::Usage,
+            ErrorKind::WrongKey => Exit::WrongKey,
+            ErrorKind::OutOfMemory => Exit::Memory,
+            ErrorKind::Missing | ErrorKind::Unsupported => Exit::Unrecognised,
+            ErrorKind::InUse | ErrorKind::Exists => Exit::InUse,
+            ErrorKind::Damaged => Exit::Damaged,
+            _ => Exit::Io,
+        };
+        if let Error::Stream(cause) = error {
+            return Self::of_stream(cause).about("standard input or output");
+        }
+        let has_subject = matches!(
+            error,
+            Error::Missing { .. }
+                | Error::NotAFile { .. }
+                | Error::InUse { .. }
+                | Error::Exists { .. }
+                | Error::Replaced { .. }
+                | Error::Host { .. }
+        );
+        Self { has_subject, ..Self::with_hint(exit, error.to_string(), container_hint(&error)) }
+    }
+}
+
+fn container_hint(error: &container::Error) -> Option<String> {
+    use container::Error;
+
+    match error {
+        Error::Missing { .. } => {
+            Some("check the path, or make a container with `sectorlock create`".into())
+        }
+        Error::InUse { path, .. } => Some(format!(
+            "wait for that process, or close its mount with `sectorlock unmount {}`",
+            quoted(path)
+        )),
+        Error::Exists { .. } => Some(REPLACE.into()),
+        Error::TooSmall { minimum, .. }
+        | Error::Volume(volume::Error::TooSmall { minimum, .. }) => {
+            Some(format!("use --size {} or more", size_argument(*minimum)))
+        }
+        Error::Mismatch { .. } => {
+            Some("the original is untouched; check the disk and the memory, then try again".into())
+        }
+        Error::Truncated { .. } => Some(
+            "if this is a copy, copy it again; `sectorlock get` can still save what is there"
+                .into(),
+        ),
+        Error::Incomplete { first, .. } => container_hint(first),
+        Error::Host { cause, .. } => host_hint(cause).map(Into::into),
+        Error::File { cause, .. } | Error::Filesystem(cause) => {
+            filesystem_hint(cause).map(Into::into)
+        }
+        Error::Volume(cause) => volume_hint(cause).map(Into::into),
+        Error::Device(cause) => device_hint(cause).map(Into::into),
+        _ => None,
+    }
+}
+
+const REPLACE: &str = "choose another name, or add --force to replace it";
+const FIND_DAMAGE: &str = "`sectorlock check` lists what is damaged; the rest stays readable";
+
+fn volume_hint(error: &volume::Error) -> Option<&'static str> {
+    use volume::{Error, ErrorKind};
+
+    match (error, error.kind()) {
+        (Error::Device(cause), _) => device_hint(cause),
+        (Error::WrongPassphrase, _) => {
+            Some("check Caps Lock and the keyboard layout, or that the key file is the right one")
+        }
+        (Error::WrongVolumeKey, _) => Some(
+            "a volume key file holds this container's raw key; for a passphrase use --key-file",
+        ),
+        (_, ErrorKind::NotEnoughMemory) => Some(
+            "free some memory or use a larger machine; \
+             --pbkdf-memory on `create` or `key add` makes a key slot that needs less",
+        ),
+        (_, ErrorKind::Unrecognised) => {
+            Some("give a detached header with --header, or name a headerless volume with --type")
+        }
+        (_, ErrorKind::Damaged) => Some(
+            "if this is a copy, copy it again; \
+             a damaged header is mended from a backup with `sectorlock header restore`",
+        ),
+        _ => None,
+    }
+}
+
+fn filesystem_hint(error: &fs::Error) -> Option<&'static str> {
+    match error {
+        fs::Error::NotFound => Some("`sectorlock ls` shows what the container holds"),
+        fs::Error::Exists => Some(REPLACE),
+        fs::Error::NoSpace => Some("remove some files, or enlarge it with `sectorlock grow`"),
+        fs::Error::Corrupt(_) => Some(FIND_DAMAGE),
+        fs::Error::Device(cause) => device_hint(cause),
+        _ => None,
+    }
+}
+
+fn device_hint(error: &block::Error) -> Option<&'static str> {
+    match error {
+        block::Error::Io { cause, .. } => host_hint(cause),
+        block::Error::Authentication { .. } => Some(FIND_DAMAGE),
+        _ => None,
+    }
+}
+
+fn host_hint(error: &io::Error) -> Option<&'static str> {
+    use io::ErrorKind;
+
+    match error.kind() {
+        ErrorKind::NotFound | ErrorKind::NotADirectory => Some("check the path"),
+        ErrorKind::PermissionDenied => Some("check the owner and mode of the file and its folder"),
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
+            Some("free some space on the disk that holds the file, or choose another disk")
+        }
+        ErrorKind::FileTooLarge => {
+            Some("the host limits the size of a file: FAT32 to 4 GiB, and see `ulimit -f`")
+        }
+        ErrorKind::ReadOnlyFilesystem => Some("copy the file to a disk that takes writes"),
+        _ => None,
+    }
+}

@@ -1,0 +1,29 @@
+//! Results for scripts.
+
+use std::fmt::Write;
+
+use serde_json::Value;
+
+use crate::failure::Result;
+use crate::terminal;
+
+pub(crate) fn print(value: &Value) -> Result<()> {
+    // JSON escapes only ASCII's control characters, but a terminal acts on others too.
+    let mut text = String::new();
+    for character in format!("{value:#}").chars() {
+        let _ = if character != '\n' && terminal::is_control(character) {
+            write!(text, "\\u{:04x}", u32::from(character))
+        } else {
+            text.write_char(character)
+        };
+    }
+    terminal::print(text)
+}
+
+/// Sets `object[key]` to a name as text. One that is not UTF-8 also gets `KEY_hex`, its bytes.
+pub(crate) fn insert_name(object: &mut Value, key: &str, bytes: &[u8]) {
+    object[key] = String::from_utf8_lossy(bytes).into();
+    if str::from_utf8(bytes).is_err() {
+        object[format!("{key}_hex")] = hex::encode(bytes).into();
+    }
+}

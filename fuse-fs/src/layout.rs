@@ -1,0 +1,100 @@
+//! The flags that say what kind of volume a file is, and describe one that has no header.
+
+use sectorlock_container::volume::{self, CipherSpec, Format, PlainOptions};
+
+use crate::failure::{Failure, Result};
+use crate::given::Given;
+use crate::units::{parse_key_bits, parse_sector_size};
+
+const PLAIN: &str = "Plain dm-crypt (with --type plain)";
+
+/// The unit of cryptsetup's `--offset` and `--skip`.
+const SECTOR: u64 = 512;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum VolumeType {
+    Luks,
+    Luks1,
+    Luks2,
+    Plain,
+}
+
+#[derive(Clone, clap::Args)]
+pub(crate) struct LayoutArgs {
+    /// The kind of volume; LUKS is recognised without it
+    #[arg(long = "type", short = 'M', value_name = "TYPE", help_heading = crate::open::OPENING)]
+    volume_type: Option<VolumeType>,
+
+    /// The cipher, as cryptsetup spells it [default: aes-xts-plain64]
+    #[arg(long, short = 'c', help_heading = PLAIN)]
+    cipher: Option<CipherSpec>,
+
+    /// The size of the key [default: 256]
+    #[arg(long, short = 's', value_name = "BITS", value_parser = parse_key_bits, help_heading = PLAIN)]
+    pub(crate) key_size: Option<usize>,
+
+    /// The hash that turns the passphrase into the key [default: sha256]
+    #[arg(long, help_heading = PLAIN)]
+    pub(crate) hash: Option<String>,
+
+    /// The size of an encrypted sector [default: 512]
+    #[arg(long, value_name = "BYTES", value_parser = parse_sector_size, help_heading = PLAIN)]
+    sector_size: Option<usize>,
+
+    /// Where the data begins, in 512-byte sectors
+    #[arg(long, value_name = "SECTORS", help_heading = PLAIN)]
+    #[arg(value_parser = clap::value_parser!(u64).range(..=u64::MAX / SECTOR))]
+    offset: Option<u64>,
+
+    /// The number of the first sector's IV, in 512-byte sectors
+    #[arg(long, short = 'p', value_name = "SECTORS", help_heading = PLAIN)]
+    skip: Option<u64>,
+
+    /// Count IVs in sectors of --sector-size, not of 512 bytes
+    #[arg(long, help_heading = PLAIN)]
+    iv_large_sectors: bool,
+}
+
+impl LayoutArgs {
+    pub(crate) fn is_plain(&self) -> bool {
+        self.volume_type == Some(VolumeType::Plain)
+    }
+
+    pub(crate) fn options(&self) -> Result<volume::OpenOptions> {
+        let options = volume::OpenOptions::new();
+        if let (false, Some(flag)) = (self.is_plain(), self.first_plain_flag()) {
+            return Err(Failure::usage(format!("{flag} describes a volume that has no header"))
+                .hint(format!("add --type plain, or leave {flag} out: a LUKS header records it")));
+        }
+        Ok(match self.volume_type {
+            None | Some(VolumeType::Luks) => options,
+            Some(VolumeType::Luks1) => options.format(Format::Luks1),
+            Some(VolumeType::Luks2) => options.format(Format::Luks2),
+            Some(VolumeType::Plain) => options.plain(self.plain()),
+        })
+    }
+
+    fn plain(&self) -> PlainOptions {
+        PlainOptions::new()
+            .given(self.cipher.clone(), PlainOptions::cipher)
+            .given(self.key_size, PlainOptions::key_bits)
+            .given(self.hash.as_deref(), PlainOptions::hash)
+            .given(self.sector_size, PlainOptions::sector_size)
+            .given(self.offset.map(|sectors| sectors * SECTOR), PlainOptions::offset)
+            .given(self.skip, PlainOptions::skip)
+            .iv_large_sectors(self.iv_large_sectors)
+    }
+
+    fn first_plain_flag(&self) -> Option<&'static str> {
+        let flags = [
+            ("--cipher", self.cipher.is_some()),
+            ("--key-size", self.key_size.is_some()),
+            ("--hash", self.hash.is_some()),
+            ("--sector-size", self.sector_size.is_some()),
+            ("--offset", self.offset.is_some()),
+            ("--skip", self.skip.is_some()),
+            ("--iv-large-sectors", self.iv_large_sectors),
+        ];
+        flags.into_iter().find_map(|(flag, given)| given.then_some(flag))
+    }
+}

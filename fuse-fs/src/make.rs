@@ -1,0 +1,213 @@
+//! The flags that describe a new container.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::{Arg, Args, Command};
+use sectorlock_container::volume::{
+    self, CipherSpec, Format, KdfAlgorithm, KdfOptions, Passphrase,
+};
+use sectorlock_container::{Allocation, CreateOptions, Payload};
+
+use crate::failure::{Failure, Result};
+use crate::given::Given;
+use crate::open::OpenArgs;
+use crate::terminal::{advise, shown};
+use crate::units::{format_size, parse_key_bits, parse_sector_size};
+use crate::{output, passphrase, stdio};
+
+const MAKING: &str = "The new container";
+const DERIVING: &str = "Deriving the key from the new passphrase";
+
+#[derive(Clone, clap::Args)]
+pub(crate) struct KdfArgs {
+    /// argon2id, argon2i or pbkdf2 [default: argon2id; for LUKS1, pbkdf2]
+    #[arg(long, value_name = "FUNCTION", help_heading = DERIVING)]
+    pbkdf: Option<KdfAlgorithm>,
+
+    /// The most memory that Argon2 may take, in KiB [default: 1048576]
+    #[arg(long, value_name = "KIB", help_heading = DERIVING)]
+    pbkdf_memory: Option<u32>,
+
+    /// The threads that Argon2 uses [default: up to 4]
+    #[arg(long, value_name = "THREADS", help_heading = DERIVING)]
+    pbkdf_parallel: Option<u32>,
+
+    /// Use this many iterations, and do not measure the machine
+    #[arg(long, value_name = "NUMBER", help_heading = DERIVING)]
+    pbkdf_force_iterations: Option<u32>,
+
+    /// How long unlocking should take here, in milliseconds [default: 2000]
+    #[arg(long, short = 'i', value_name = "MS", help_heading = DERIVING)]
+    iter_time: Option<u32>,
+}
+
+impl KdfArgs {
+    pub(crate) fn options(&self, hash: Option<&str>) -> KdfOptions {
+        KdfOptions::new()
+            .given(self.pbkdf, KdfOptions::algorithm)
+            .given(hash, KdfOptions::hash)
+            .given(self.pbkdf_memory, KdfOptions::memory_kib)
+            .given(self.pbkdf_parallel, KdfOptions::parallel)
+            .given(self.iter_time.map(|ms| Duration::from_millis(ms.into())), KdfOptions::time)
+            .given(self.pbkdf_force_iterations, KdfOptions::iterations)
+    }
+
+    #[allow(dead_code)]
+    pub(crate) fn is_given(&self) -> bool {
+        let numbers =
+            [self.pbkdf_memory, self.pbkdf_parallel, self.pbkdf_force_iterations, self.iter_time];
+        self.pbkdf.is_some() || numbers.iter().any(Option::is_some)
+    }
+}
+
+#[derive(Clone, clap::Args)]
+pub(crate) struct SpaceArgs {
+    /// Reserve no space on the host
+    #[arg(long, conflicts_with = "fill")]
+    sparse: bool,
+
+    /// Fill the new space with random data, which hides how much is used
+    #[arg(long)]
+    fill: bool,
+}
+
+impl SpaceArgs {
+    pub(crate) fn allocation(&self) -> Option<Allocation> {
+        self.sparse.then_some(Allocation::Sparse).or(self.fill.then_some(Allocation::Fill))
+    }
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum NewType {
+    #[value(alias = "luks")]
+    Luks2,
+    Luks1,
+}
+
+// The fields begin with `new_` so that `convert` can hold these beside the flags for opening.
+#[derive(Clone, clap::Args)]
+pub(crate) struct MakeArgs {
+    /// Take the new passphrase from a file, to its last byte; - is all of standard input
+    #[arg(long = "key-file", short = 'd', value_name = "FILE", help_heading = MAKING)]
+    new_key_file: Option<PathBuf>,
+
+    /// The format [default: luks2]
+    #[arg(long = "type", short = 'M', value_name = "TYPE", help_heading = MAKING)]
+    new_type: Option<NewType>,
+
+    /// The cipher, as cryptsetup spells it [default: aes-xts-plain64]
+    #[arg(long = "cipher", short = 'c', value_name = "CIPHER", help_heading = MAKING)]
+    new_cipher: Option<CipherSpec>,
+
+    /// The size of the key; XTS takes two halves, so 512 is AES-256 [default: 512 for XTS]
+    #[arg(long = "key-size", short = 's', value_name = "BITS", help_heading = MAKING)]
+    #[arg(value_parser = parse_key_bits)]
+    new_key_size: Option<usize>,
+
+    /// The size of an encrypted sector [default: 4096, where the format and the contents allow]
+    #[arg(long = "sector-size", value_name = "BYTES", help_heading = MAKING)]
+    #[arg(value_parser = parse_sector_size)]
+    new_sector_size: Option<usize>,
+
+    /// A name for the container, which anyone can read
+    #[arg(long = "label", value_name = "TEXT", help_heading = MAKING)]
+    new_label: Option<String>,
+
+    /// The container's UUID [default: a random one]
+    #[arg(long = "uuid", value_name = "UUID", help_heading = MAKING)]
+    new_uuid: Option<String>,
+
+    /// Keep the header in this new file, apart from the container
+    #[arg(long = "header", value_name = "FILE", help_heading = MAKING)]
+    pub(crate) new_header: Option<PathBuf>,
+
+    #[command(flatten, next_help_heading = MAKING)]
+    space: SpaceArgs,
+
+    /// Replace the file if it exists
+    #[arg(long, help_heading = MAKING)]
+    force: bool,
+
+    #[command(flatten)]
+    kdf: KdfArgs,
+
+    /// The hash for PBKDF2 and the key slots [default: sha256]
+    #[arg(long = "hash", value_name = "HASH", help_heading = DERIVING)]
+    new_hash: Option<String>,
+}
+
+impl MakeArgs {
+    pub(crate) fn volume(&self) -> volume::CreateOptions {
+        use volume::CreateOptions as Options;
+
+        let format = self.new_type.map(|new_type| match new_type {
+            NewType::Luks2 => Format::Luks2,
+            NewType::Luks1 => Format::Luks1,
+        });
+        Options::new()
+            .given(format, Options::format)
+            .given(self.new_cipher.clone(), Options::cipher)
+            .given(self.new_key_size, Options::key_bits)
+            .given(self.new_uuid.as_deref(), Options::uuid)
+            .kdf(self.kdf.options(self.new_hash.as_deref()))
+    }
+
+    pub(crate) fn options(&self) -> CreateOptions {
+        CreateOptions::new()
+            .with_volume(self.volume())
+            .with_overwrite(self.force)
+            .given(self.new_sector_size, CreateOptions::with_sector_size)
+            .given(self.new_label.as_deref(), CreateOptions::with_label)
+            .given(self.new_header.clone(), CreateOptions::with_header)
+            .given(self.space.allocation(), CreateOptions::with_allocation)
+    }
+
+    /// Guards `file` and its header as [`output::prepare`] does.
+    pub(crate) fn prepare(&self, file: &Path, inputs: &[&Path]) -> Result<()> {
+        if stdio::is_dash(file) {
+            return Err(Failure::usage("a container cannot be written to standard output")
+                .hint("name a file; one that is called - is ./-"));
+        }
+        let inputs = [inputs, self.new_key_file.as_deref().as_slice()].concat();
+        for new in [Some(file), self.new_header.as_deref()].into_iter().flatten() {
+            output::prepare(new, &inputs)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn passphrase(&self, file: &Path) -> Result<Passphrase> {
+        passphrase::read_new(self.new_key_file.as_deref(), file)
+    }
+
+    /// For a command that also opens a container: `--cipher` becomes `--new-cipher`, and so on.
+    /// A flag that opening lacks keeps its usual spelling as well.
+    pub(crate) fn prefix_new(arg: Arg) -> Arg {
+        let making = Self::augment_args(Command::new("making"));
+        let opening = OpenArgs::augment_args(Command::new("opening"));
+        let is_ours = making.get_arguments().any(|ours| ours.get_id() == arg.get_id());
+        let long = match arg.get_long() {
+            Some(long) if is_ours && arg.get_action().takes_values() => long.to_owned(),
+            _ => return arg,
+        };
+        let is_taken = opening.get_arguments().any(|theirs| theirs.get_long() == Some(&long));
+        let arg = arg.long(format!("new-{long}"));
+        match long.as_str() {
+            "key-file" => arg.short(None).alias("new-keyfile"),
+            _ if is_taken => arg.short(None),
+            _ => arg.alias(long),
+        }
+    }
+}
+
+/// Tells a person what was made.
+pub(crate) fn announce(file: &Path, payload: &Payload) {
+    let info = payload.volume().info();
+    advise(format_args!(
+        "Made {}: {}, {}, {} inside. Without its passphrase nobody can open it.",
+        shown(file),
+        info.format,
+        info.cipher_name,
+        format_size(info.payload_size),
+    ));
+}

@@ -1,0 +1,202 @@
+//! The flags that name a container and its key, and the steps that open it.
+
+use std::path::{Path, PathBuf};
+
+use sectorlock_container::volume::{self, Credential, VolumeKey};
+use sectorlock_container::{Access, Container, Error, OpenOptions, Payload, Storage};
+
+use crate::failure::{About, Exit, Failure, Result};
+use crate::given::Given;
+use crate::layout::LayoutArgs;
+use crate::progress::with_spinner;
+use crate::terminal::{quoted, shown, warn};
+use crate::{passphrase, stdio};
+
+pub(crate) const OPENING: &str = "Opening";
+
+/// How much of a key file cryptsetup takes as a plain volume's key, unless told.
+const PLAIN_KEY_BITS: usize = 256;
+
+#[derive(Clone, clap::Args)]
+pub(crate) struct HeaderArgs {
+    /// The container: a file or a block device
+    pub(crate) file: PathBuf,
+
+    /// The header, if it is kept apart from the container
+    #[arg(long, value_name = "FILE", help_heading = OPENING)]
+    pub(crate) header: Option<PathBuf>,
+}
+
+impl HeaderArgs {
+    /// Opens and locks the files, and reads nothing.
+    pub(crate) fn storage(&self, options: OpenOptions) -> Result<Storage> {
+        let options = options.given(self.header.clone(), OpenOptions::with_header);
+        Storage::open(&self.file, &options).about(&self.file)
+    }
+}
+
+#[derive(Clone, clap::Args)]
+pub(crate) struct OpenArgs {
+    #[command(flatten)]
+    pub(crate) target: HeaderArgs,
+
+    /// Take the passphrase from a file, to its last byte; - is all of standard input
+    #[arg(long, short = 'd', value_name = "FILE", group = "credential", help_heading = OPENING)]
+    pub(crate) key_file: Option<PathBuf>,
+
+    /// Open with the raw volume key in this file, and no passphrase
+    #[arg(long, alias = "master-key-file", value_name = "FILE", group = "credential")]
+    #[arg(help_heading = OPENING)]
+    pub(crate) volume_key_file: Option<PathBuf>,
+
+    /// Try only this key slot
+    #[arg(long, short = 'S', value_name = "NUMBER", help_heading = OPENING)]
+    pub(crate) key_slot: Option<u32>,
+
+    #[command(flatten)]
+    pub(crate) layout: LayoutArgs,
+}
+
+impl OpenArgs {
+    pub(crate) fn file(&self) -> &Path {
+        &self.target.file
+    }
+
+    /// Every file that opening reads.
+    pub(crate) fn inputs(&self) -> Vec<&Path> {
+        let optional = [&self.target.header, &self.key_file, &self.volume_key_file];
+        optional.into_iter().filter_map(Option::as_deref).chain([self.file()]).collect()
+    }
+
+    /// Whether a key comes from the arguments, so that nothing needs to be asked.
+    pub(crate) fn names_a_key(&self) -> bool {
+        self.key_file.is_some() || self.volume_key_file.is_some()
+    }
+
+    /// Opens and locks the files, and reads nothing.
+    pub(crate) fn storage(&self, options: OpenOptions) -> Result<Storage> {
+        let mut layout = self.layout.clone();
+        if self.raw_key_file().is_some() {
+            layout.key_size.get_or_insert(PLAIN_KEY_BITS);
+        }
+        let volume = layout.options()?.given(self.key_slot, volume::OpenOptions::key_slot);
+        self.target.storage(options.with_volume(volume))
+    }
+
+    /// Does all that comes before the key derivation, and starts no thread. A file that is
+    /// missing, foreign or busy is refused before anything is asked.
+    pub(crate) fn gather(&self, options: OpenOptions) -> Result<Gathered> {
+        let storage = self.storage(options)?;
+        let info = storage.volume_options().check(storage.device()).about(self.file())?;
+        info.warnings.iter().for_each(warn);
+        self.gather_for(storage)
+    }
+
+    /// Asks for the passphrase of `storage`, or reads the key that the flags name.
+    pub(crate) fn gather_for(&self, storage: Storage) -> Result<Gathered> {
+        if self.raw_key_file().is_some() && self.layout.hash.is_some() {
+            warn("--hash is not used: a plain volume's key file is the key itself");
+        }
+        let credential =
+            match (self.volume_key_file.as_deref().or(self.raw_key_file()), &self.key_file) {
+                (Some(path), _) => VolumeKey::new(passphrase::read_key_file(path)?.expose()).into(),
+                (None, Some(path)) => passphrase::read_key_file(path)?.into(),
+                (None, None) => passphrase::ask(self.file())?.into(),
+            };
+        Ok(Gathered { storage, credential, file: self.file().to_owned() })
+    }
+
+    /// A plain volume's key file is its key, though cryptsetup hashes standard input if told how.
+    fn raw_key_file(&self) -> Option<&Path> {
+        let hashed = |path: &Path| stdio::is_dash(path) && self.layout.hash.is_some();
+        self.key_file.as_deref().filter(|path| self.layout.is_plain() && !hashed(path))
+    }
+
+    pub(crate) fn payload(&self, access: Access) -> Result<Payload> {
+        self.gather(OpenOptions::new().with_access(access))?.unlock()
+    }
+
+    pub(crate) fn container(&self, access: Access) -> Result<Container> {
+        self.filesystem(&self.payload(access)?)
+    }
+
+    pub(crate) fn filesystem(&self, payload: &Payload) -> Result<Container> {
+        let file = quoted(self.file());
+        let opened = payload.open_filesystem().map_err(|error| match error {
+            Error::UnknownFilesystem { looks_like: None } if self.layout.is_plain() => {
+                Failure::from(error).hint(format!(
+                    "{PLAIN_DOUBT}; if they are right, `sectorlock mount --raw` shows the payload"
+                ))
+            }
+            Error::UnknownFilesystem { .. } => Failure::from(error).hint(format!(
+                "`sectorlock mount --raw {file} DIR` shows the decrypted payload as DIR/volume, \
+                 and `sectorlock decrypt {file} OUT` copies it out"
+            )),
+            other => other.into(),
+        });
+        opened.about(self.file())
+    }
+
+    /// For commands that would copy noise without complaint if a plain volume's key were wrong.
+    pub(crate) fn warn_if_unverified(&self, payload: &Payload) {
+        let probed = || sectorlock_container::fs::probe(&*payload.device());
+        if self.layout.is_plain()
+            && matches!(probed(), Err(Error::UnknownFilesystem { looks_like: None }))
+        {
+            warn(format_args!("no filesystem was found inside: {PLAIN_DOUBT}"));
+        }
+    }
+}
+
+const PLAIN_DOUBT: &str = "a plain volume cannot tell a wrong key, so check the passphrase, --cipher, --key-size and --hash";
+
+/// A locked container and what should open it.
+pub(crate) struct Gathered {
+    storage: Storage,
+    credential: Credential,
+    file: PathBuf,
+}
+
+#[allow(dead_code)]
+impl Gathered {
+    pub(crate) fn storage(&self) -> &Storage {
+        &self.storage
+    }
+
+    pub(crate) fn credential(&self) -> &Credential {
+        &self.credential
+    }
+
+    /// Derives the key, and wipes the passphrase.
+    pub(crate) fn unlock(self) -> Result<Payload> {
+        self.attempt(|credential| self.storage.unlock(credential))
+    }
+
+    /// As [`unlock`](Self::unlock), for the volume key and the slot that held it.
+    pub(crate) fn unlock_key(self) -> Result<(Storage, volume::Unlocked)> {
+        let options = self.storage.volume_options();
+        let unlocked = self.attempt(|with| options.unlock(self.storage.device(), with))?;
+        Ok((self.storage, unlocked))
+    }
+
+    /// Runs `unlock`, which must change nothing. If the passphrase is refused, runs it again with
+    /// look-alikes, only to say which of them is right.
+    pub(crate) fn attempt<T, E: Into<Failure>>(
+        &self,
+        unlock: impl Fn(&Credential) -> Result<T, E>,
+    ) -> Result<T> {
+        let failure = match with_spinner("deriving the key", || unlock(&self.credential)) {
+            Ok(unlocked) => return Ok(unlocked),
+            Err(error) => error.into().about(shown(&self.file)),
+        };
+        let (Exit::WrongKey, Credential::Passphrase(given)) = (failure.exit, &self.credential)
+        else {
+            return Err(failure);
+        };
+        let cause = with_spinner("wrong passphrase; checking for a hidden difference", || {
+            let mut misses = passphrase::near_misses(given).into_iter();
+            misses.find(|miss| unlock(&miss.passphrase.clone().into()).is_ok())
+        });
+        Err(failure.given(cause.map(|miss| miss.explanation), Failure::hint))
+    }
+}

@@ -1,0 +1,131 @@
+//! Passphrases from a terminal, a pipe or a key file.
+
+mod near_miss;
+mod prompt;
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Read};
+use std::path::Path;
+
+use sectorlock_container::volume::Passphrase;
+use zeroize::Zeroizing;
+
+pub(crate) use self::near_miss::near_misses;
+use self::prompt::Prompt;
+use crate::failure::{About, Failure, Result};
+use crate::stdio;
+use crate::terminal::{shown, warn};
+use crate::units::format_size;
+
+/// The longest typed or piped passphrase. cryptsetup stops at 512 typed bytes.
+const MAX_LINE: usize = 64 << 10;
+
+/// The exact bytes of a file, or of standard input for `-`.
+pub(crate) fn read_key_file(path: &Path) -> Result<Passphrase> {
+    let named = |failure: Failure| failure.about(format_args!("key file {}", shown(path)));
+    let file = if stdio::is_dash(path) {
+        stdio::take_input("a key file")?
+    } else {
+        File::open(path).map_err(|error| named(error.into()))?
+    };
+    Passphrase::read_from(file, Passphrase::MAX_LEN).map_err(|error| {
+        named(if error.kind() == io::ErrorKind::FileTooLarge {
+            let limit = format_size(Passphrase::MAX_LEN as u64);
+            Failure::usage(format!("larger than the limit of {limit}"))
+                .hint("check that this is the key file")
+        } else {
+            error.into()
+        })
+    })
+}
+
+/// Asks for the passphrase that `container` has.
+pub(crate) fn ask(container: &Path) -> Result<Passphrase> {
+    match Source::find()? {
+        Source::Terminal(prompt) => prompt.ask(&format!("Passphrase for {}: ", shown(container))),
+        Source::Pipe(pipe) => read_piped(&pipe),
+    }
+}
+
+/// Gets a passphrase that `container` is about to be given.
+pub(crate) fn read_new(key_file: Option<&Path>, container: &Path) -> Result<Passphrase> {
+    let passphrase = match key_file {
+        Some(path) => read_key_file(path)?,
+        None => match Source::find()? {
+            Source::Terminal(prompt) => ask_twice(&prompt, container)?,
+            Source::Pipe(pipe) => read_piped(&pipe)?,
+        },
+    };
+    match (passphrase.expose().last(), key_file) {
+        (None, Some(path)) => return Err(Failure::usage("the key file is empty")).about(path),
+        (None, None) => {
+            return Err(Failure::usage("the new passphrase is empty").hint("nothing was changed"));
+        }
+        (Some(b'\n'), _) => warn(
+            "the key file ends in a newline, which is part of the key: typing its text at a \
+             prompt will not open the container (printf %s writes a file without one)",
+        ),
+        (Some(b'\r'), _) => warn(
+            "the new passphrase ends in a carriage return, which is part of the key: typing \
+             its text at a prompt will not open the container",
+        ),
+        _ => {}
+    }
+    Ok(passphrase)
+}
+
+fn ask_twice(prompt: &Prompt, container: &Path) -> Result<Passphrase> {
+    let first = prompt.ask(&format!("New passphrase for {}: ", shown(container)))?;
+    if !first.is_empty() && prompt.ask("Type it again: ")? != first {
+        return Err(
+            Failure::usage("the two passphrases differ").hint("nothing was changed; try again")
+        );
+    }
+    Ok(first)
+}
+
+enum Source {
+    Terminal(Prompt),
+    Pipe(File),
+}
+
+impl Source {
+    fn find() -> Result<Self> {
+        match stdio::free_input()? {
+            Some(input) if !input.is_terminal() => Ok(Self::Pipe(input)),
+            input => Ok(Self::Terminal(Prompt::open(input)?)),
+        }
+    }
+}
+
+fn read_piped(pipe: &File) -> Result<Passphrase> {
+    let line = read_line(pipe, b"\n")?;
+    if line.is_empty() {
+        return Err(no_passphrase("standard input ended"));
+    }
+    Ok(Passphrase::new(line.strip_suffix(b"\n").unwrap_or(&line)))
+}
+
+fn no_passphrase(reason: &str) -> Failure {
+    Failure::usage(format!("no passphrase was given: {reason}"))
+        .hint("type it at a terminal, pipe it in as one line, or use --key-file")
+}
+
+/// Reads through the first of `ends`, a byte at a time, so that the next line stays unread.
+fn read_line(mut input: &File, ends: &[u8]) -> Result<Zeroizing<Vec<u8>>> {
+    // Allocated once, because growing would leave copies behind.
+    let mut line = Zeroizing::new(vec![0; MAX_LINE + 1]);
+    for length in 0..=MAX_LINE {
+        let end = match input.read_exact(&mut line[length..=length]) {
+            Ok(()) if ends.contains(&line[length]) => length + 1,
+            Ok(()) => continue,
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => length,
+            Err(error) => return Err(Failure::from(error).about("reading the passphrase")),
+        };
+        line.truncate(end);
+        return Ok(line);
+    }
+    let limit = format_size(MAX_LINE as u64);
+    Err(Failure::usage(format!("the passphrase is longer than the limit of {limit} for one line"))
+        .hint("give a long key with --key-file"))
+}

@@ -1,0 +1,66 @@
+//! Reads a line from the terminal without showing it.
+//!
+//! The terminal's own line editing does the work, as it does for cryptsetup, so the same keys give
+//! the same bytes. Password libraries drop tabs and bytes that are not UTF-8.
+
+use std::fs::File;
+use std::io::{self, Write};
+
+use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
+use sectorlock_container::volume::Passphrase;
+use signal_hook::consts::SIGINT;
+
+use super::{no_passphrase, read_line};
+use crate::failure::Result;
+
+/// What a special character is set to when it is switched off.
+const DISABLED: u8 = if cfg!(target_os = "linux") { 0 } else { 0xff };
+
+pub(super) struct Prompt {
+    terminal: File,
+}
+
+impl Prompt {
+    /// Uses `input`, which is a terminal, or else the controlling one.
+    pub(super) fn open(input: Option<File>) -> Result<Self> {
+        let controlling = || File::options().read(true).write(true).open("/dev/tty").ok();
+        let terminal = input.or_else(controlling).ok_or_else(|| {
+            no_passphrase("standard input is taken and there is no terminal").hint("use --key-file")
+        })?;
+        Ok(Self { terminal })
+    }
+
+    fn show(&self, text: &str) {
+        // `< /dev/tty` gives a terminal that cannot be written to.
+        if (&self.terminal).write_all(text.as_bytes()).is_err() {
+            let _ = io::stderr().write_all(text.as_bytes());
+        }
+    }
+
+    pub(super) fn ask(&self, question: &str) -> Result<Passphrase> {
+        let usual = tcgetattr(&self.terminal).map_err(io::Error::from)?;
+        let interrupt = usual.special_codes[SpecialCodeIndex::VINTR];
+        let mut hidden = usual.clone();
+        hidden.local_modes -= LocalModes::ECHO | LocalModes::ECHONL;
+        hidden.local_modes |= LocalModes::ICANON;
+        // Ctrl-C ends the line instead of the program, so that echo is back on before we die of it.
+        hidden.special_codes[SpecialCodeIndex::VINTR] = DISABLED;
+        hidden.special_codes[SpecialCodeIndex::VEOL] = interrupt;
+
+        tcsetattr(&self.terminal, OptionalActions::Now, &hidden).map_err(io::Error::from)?;
+        self.show(question);
+        let line = read_line(&self.terminal, &[b'\n', interrupt]);
+        let _ = tcsetattr(&self.terminal, OptionalActions::Now, &usual);
+        self.show("\n");
+
+        match line?.split_last() {
+            Some((b'\n', typed)) => Ok(Passphrase::new(typed)),
+            last => {
+                if last.is_some_and(|(&end, _)| end == interrupt) {
+                    let _ = signal_hook::low_level::emulate_default_handler(SIGINT);
+                }
+                Err(no_passphrase("the prompt was cancelled"))
+            }
+        }
+    }
+}

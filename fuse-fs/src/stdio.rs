@@ -1,0 +1,48 @@
+//! Standard input and output as plain files.
+//!
+//! The standard library's buffers would keep copies of secrets, and cut large writes at newlines.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::sync::OnceLock;
+
+use crate::failure::{Failure, Result};
+
+/// What all of standard input is read for, if anything.
+static INPUT_USE: OnceLock<&str> = OnceLock::new();
+
+/// Whether `path` is `-`, which stands for standard input or output.
+pub(crate) fn is_dash(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+/// Takes all of standard input for `what`, such as "the image". There is only one to take.
+pub(crate) fn take_input(what: &'static str) -> Result<File> {
+    if INPUT_USE.set(what).is_err() {
+        let first = INPUT_USE.get().copied().unwrap_or_default();
+        return Err(Failure::usage(format!("standard input cannot hold both {first} and {what}"))
+            .hint("put one of them in a file"));
+    }
+    duplicate(io::stdin()).inspect(widen_pipe)
+}
+
+/// Standard input, to read a line from, unless all of it is taken.
+pub(crate) fn free_input() -> Result<Option<File>> {
+    INPUT_USE.get().is_none().then(|| duplicate(io::stdin())).transpose()
+}
+
+pub(crate) fn output() -> Result<File> {
+    duplicate(io::stdout()).inspect(widen_pipe)
+}
+
+/// A pipe's usual 64 KiB would hold up the cipher. Anything else refuses, which does no harm.
+fn widen_pipe(_stream: &File) {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::pipe::fcntl_setpipe_size(_stream, 1 << 20);
+}
+
+fn duplicate(stream: impl AsFd) -> Result<File> {
+    Ok(stream.as_fd().try_clone_to_owned()?.into())
+}

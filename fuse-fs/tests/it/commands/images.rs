@@ -1,0 +1,86 @@
+//! `decrypt`, `encrypt` and `convert`.
+
+use std::os::unix::fs::MetadataExt;
+
+use sectorlock_testkit::seeded_bytes;
+
+use crate::support::*;
+
+#[test]
+fn an_image_goes_in_and_out_by_file_and_by_pipe() {
+    let sandbox = Sandbox::new();
+    let image = seeded_bytes(1, (5 << 20) + 512);
+    sandbox.write("image", &image);
+    sandbox.ok(&format!("encrypt image filed -d key {CHEAP_KDF}"));
+    sandbox.run_with_input(&format!("encrypt - piped -d key {CHEAP_KDF}"), &image).succeeds();
+
+    assert!(sandbox.run("decrypt filed - -d key").succeeds().stdout == image);
+    sandbox.ok("decrypt piped out -d key");
+    assert!(sandbox.read("out") == image);
+    for name in ["filed", "piped", "out"] {
+        assert_eq!(sandbox.metadata(name).mode() & 0o777, 0o600, "{name}");
+    }
+    assert_eq!(sandbox.json("info filed --json")["sector_size"], 512);
+    sandbox.judge("cryptsetup", "open --test-passphrase --key-file key piped");
+}
+
+#[test]
+fn the_sector_size_follows_the_filesystem_inside() {
+    let sandbox = Sandbox::new();
+    sandbox.write("tree/note", "hello");
+    for (block_size, allowed) in [(1024, 512..=1024), (4096, 4096..=4096)] {
+        let line = format!("-q -F -t ext4 -b {block_size} -d tree image 8M");
+        let Some(_) = sandbox.judge("mke2fs", &line) else { return };
+        sandbox.ok(&format!("encrypt image vault --force -d key {CHEAP_KDF}"));
+        let chosen = sandbox.json("info vault --json")["sector_size"].as_u64().unwrap();
+        assert!(allowed.contains(&chosen), "{chosen} for blocks of {block_size}");
+        assert_eq!(sandbox.ok("cat vault note -d key"), "hello");
+    }
+}
+
+#[test]
+fn an_output_is_replaced_only_by_force_and_never_if_it_is_an_input() {
+    let sandbox = Sandbox::with_vault();
+    sandbox.write("taken", [1; 512]);
+    sandbox.assert_unchanged("taken", || {
+        for line in ["decrypt vault taken", "encrypt vault taken", "convert vault taken"] {
+            sandbox.run(line).fails(5, "--force");
+        }
+    });
+    std::fs::hard_link(sandbox.path("vault"), sandbox.path("alias")).unwrap();
+    sandbox.assert_unchanged("vault", || {
+        for command in ["decrypt", "encrypt", "convert"] {
+            for output in ["vault", "alias", "key"] {
+                sandbox.run(&format!("{command} vault {output} -d key --force")).fails(1, "reads");
+            }
+        }
+    });
+    sandbox.ok("decrypt vault taken -d key --force");
+    assert_eq!(sandbox.metadata("taken").len(), 14 << 20);
+}
+
+#[test]
+fn convert_gives_the_same_payload_under_a_new_key() {
+    let sandbox = Sandbox::with_vault();
+    sandbox.write("other", "battery staple");
+    let new = "--new-keyfile other --new-type luks1 --new-key-size 256 --new-hash sha512";
+    let line = format!("convert vault new -d key {new} --new-pbkdf-force-iterations 1000");
+    sandbox.assert_unchanged("vault", || sandbox.ok(&line));
+
+    let info = sandbox.json("info new --json");
+    assert_eq!([&info["type"], &info["cipher_name"]], ["luks1", "AES-128"]);
+    assert_eq!(info["key_slots"][0]["hash"], "sha512");
+    sandbox.run("ls new -d key").fails(2, "passphrase");
+    let payload = |line| sandbox.run(line).succeeds().stdout;
+    assert!(payload("decrypt new - -d other") == payload("decrypt vault - -d key"));
+    sandbox.judge("cryptsetup", "open --test-passphrase --key-file other new");
+}
+
+#[test]
+fn convert_reads_the_old_and_the_new_passphrase_from_one_pipe() {
+    let sandbox = Sandbox::with_vault();
+    let line = format!("convert vault new --new-cipher aes-cbc-essiv:sha256 {CHEAP_KDF}");
+    sandbox.run_with_input(&line, format!("{PASSPHRASE}\nsecond\n")).succeeds();
+    sandbox.run_with_input("ls new", "second").succeeds();
+    assert_eq!(sandbox.json("info new --json")["cipher"], "aes-cbc-essiv:sha256");
+}

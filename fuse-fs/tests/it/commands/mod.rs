@@ -1,0 +1,12 @@
+//! The commands that need no mount and change no key.
+
+mod create;
+mod damage;
+mod files;
+mod fixtures;
+mod grow;
+mod images;
+mod interruptions;
+mod passphrases;
+mod terminal;
+mod usage;

@@ -1,0 +1,82 @@
+//! Help, wrong usage, and the commands that open no container.
+
+use crate::support::*;
+
+#[test]
+fn help_and_version_succeed_on_standard_output() {
+    let sandbox = Sandbox::new();
+    assert!(sandbox.ok("--help").contains("2  wrong passphrase or key"));
+    assert!(sandbox.ok("convert --help").contains("--new-cipher"));
+    assert_eq!(sandbox.ok("--version"), format!("sectorlock {}\n", env!("CARGO_PKG_VERSION")));
+}
+
+#[test]
+fn wrong_usage_exits_1_and_makes_nothing() {
+    let sandbox = Sandbox::new();
+    for (line, message) in [
+        ("", "Usage"),
+        ("craete", "create"),
+        ("create new", "needs a size"),
+        ("create new --size auto", "--from"),
+        ("create new --size 1X", "such as 500M"),
+        ("create new --size 16M --sparse --fill", "cannot be used with"),
+        ("create new --size 16M --owner me", "1000:1000"),
+        ("create new --size 16M --sector-size 520", "512, 1024"),
+        ("create new --size 16M --key-size 7", "whole bytes"),
+        ("create new --size 16M --cipher rot13-xts-plain64", "rot13"),
+        ("create new --size 16M --uuid nonsense", "UUID"),
+        ("create new --from . --filesystem none", "need a filesystem"),
+        ("create - --size 16M", "standard output"),
+        ("create new --size 16M", "no passphrase was given"),
+        ("ls key --cipher aes-xts-plain64", "--type plain"),
+        ("ls key --key-file key --volume-key-file key", "cannot be used with"),
+        ("encrypt - new --key-file -", "cannot hold both"),
+        ("benchmark --threads 0", "--threads"),
+        ("benchmark --key-size 8", "--cipher"),
+    ] {
+        assert!(sandbox.run(line).fails(1, message).stdout.is_empty(), "{line}");
+    }
+    assert_eq!(sandbox.names(), ["key"]);
+}
+
+#[test]
+fn completions_are_scripts_that_bash_accepts() {
+    let sandbox = Sandbox::new();
+    for shell in ["zsh", "fish", "bash"] {
+        let script = sandbox.ok(&format!("completions {shell}"));
+        assert!(script.contains("new-key-file") && script.contains("decrypt"), "{shell}");
+        sandbox.write(shell, script);
+    }
+    sandbox.judge("bash", "-n bash");
+}
+
+#[test]
+fn the_manual_page_covers_commands_flags_and_exit_codes() {
+    let page = Sandbox::new().ok("man");
+    for part in [".TH sectorlock 1", ".SH \"SECTORLOCK GROW\"", r"\-\-key\-file", "5  in use"] {
+        assert!(page.contains(part), "{part}");
+    }
+}
+
+#[test]
+fn the_benchmark_gives_the_promised_fields() {
+    let line =
+        "benchmark --json --cipher aes-xts-plain64 --key-size 256 --sector-size 512 --threads 2";
+    let list = Sandbox::new().json(line);
+    let [row] = &list.as_array().unwrap()[..] else { panic!("{list}") };
+    assert_eq!(row.as_object().unwrap().len(), 7);
+    assert_eq!(row["cipher"], "aes-xts-plain64");
+    assert_eq!([&row["key_size"], &row["sector_size"], &row["threads"]], [256, 512, 2]);
+    assert!(!row["backend"].as_str().unwrap().is_empty());
+    for speed in ["encrypt_bytes_per_s", "decrypt_bytes_per_s"] {
+        assert!(row[speed].as_u64().unwrap() > 0);
+    }
+}
+
+#[test]
+fn the_benchmark_lists_every_block_cipher_and_mode() {
+    let table = Sandbox::new().ok("benchmark");
+    for part in ["AES-256", "twofish-", "serpent-", "camellia-", "-xts-", "-cbc-", "-lrw-"] {
+        assert!(table.contains(part), "{part} is not in:\n{table}");
+    }
+}

@@ -1,0 +1,5 @@
+//! Runs the real program, with cryptsetup, e2fsck and containers written by Linux as judges.
+
+mod commands;
+mod pty;
+mod support;
