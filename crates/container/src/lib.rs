@@ -36,6 +36,7 @@ pub mod fs;
 mod grow;
 #[cfg(unix)]
 mod host;
+pub mod keys;
 mod options;
 mod payload;
 mod progress;

@@ -8,6 +8,7 @@ mod files;
 mod grow;
 mod images;
 mod kernel;
+mod keys;
 mod open;
 mod support;
 mod tree;

@@ -1,0 +1,58 @@
+//! A container's key as an IEEE 1619 key backup, and the way back in from one.
+//!
+//! ```
+//! use sectorlock_container::keys::backup::{KeyBackup, WrapAlgorithm, WrapKey};
+//! use sectorlock_container::keys::{self, Recovery};
+//! use sectorlock_container::volume::{Credential, Passphrase};
+//! use sectorlock_container::{OpenOptions, Storage};
+//!
+//! # use sectorlock_container::{CreateOptions, create, volume};
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("vault.img");
+//! # let quick = volume::CreateOptions::new().kdf(volume::KdfOptions::minimal());
+//! # let options = CreateOptions::new().with_volume(quick).with_size(32 << 20);
+//! # create(&path, &"correct horse".into(), &options, &mut |_| {})?;
+//! # let wrap_key = WrapKey::new(&[7; 32])?;
+//! let storage = Storage::open(&path, &OpenOptions::new())?;
+//! let passphrase = Credential::from(Passphrase::new("correct horse"));
+//! let backup = keys::export(&storage.unlock_key(&passphrase)?)?;
+//! let mut xml = Vec::new();
+//! backup.wrapped(&wrap_key, WrapAlgorithm::default())?.write_to(&mut xml)?;
+//!
+//! // Later, the whole header is lost.
+//! storage.device().write_at(0, &vec![0; 2 << 20])?;
+//! let backup = KeyBackup::parse(&xml)?.unwrapped(&wrap_key)?;
+//! let container = Recovery::new(&storage, &backup)?.unlock()?.open_filesystem()?;
+//! container.write("notes.txt", b"still here")?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Key slots and header backups are [`LuksHeader`](crate::volume::LuksHeader)'s, on
+//! [`Storage::header_device`].
+
+mod error;
+mod export;
+mod headerless;
+mod recovery;
+
+pub use error::{Error, Result};
+pub use export::{check_export, export};
+pub use recovery::{Evidence, Recovery};
+pub use sectorlock_keybackup as backup;
+
+use crate::Storage;
+use crate::volume::{Credential, Unlocked};
+
+/// The two spellings of XTS-AES with the sector's number as its tweak.
+const XTS: &str = "aes-xts-plain64";
+const XTS_32_BIT_TWEAKS: &str = "aes-xts-plain";
+
+impl Storage {
+    /// Finds the volume key, for [`export`] or for editing key slots, and the slot that held it.
+    ///
+    /// # Errors
+    /// Those of [`unlock`](Self::unlock). A plain volume cannot tell a wrong passphrase.
+    pub fn unlock_key(&self, credential: &Credential) -> crate::Result<Unlocked> {
+        Ok(self.volume_options().unlock(self.device(), credential)?)
+    }
+}
