@@ -50,6 +50,11 @@ fn plain_cases() -> [(PlainOptions, &'static str); 5] {
     ]
 }
 
+/// What the guest calls its disk number `index`.
+fn disk_name(index: usize) -> String {
+    format!("vd{}", char::from(b'a' + index as u8))
+}
+
 #[test]
 fn linux_shares_our_volumes_and_its_memory_limits_are_reported() {
     let Some(vm) = kernel_vm() else { return };
@@ -61,15 +66,15 @@ fn linux_shares_our_volumes_and_its_memory_limits_are_reported() {
 
     let mut volumes = Vec::new();
     for options in luks_cases() {
-        let name = format!("disk{}", volumes.len());
+        let name = disk_name(volumes.len());
         let disk = new_file(&path(&name), options.plan_for_payload(2 * HALF).unwrap().device_size);
-        volumes.push((options.create(disk, &"first".into()).unwrap(), name));
+        volumes.push((options.create(disk, &"first".into()).unwrap(), format!("/dev/{name}")));
     }
     for (plain, flags) in plain_cases() {
-        let name = format!("disk{}", volumes.len());
+        let name = disk_name(volumes.len());
         let volume =
             OpenOptions::new().plain(plain).open(new_file(&path(&name), MIB), &passphrase("first"));
-        volumes.push((volume.unwrap(), format!("--type plain {flags} {name}")));
+        volumes.push((volume.unwrap(), format!("--type plain {flags} /dev/{name}")));
     }
     let mut script = String::from("cd /host\n");
     for (volume, arguments) in &volumes {
@@ -93,6 +98,7 @@ fn linux_shares_our_volumes_and_its_memory_limits_are_reported() {
     )
     .unwrap();
 
+    let vm = (0..volumes.len()).fold(vm, |vm, index| vm.disk(&path(&disk_name(index))));
     let output = vm.dir(folder.path()).run(&script);
     assert!(output.contains("1 passed"), "{output}");
     for (volume, arguments) in &volumes {
