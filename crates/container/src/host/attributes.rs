@@ -10,6 +10,17 @@ use crate::fs::{DeviceNumber, FileKind, Metadata, NodeId, Timestamp};
 
 pub(super) type Xattrs = Vec<(Vec<u8>, Vec<u8>)>;
 
+/// The ACLs that a copy may have inherited from its new directory, but that its original lacks.
+pub(super) fn stray_acls(kind: FileKind, original: &Xattrs) -> impl Iterator<Item = &'static [u8]> {
+    const ACLS: [&[u8]; 2] = [b"system.posix_acl_access", b"system.posix_acl_default"];
+    let possible = match kind {
+        FileKind::Symlink => 0,
+        FileKind::Directory => 2,
+        _ => 1,
+    };
+    ACLS.into_iter().take(possible).filter(|acl| original.iter().all(|(name, _)| name != acl))
+}
+
 const KINDS: [(FileType, FileKind); 7] = [
     (FileType::RegularFile, FileKind::File),
     (FileType::Directory, FileKind::Directory),
@@ -78,6 +89,12 @@ impl Handle<'_> {
             // Only root is expected to give files away.
             if rustix::process::geteuid().is_root() {
                 refused(b"the owner", error);
+            }
+        }
+        for name in stray_acls(metadata.kind, &xattrs) {
+            match system::remove_xattr(self, name) {
+                Ok(()) | Err(Errno::NOTSUP | Errno::NOSYS) => {}
+                Err(error) => refused(b"out an inherited ACL", error),
             }
         }
         // ACLs come last, since they can take away the permission to set the others.

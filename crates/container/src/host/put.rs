@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use super::attributes::Handle;
+use super::attributes::{Handle, stray_acls};
 use super::walk::{HostStep, HostWalk, Item};
 use super::{Directory, Identity, Source, ends_in_slash, open_parent};
 use crate::error::{Inside, OnHost, Shown};
@@ -236,7 +236,14 @@ impl<'a> Import<'a> {
     }
 
     fn copy_attributes(&mut self, item: &Item, handle: Handle<'_>, id: NodeId) -> Result<()> {
-        for (name, value) in handle.xattrs().on_host("read the attributes of", self.walk.path())? {
+        let xattrs = handle.xattrs().on_host("read the attributes of", self.walk.path())?;
+        let inherited = self.fs.xattr_names(id).inside(&self.path)?;
+        for name in stray_acls(item.metadata.kind, &xattrs) {
+            if inherited.iter().any(|present| present == name) {
+                self.fs.remove_xattr(id, name).inside(&self.path)?;
+            }
+        }
+        for (name, value) in xattrs {
             match self.fs.set_xattr(id, &name, &value, XattrMode::Any) {
                 Err(error) if self.cannot_hold(&error) => self.report.warn(format_args!(
                     "{}: could not keep {}: {error}",

@@ -87,6 +87,15 @@ pub(super) fn set_xattr(handle: Handle<'_>, key: &[u8], value: &[u8]) -> Result<
     }
 }
 
+/// Succeeds if the attribute is absent afterwards.
+pub(super) fn remove_xattr(handle: Handle<'_>, key: &[u8]) -> Result<()> {
+    let outcome = match handle {
+        Handle::Open(file) => fs::fremovexattr(file, key),
+        Handle::Named(directory, name) => fs::lremovexattr(short_path(directory, name), key),
+    };
+    outcome.or_else(|error| if error == Errno::NODATA { Ok(()) } else { Err(error) })
+}
+
 /// A path for calls that take no directory, however deep that directory is.
 fn short_path(directory: BorrowedFd<'_>, name: &[u8]) -> Vec<u8> {
     [through_proc(directory).as_bytes(), b"/", name].concat()

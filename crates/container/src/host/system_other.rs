@@ -52,3 +52,7 @@ pub(super) fn get_xattr(_: Handle<'_>, _: &[u8], _: &mut [u8]) -> Result<usize> 
 pub(super) fn set_xattr(_: Handle<'_>, _: &[u8], _: &[u8]) -> Result<()> {
     Err(Errno::NOTSUP)
 }
+
+pub(super) fn remove_xattr(_: Handle<'_>, _: &[u8]) -> Result<()> {
+    Err(Errno::NOTSUP)
+}

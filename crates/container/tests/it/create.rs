@@ -217,7 +217,8 @@ fn the_same_source_and_epoch_give_the_same_files_at_the_same_places() {
         (payload, image)
     };
     let ((payload, first), (_, second)) = (build("one"), build("two"));
-    assert_eq!(first.iter().zip(&second).position(|(a, b)| a != b), None);
+    let differences = (0..first.len()).filter(|&at| first[at] != second[at]);
+    assert_eq!(differences.map(|at| (at / 4096, at % 4096)).take(100).collect::<Vec<_>>(), []);
 
     let container = payload.open_filesystem().unwrap();
     for path in ["/", "sub/1", "far", "lost+found"] {

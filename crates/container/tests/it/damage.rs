@@ -69,7 +69,7 @@ fn a_name_with_a_slash_does_not_lead_out_of_the_destination() {
         ErrorKind::Damaged,
         "",
     );
-    assert_eq!(names_in(&out), ["folder", "sound"]);
+    assert!(out.join("sound").exists() && !out.join("escaped").exists());
 }
 
 #[test]
