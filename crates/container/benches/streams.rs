@@ -4,6 +4,7 @@
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::os::fd::AsFd;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
@@ -12,13 +13,20 @@ use sectorlock_container::volume::{self, KdfOptions, Passphrase};
 use sectorlock_container::{CreateOptions, encrypt, encrypt_file};
 use sectorlock_testkit::{run, seeded_bytes};
 
-const MIB: usize = 512;
+const MIB: usize = 384;
 const ROUNDS: usize = 5;
 
 fn shell(script: &str, first: &Path, second: &Path) -> Command {
     let mut command = Command::new("sh");
     command.args(["-c", script]).arg(first).arg(second);
     command
+}
+
+/// Enlarges a pipe, as the program does for its standard streams.
+fn widened<P: AsFd>(pipe: P) -> P {
+    #[cfg(target_os = "linux")]
+    rustix::pipe::fcntl_setpipe_size(&pipe, 1 << 20).unwrap();
+    pipe
 }
 
 fn main() {
@@ -44,14 +52,20 @@ fn main() {
         ("cat | cp", &|| peer(r#"cat "$0" | cp /dev/stdin "$1" && sync "$1""#)),
         ("cat | encrypt", &|| {
             let mut cat = Command::new("cat").arg(&image).stdout(Stdio::piped()).spawn().unwrap();
-            encrypt(cat.stdout.as_mut().unwrap(), &out, &passphrase, &options, &mut |_| {})
-                .unwrap();
+            encrypt(
+                widened(cat.stdout.as_mut().unwrap()),
+                &out,
+                &passphrase,
+                &options,
+                &mut |_| {},
+            )
+            .unwrap();
             assert!(cat.wait().unwrap().success());
         }),
         ("decrypt | cp", &|| {
             let mut sink = shell(r#"cp /dev/stdin "$1" && sync "$1""#, &image, &out);
             let mut sink = sink.stdin(Stdio::piped()).spawn().unwrap();
-            payload.decrypt_to(sink.stdin.as_mut().unwrap(), &mut |_| {}).unwrap();
+            payload.decrypt_to(widened(sink.stdin.as_mut().unwrap()), &mut |_| {}).unwrap();
             assert!(sink.wait().unwrap().success());
         }),
     ];

@@ -137,7 +137,8 @@ impl CreateOptions {
     }
 
     /// Records no time later than this, in seconds since 1970, as `SOURCE_DATE_EPOCH` asks. With
-    /// the same volume UUID too, the same source gives the same filesystem.
+    /// the same volume UUID too, the same source gives the same filesystem, block for block,
+    /// but for its journal, whose first number is random for safety.
     #[must_use]
     pub fn with_source_date_epoch(self, seconds: i64) -> Self {
         Self { source_date_epoch: Some(seconds), ..self }

@@ -37,6 +37,7 @@ impl Payload {
         refuse_own_source(&self.storage().identities(), [path])?;
         if is_stream(path) {
             let mut output = File::options().write(true).open(path).on_host("write to", path)?;
+            system::widen_pipe(&output);
             return self.decrypt_to(&mut output, progress);
         }
         self.require_idle()?;
@@ -119,6 +120,7 @@ pub fn encrypt_file(
     let image = image.as_ref();
     if is_stream(image) {
         let mut input = File::open(image).on_host("read", image)?;
+        system::widen_pipe(&input);
         return encrypt(&mut input, path, passphrase, options, progress);
     }
     let source = HostFile::open(image, Access::ReadOnly)?;

@@ -47,6 +47,11 @@ pub(super) fn release_cache(file: &File, range: Range<u64>) {
     let _ = fs::fadvise(file, range.start, length, fs::Advice::DontNeed);
 }
 
+/// Lets a pipe hold a whole chunk, so that its two ends work at once rather than in turns.
+pub(super) fn widen_pipe(pipe: &File) {
+    let _ = rustix::pipe::fcntl_setpipe_size(pipe, crate::stream::CHUNK);
+}
+
 /// The first run of data at or after `offset`.
 pub(super) fn next_data(file: &File, offset: u64) -> Result<Range<u64>> {
     let start = fs::seek(file, SeekFrom::Data(offset))?;

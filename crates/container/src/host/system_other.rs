@@ -33,6 +33,8 @@ pub(super) fn reserve(_: &File, _: Range<u64>) -> Result<()> {
 
 pub(super) fn release_cache(_: &File, _: Range<u64>) {}
 
+pub(super) fn widen_pipe(_: &File) {}
+
 pub(super) fn next_data(_: &File, _: u64) -> Result<Range<u64>> {
     Err(Errno::NOTSUP)
 }

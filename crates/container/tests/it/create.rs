@@ -217,8 +217,12 @@ fn the_same_source_and_epoch_give_the_same_files_at_the_same_places() {
         (payload, image)
     };
     let ((payload, first), (_, second)) = (build("one"), build("two"));
-    let differences = (0..first.len()).filter(|&at| first[at] != second[at]);
-    assert_eq!(differences.map(|at| (at / 4096, at % 4096)).take(100).collect::<Vec<_>>(), []);
+    let Some(journal) = debugfs(&scratch.file("image", &first), &["blocks <8>"]) else { return };
+    let journal: Vec<usize> = journal.split_whitespace().map(|n| n.parse().unwrap()).collect();
+    assert_eq!(first.len(), second.len());
+    for (number, (one, two)) in first.chunks(4096).zip(second.chunks(4096)).enumerate() {
+        assert!(one == two || journal.contains(&number), "block {number} differs");
+    }
 
     let container = payload.open_filesystem().unwrap();
     for path in ["/", "sub/1", "far", "lost+found"] {

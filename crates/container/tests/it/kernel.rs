@@ -13,7 +13,8 @@ const SCRIPT: &str = r#"
 for name in $NAMES; do
     echo "== $name"
     disk=/dev/vd$letter; letter=$(echo $letter | tr a-y b-z)
-    header=; [ -e /host/$name.header ] && header="--header /host/$name.header"
+    # cryptsetup cannot read a header that lies in the shared folder.
+    header=; [ -e /host/$name.header ] && cp /host/$name.header /tmp/h && header="--header /tmp/h"
     cryptsetup open --key-file /host/key $header $disk volume
     mount -t ext4 /dev/mapper/volume /mnt
     cd /mnt
