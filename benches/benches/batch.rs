@@ -2,7 +2,7 @@
 
 use criterion::{Criterion, criterion_group, criterion_main};
 use sectorlock_batch::Parallel;
-use sectorlock_benches::{Buffer, Job, size_name};
+use sectorlock_benches::{Buffer, Job, ThreadEngine, size_name};
 use sectorlock_modes::xts::XtsAes;
 
 #[path = "common/compare.rs"]
@@ -19,5 +19,14 @@ fn threads(criterion: &mut Criterion) {
     }
 }
 
-criterion_group! { name = benches; config = compare::brief(); targets = threads }
+fn extended_requests(criterion: &mut Criterion) {
+    let job = Job::new(512);
+    for length in ThreadEngine::REQUEST_SIZES {
+        let name = format!("engine/{}", size_name(length));
+        let data = Buffer::new(length, job.unit_size);
+        compare::group(criterion, &name, job, ThreadEngine::entrants(job), data);
+    }
+}
+
+criterion_group! { name = benches; config = compare::brief(); targets = threads, extended_requests }
 criterion_main!(benches);

@@ -1,6 +1,7 @@
 //! What the benchmarks share: peers, an interleaved timer and a bar chart.
 
 mod chart;
+mod engine;
 mod job;
 mod limit;
 pub mod peers;
@@ -8,6 +9,7 @@ mod race;
 mod report;
 
 pub use chart::BarChart;
+pub use engine::ThreadEngine;
 pub use job::Job;
 pub use limit::aes_limit;
 pub use race::{Buffer, Entrant, Race, best_rates};

@@ -3,6 +3,7 @@
 //! Arguments name the tables to print (all, if none does). `aes-ni` measures as if the CPU had no
 //! VAES, and `chart` redraws the chart in docs/.
 
+mod batch;
 mod one_core;
 
 use std::time::Duration;
@@ -15,10 +16,18 @@ const ROW_TIME: Duration = Duration::from_millis(300);
 
 type Table = fn(Kernel);
 
-const TABLES: [(&str, Table); 3] =
-    [("peers", one_core::peers), ("calls", one_core::other_calls), ("generic", one_core::generic)];
+const TABLES: [(&str, Table); 5] = [
+    ("peers", one_core::peers),
+    ("calls", one_core::other_calls),
+    ("generic", one_core::generic),
+    ("threads", batch::threads),
+    ("engine", batch::engine),
+];
 
 fn main() {
+    if asked_for(batch::CHILD) {
+        return batch::child();
+    }
     let without_vaes = asked_for("aes-ni");
     if without_vaes {
         peers::hide_vaes_from_libgcrypt();

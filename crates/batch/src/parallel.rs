@@ -1,33 +1,95 @@
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
 
 use rayon::ThreadPool;
-use rayon::iter::{ParallelBridge, ParallelIterator};
 use sectorlock_modes::{Direction, Result, Run, SectorCipher, UnitSizes};
 
-const CHUNK: usize = 1 << 20;
+use crate::crew::Crew;
 
-/// A sector cipher that shares long runs with a rayon pool.
-#[derive(Clone, Debug)]
+/// A shorter run is not even timed, since reading the clock would show in its speed.
+const SHORTEST_RUN: usize = 128 << 10;
+
+/// How much of a run is timed, to learn how long the rest would take.
+const SAMPLE: usize = 32 << 10;
+
+/// Waking a thread costs the caller up to 10 µs, and help comes some 50 µs later.
+const WORTH_SHARING: Duration = Duration::from_micros(250);
+
+/// What a thread takes at a time, and so about the longest that the caller waits at the end.
+const CHUNK_TIME: Duration = Duration::from_micros(20);
+
+/// The long runs done alone after one that sharing slowed down, as it can on overloaded cores.
+const RUNS_OF_REST: u32 = 16;
+
+/// A sector cipher that shares long runs with the idle threads of a rayon pool.
+///
+/// The caller starts on the run at once, and gives work only to threads that have turned up with
+/// nothing else to do. So it is cheap to call from many threads, with any length of run.
+/// Sharing begins at about a quarter of a millisecond of work, whatever the cipher.
+///
+/// The cipher inside sees a long run in pieces. If it refuses one piece, others may have been done,
+/// so a wrapper that checks tweaks belongs outside this one.
+#[derive(Debug)]
 pub struct Parallel<C> {
     cipher: C,
-    pool: Option<Arc<ThreadPool>>,
+    crew: Crew,
+    resting: AtomicU32,
 }
 
 impl<C: SectorCipher> Parallel<C> {
-    /// Uses the current pool, which is the global one outside any other.
+    /// Uses the pool that the caller is in, or else the global one, which the first long run starts.
     pub fn new(cipher: C) -> Self {
-        Self { cipher, pool: None }
+        Self { cipher, crew: Crew::new(None), resting: AtomicU32::new(0) }
     }
 
-    /// Uses `pool` instead.
+    /// Uses `pool` instead. With the caller, as many threads work as the pool has.
     #[must_use]
     pub fn in_pool(self, pool: Arc<ThreadPool>) -> Self {
-        Self { pool: Some(pool), ..self }
+        Self { crew: Crew::new(Some(pool)), ..self }
     }
 
     /// The cipher inside.
     pub fn get_ref(&self) -> &C {
         &self.cipher
+    }
+
+    fn process_long(&self, direction: Direction, run: Run<'_>) -> Result<()> {
+        let _working = self.crew.join();
+        let sampled = SAMPLE.div_ceil(run.unit_size());
+        let (sample, rest) = run.split_at(sampled);
+        let start = Instant::now();
+        self.cipher.process(direction, sample)?;
+        let seconds_per_unit = start.elapsed().as_secs_f64() / sampled as f64;
+        let seconds_alone = seconds_per_unit * rest.units() as f64;
+
+        let take_rest = || self.resting.fetch_update(Relaxed, Relaxed, |runs| runs.checked_sub(1));
+        if seconds_alone < WORTH_SHARING.as_secs_f64() || take_rest().is_ok() {
+            return self.cipher.process(direction, rest);
+        }
+        let chunk = (CHUNK_TIME.as_secs_f64() / seconds_per_unit) as usize;
+        let result = self.share(direction, rest, chunk.max(sampled));
+        if start.elapsed().as_secs_f64() > 2.0 * seconds_alone {
+            self.resting.store(RUNS_OF_REST, Relaxed);
+        }
+        result
+    }
+
+    fn share(&self, direction: Direction, run: Run<'_>, chunk: usize) -> Result<()> {
+        let Some(scouts) = self.crew.send_scouts(run.units().div_ceil(chunk) - 1) else {
+            return self.cipher.process(direction, run);
+        };
+        let (chunks, failure) = (Mutex::new(run.chunks(chunk)), OnceLock::new());
+        scouts.work_through(&|| {
+            let Some(chunk) = chunks.lock().ok().and_then(|mut chunks| chunks.next()) else {
+                return false;
+            };
+            if let Err(error) = self.cipher.process(direction, chunk) {
+                failure.get_or_init(|| error);
+            }
+            failure.get().is_none()
+        });
+        failure.into_inner().map_or(Ok(()), Err)
     }
 }
 
@@ -36,16 +98,18 @@ impl<C: SectorCipher> SectorCipher for Parallel<C> {
         self.cipher.unit_sizes()
     }
 
+    #[inline]
     fn process(&self, direction: Direction, run: Run<'_>) -> Result<()> {
-        let units = CHUNK / run.unit_size();
-        if run.units() <= 4 * units {
-            return self.cipher.process(direction, run);
+        if run.units() * run.unit_size() < SHORTEST_RUN {
+            self.cipher.process(direction, run)
+        } else {
+            self.process_long(direction, run)
         }
-        let chunks = run.chunks(units).par_bridge();
-        let work = || chunks.try_for_each(|chunk| self.cipher.process(direction, chunk));
-        match &self.pool {
-            Some(pool) => pool.install(work),
-            None => work(),
-        }
+    }
+}
+
+impl<C: Clone> Clone for Parallel<C> {
+    fn clone(&self) -> Self {
+        Self { cipher: self.cipher.clone(), crew: self.crew.clone(), resting: AtomicU32::new(0) }
     }
 }

@@ -29,6 +29,11 @@ impl<C> Xts<C> {
     pub const fn from_ciphers(data: C, tweak: C) -> Self {
         Self { data, tweak }
     }
+
+    /// The data cipher and the tweak cipher.
+    pub fn into_ciphers(self) -> (C, C) {
+        (self.data, self.tweak)
+    }
 }
 
 impl<C: KeyInit> Xts<C> {
