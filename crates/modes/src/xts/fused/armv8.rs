@@ -32,6 +32,19 @@ impl Neon {
     }
 }
 
+// These intrinsics inline only into a function that itself enables them.
+#[inline]
+#[target_feature(enable = "aes")]
+fn substitute<const DECRYPT: bool>(state: uint8x16_t, key: uint8x16_t) -> uint8x16_t {
+    if DECRYPT { vaesdq_u8(state, key) } else { vaeseq_u8(state, key) }
+}
+
+#[inline]
+#[target_feature(enable = "aes")]
+fn mix<const DECRYPT: bool>(state: uint8x16_t) -> uint8x16_t {
+    if DECRYPT { vaesimcq_u8(state) } else { vaesmcq_u8(state) }
+}
+
 impl Simd for Neon {
     type Vector = uint8x16_t;
 
@@ -69,15 +82,14 @@ impl Simd for Neon {
 
     #[inline(always)]
     fn round<const DECRYPT: bool>(self, state: uint8x16_t, key: uint8x16_t) -> uint8x16_t {
-        let state = self.last_round::<DECRYPT>(state, key);
         // SAFETY: `self` proves the instructions.
-        unsafe { if DECRYPT { vaesimcq_u8(state) } else { vaesmcq_u8(state) } }
+        unsafe { mix::<DECRYPT>(substitute::<DECRYPT>(state, key)) }
     }
 
     #[inline(always)]
     fn last_round<const DECRYPT: bool>(self, state: uint8x16_t, key: uint8x16_t) -> uint8x16_t {
         // SAFETY: `self` proves the instructions.
-        unsafe { if DECRYPT { vaesdq_u8(state, key) } else { vaeseq_u8(state, key) } }
+        unsafe { substitute::<DECRYPT>(state, key) }
     }
 
     #[inline(always)]
