@@ -4,8 +4,10 @@ use std::ffi::c_int;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Once;
-use std::{fs, thread};
+use std::{fs, io, thread};
 
+use rustix::fs::{Access, AtFlags, CWD, accessat};
+use rustix::io::Errno;
 use sectorlock_container::NewFile;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
@@ -13,8 +15,8 @@ use signal_hook::iterator::Signals;
 use crate::failure::{Failure, Result};
 use crate::terminal::shown;
 
-/// Refuses an `output` that is one of the `inputs`, which not even `--force` may replace, and
-/// sees to it that a signal leaves no half-made file. This starts a thread.
+/// Refuses an `output` that cannot be made, or is one of the `inputs`, which not even `--force` may
+/// replace. Then sees to it that a signal leaves no half-made file, which starts a thread.
 pub(crate) fn prepare(output: &Path, inputs: &[&Path]) -> Result<()> {
     let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
     let target = identity(output);
@@ -23,12 +25,23 @@ pub(crate) fn prepare(output: &Path, inputs: &[&Path]) -> Result<()> {
             .about(shown(output))
             .hint("choose another name for the output"));
     }
+    if target.is_none() {
+        // Found out now, so that nobody types a passphrase in vain.
+        let folder = output.parent().filter(|parent| !parent.as_os_str().is_empty());
+        let allowed =
+            accessat(CWD, folder.unwrap_or(Path::new(".")), Access::WRITE_OK, AtFlags::EACCESS);
+        if let Err(refusal @ (Errno::NOENT | Errno::NOTDIR | Errno::ACCESS | Errno::ROFS)) = allowed
+        {
+            let subject = format!("cannot create {}", shown(output));
+            return Err(Failure::from(io::Error::from(refusal)).about(subject));
+        }
+    }
     clean_up_on_signals();
     Ok(())
 }
 
 /// From now on, a fatal signal first removes the files that are not finished.
-pub(crate) fn clean_up_on_signals() {
+fn clean_up_on_signals() {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| {
         let ignored = ignored_signals();

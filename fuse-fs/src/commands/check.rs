@@ -3,7 +3,7 @@
 use sectorlock_container::{Access, CheckReport};
 use serde_json::{Value, json};
 
-use crate::failure::{About, Exit, Failure, Result};
+use crate::failure::{About, Exit, Failure, MEND_FILESYSTEM, Result};
 use crate::json;
 use crate::open::OpenArgs;
 use crate::progress::with_progress;
@@ -38,6 +38,8 @@ impl Check {
         }
         let hint = if report.problems.is_empty() && report.bad_sector_count == 0 {
             "the data is sound; `sectorlock convert` copies it into a container with a new header"
+        } else if report.filesystem.is_none() {
+            MEND_FILESYSTEM
         } else {
             "keep a copy of the container, and save what is readable with `sectorlock get`; \
              e2fsck can mend the filesystem through `sectorlock mount --raw`"
@@ -70,6 +72,7 @@ fn print_text(report: &CheckReport, sector_size: u64) -> Result<()> {
             count(report.files, "file"),
             count(report.directories, "folder")
         )),
+        None if !report.problems.is_empty() => print("Damage found: the filesystem does not open."),
         None => print(format_args!("{verdict}; there is no known filesystem inside to check.")),
     }
 }

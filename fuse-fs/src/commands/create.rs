@@ -1,6 +1,6 @@
 //! `create`: a new container with a filesystem in it.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -163,6 +163,9 @@ fn explain(error: Error) -> Failure {
     match error {
         Error::File { cause: fs::Error::NoSpace, .. } => {
             Failure::from(error).hint("nothing was made; give a larger --size, or --size auto")
+        }
+        Error::Host { ref cause, .. } if cause.kind() == io::ErrorKind::StorageFull => {
+            Failure::from(error).hint("free some space, give a smaller --size, or add --sparse")
         }
         other => other.into(),
     }

@@ -92,7 +92,7 @@ impl Encrypt {
             Some(mut stream) => encrypt(&mut stream, file, passphrase, &options, progress),
             None => encrypt_file(&self.image, file, passphrase, &options, progress),
         });
-        announce(file, &made.about(file)?);
+        announce(file, &made?);
         Ok(())
     }
 }

@@ -7,6 +7,7 @@ use std::io;
 use std::path::Path;
 use std::process::ExitCode;
 
+pub(crate) use self::translate::MEND_FILESYSTEM;
 use crate::terminal;
 
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;

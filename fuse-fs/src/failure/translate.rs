@@ -77,12 +77,13 @@ fn container_hint(error: &container::Error) -> Option<String> {
 
     match error {
         Error::Missing { .. } => {
-            Some("check the path, or make a container with `sectorlock create`".into())
+            Some("check the path; a new container is made with `sectorlock create`".into())
         }
         Error::InUse { path, .. } => Some(format!(
             "wait for that process, or close its mount with `sectorlock unmount {}`",
             quoted(path)
         )),
+        Error::Exists { path } if path.is_dir() => Some("that is a folder; name a file".into()),
         Error::Exists { .. } => Some(REPLACE.into()),
         Error::TooSmall { minimum, .. }
         | Error::Volume(volume::Error::TooSmall { minimum, .. }) => {
@@ -91,12 +92,14 @@ fn container_hint(error: &container::Error) -> Option<String> {
         Error::Mismatch { .. } => {
             Some("the original is untouched; check the disk and the memory, then try again".into())
         }
-        Error::Truncated { .. } => Some(
-            "if this is a copy, copy it again; `sectorlock get` can still save what is there"
-                .into(),
-        ),
+        Error::Truncated { expected, found } => Some(format!(
+            "copy it again from the original. Failing that, lengthen it with `truncate -s +{}`, \
+             and `sectorlock get` saves what is left; files in the lost part come out as noise",
+            expected.saturating_sub(*found)
+        )),
         Error::Incomplete { first, .. } => container_hint(first),
         Error::Host { cause, .. } => host_hint(cause).map(Into::into),
+        Error::Filesystem(fs::Error::Corrupt(_)) => Some(MEND_FILESYSTEM.into()),
         Error::File { cause, .. } | Error::Filesystem(cause) => {
             filesystem_hint(cause).map(Into::into)
         }
@@ -106,6 +109,8 @@ fn container_hint(error: &container::Error) -> Option<String> {
     }
 }
 
+pub(crate) const MEND_FILESYSTEM: &str = "if this is a copy, copy it again; or else keep a copy, \
+    and run e2fsck on the payload that `sectorlock mount --raw` shows";
 const REPLACE: &str = "choose another name, or add --force to replace it";
 const FIND_DAMAGE: &str = "`sectorlock check` lists what is damaged; the rest stays readable";
 
@@ -124,9 +129,11 @@ fn volume_hint(error: &volume::Error) -> Option<&'static str> {
             "free some memory or use a larger machine; \
              --pbkdf-memory on `create` or `key add` makes a key slot that needs less",
         ),
-        (_, ErrorKind::Unrecognised) => {
-            Some("give a detached header with --header, or name a headerless volume with --type")
-        }
+        (Error::Unrecognised, _) => Some(
+            "give a detached header with --header, or name a headerless volume with --type; \
+             a lost header comes back with `sectorlock header restore`",
+        ),
+        (_, ErrorKind::Unrecognised) => Some("leave out --type, and `sectorlock info` tells it"),
         (_, ErrorKind::Damaged) => Some(
             "if this is a copy, copy it again; \
              a damaged header is mended from a backup with `sectorlock header restore`",

@@ -52,6 +52,14 @@ fn too_little_memory_exits_3_with_the_amount() {
 }
 
 #[test]
+fn too_little_memory_to_unlock_is_not_called_a_wrong_passphrase() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("create vault --size 16M -d key --pbkdf-memory 131072 --pbkdf-force-iterations 4");
+    let outcome = Outcome::of(&mut sandbox.command_after("ulimit -v 120000", "ls vault -d key"));
+    assert!(!outcome.fails(3, "128 MiB").stderr.contains("passphrase"));
+}
+
+#[test]
 fn a_missing_or_foreign_file_exits_4_before_any_prompt() {
     let sandbox = Sandbox::new();
     sandbox.run("info vault").fails(4, "vault does not exist");
@@ -85,6 +93,16 @@ fn a_truncated_container_exits_6() {
         let commands = ["ls vault", "cat vault a", "put vault key a", "get vault / out"];
         all_refuse(&sandbox, &commands, "--key-file key", 6, "truncated");
     }
+}
+
+#[test]
+fn the_advice_for_a_truncated_container_saves_its_files() {
+    let sandbox = Sandbox::with_vault();
+    sandbox.ok("put vault key kept -d key");
+    sandbox.open("vault").set_len(15 << 20).unwrap();
+    sandbox.run("decrypt vault out -d key").fails(6, "`truncate -s +1048576`");
+    sandbox.open("vault").set_len(16 << 20).unwrap();
+    assert_eq!(sandbox.ok("cat vault kept -d key"), PASSPHRASE);
 }
 
 #[test]
@@ -133,7 +151,8 @@ fn other_io_errors_exit_7() {
     sandbox.run("ls vault --key-file lost").fails(7, "key file lost");
     sandbox.run("cat vault nothing -d key").fails(7, "nothing").says("sectorlock ls");
     sandbox.run("put vault nothing /").fails(7, "nothing");
-    sandbox.run("decrypt vault no/folder -d key").fails(7, "no/folder");
+    sandbox.run("decrypt vault no/folder").fails(7, "cannot create no/folder");
+    sandbox.run("create no/folder --size 16M").fails(7, "cannot create no/folder");
     let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
     Outcome::of(sandbox.command("info vault").stdout(full)).fails(7, "standard output");
 }

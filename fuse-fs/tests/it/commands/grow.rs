@@ -1,5 +1,7 @@
 //! `grow`.
 
+use std::os::unix::fs::MetadataExt;
+
 use sectorlock_testkit::seeded_bytes;
 
 use crate::support::*;
@@ -37,6 +39,18 @@ fn it_can_be_run_again_and_never_shrinks() {
         dump.lines().find_map(|line| line.strip_prefix(name)).unwrap().trim().parse().unwrap()
     };
     assert_eq!(field("Block count:") * field("Block size:"), 62 << 20);
+}
+
+#[test]
+fn the_new_space_is_reserved_unless_it_is_to_be_sparse_or_filled() {
+    let sandbox = Sandbox::with_vault();
+    let allocated = || sandbox.metadata("vault").blocks() * 512;
+    sandbox.ok("grow vault --size 20M -d key");
+    assert!(allocated() >= 20 << 20);
+    sandbox.ok("grow vault --size 24M -d key --fill");
+    assert!(sandbox.read("vault")[20 << 20..].chunks(512).all(|sector| sector != [0; 512]));
+    sandbox.ok("grow vault --size 100M -d key --sparse");
+    assert!(allocated() < 40 << 20);
 }
 
 #[test]

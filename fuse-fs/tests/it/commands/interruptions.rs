@@ -1,10 +1,12 @@
 //! Signals, closed pipes and a host that refuses: no half-made file, no panic and no core dump.
 
+use std::fs;
 use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
+use sectorlock_testkit::{skip, tool};
 
 use crate::support::*;
 
@@ -33,15 +35,55 @@ fn a_signal_leaves_no_new_file_and_keeps_the_old_one() {
     assert_eq!(sandbox.names(), ["key", "old"]);
 }
 
+/// gocryptfs on `host`, which like NFS and exFAT cannot hold a file that has no name.
+struct ForeignHost<'a>(&'a Sandbox);
+
+impl<'a> ForeignHost<'a> {
+    fn mount(sandbox: &'a Sandbox) -> Option<Self> {
+        tool("fusermount3")?;
+        if fs::File::options().read(true).write(true).open("/dev/fuse").is_err() {
+            skip("/dev/fuse cannot be opened");
+            return None;
+        }
+        ["backing", "host"].iter().for_each(|name| fs::create_dir(sandbox.path(name)).unwrap());
+        sandbox.judge("gocryptfs", "-q -init -scryptn 10 -passfile key backing")?;
+        // The daemon may keep its streams, so they are not pipes that we would wait on.
+        let mut mount = tool("gocryptfs")?;
+        mount.args(["-q", "-nosyslog", "-passfile", "key", "backing", "host"]);
+        mount.current_dir(sandbox.path(".")).stdout(Stdio::null()).stderr(Stdio::null());
+        assert!(mount.status().unwrap().success());
+        Some(Self(sandbox))
+    }
+
+    fn files(&self) -> usize {
+        fs::read_dir(self.0.path("host")).unwrap().count()
+    }
+}
+
+impl Drop for ForeignHost<'_> {
+    fn drop(&mut self) {
+        let _ = Command::new("fusermount3").arg("-uz").arg(self.0.path("host")).status();
+    }
+}
+
 #[test]
-fn ctrl_c_on_a_terminal_leaves_no_new_file() {
-    // A test run in the background inherits an ignored SIGINT, which `env` undoes.
+fn a_host_that_needs_temporary_names_works_and_is_left_without_any() {
     let sandbox = Sandbox::new();
-    let Some(mut env) = sectorlock_testkit::tool("env") else { return };
-    env.args(["--default-signal=INT", PROGRAM, "encrypt", "-", "new", "-d", "key"]);
-    env.args(CHEAP_KDF.split(' ')).current_dir(sandbox.path("."));
-    end_by(start_reading(env), Signal::INT);
-    assert_eq!(sandbox.names(), ["key"]);
+    let Some(host) = ForeignHost::mount(&sandbox) else { return };
+    for signal in [Signal::TERM, Signal::HUP, Signal::INT] {
+        // A test run in the background inherits ignored signals, which `env` undoes.
+        let mut env = Command::new("env");
+        env.args(["--default-signal", PROGRAM, "encrypt", "-", "host/new", "-d", "key"]);
+        env.args(CHEAP_KDF.split(' ')).current_dir(sandbox.path("."));
+        let child = start_reading(env);
+        assert_eq!(host.files(), 1, "the unfinished file has a name here");
+        end_by(child, signal);
+        assert_eq!(host.files(), 0, "after {signal:?}");
+    }
+    sandbox.create("host/vault", "16M");
+    sandbox.ok("put host/vault key / -d key");
+    sandbox.assert_filesystem_clean("host/vault");
+    assert_eq!(host.files(), 1);
 }
 
 #[test]
@@ -94,7 +136,7 @@ fn a_process_that_holds_a_key_cannot_dump_core() {
     let sandbox = Sandbox::with_vault();
     let allow = "ulimit -c $(ulimit -H -c)";
     let mut child = start_reading(sandbox.command_after(allow, "put vault - file -d key"));
-    let limits = std::fs::read_to_string(format!("/proc/{}/limits", child.id())).unwrap();
+    let limits = fs::read_to_string(format!("/proc/{}/limits", child.id())).unwrap();
     let core = limits.lines().find_map(|line| line.strip_prefix("Max core file size")).unwrap();
     assert_eq!(core.split_whitespace().next(), Some("0"));
     let _pipe = child.stdin.take();
