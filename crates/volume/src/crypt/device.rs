@@ -9,8 +9,9 @@ use sectorlock_block::{BlockDevice, Error, Operation, Result, Unaligned, check_r
 use super::{SectorCrypt, Segment};
 
 /// A long request moves in pieces of this size, so that the cipher and the copy to or from the
-/// device meet in the processor's cache.
-const PIECE: usize = 256 << 10;
+/// device meet in the processor's cache. From 256 KiB to here the speed measured the same, and
+/// network filesystems prefer few writes.
+const PIECE: usize = 1 << 20;
 const PAGE: usize = 4096;
 
 thread_local! {
