@@ -14,13 +14,12 @@
 //! # Ok::<(), sectorlock_modes::Error>(())
 //! ```
 
-use cipher::consts::U64;
 use cipher::{
-    Block, BlockCipherDecBackend, BlockCipherDecClosure, BlockCipherDecrypt, BlockCipherEncBackend,
-    BlockCipherEncClosure, BlockCipherEncrypt, BlockSizeUser, InOut, InOutBuf, ParBlocks,
-    ParBlocksSizeUser,
+    Block, BlockCipherDecClosure, BlockCipherDecrypt, BlockCipherEncClosure, BlockCipherEncrypt,
+    BlockSizeUser,
 };
 
+use crate::support::backend::SliceBackend;
 use crate::support::batches::{GROUP, copy_tweaks};
 use crate::support::{BLOCK, opaque_debug};
 use crate::{BlockCipher, Direction, Result, Run, SectorCipher, Tweaks, UnitSizes};
@@ -100,57 +99,28 @@ impl<A: BlockSizeUser, B> BlockSizeUser for BlockCascade<A, B> {
     type BlockSize = A::BlockSize;
 }
 
-struct Backend<'a, A, B>(&'a BlockCascade<A, B>);
+impl<A: BlockCipher, B: BlockCipher<BlockSize = A::BlockSize>> BlockCipherEncrypt
+    for BlockCascade<A, B>
+{
+    fn encrypt_with_backend(&self, f: impl BlockCipherEncClosure<BlockSize = A::BlockSize>) {
+        f.call(&SliceBackend { cipher: self, apply: Self::encrypt_blocks });
+    }
 
-impl<A: BlockSizeUser, B> BlockSizeUser for Backend<'_, A, B> {
-    type BlockSize = A::BlockSize;
+    fn encrypt_blocks(&self, blocks: &mut [Block<Self>]) {
+        self.first.encrypt_blocks(blocks);
+        self.second.encrypt_blocks(blocks);
+    }
 }
 
-impl<A: BlockSizeUser, B> ParBlocksSizeUser for Backend<'_, A, B> {
-    type ParBlocksSize = U64;
+impl<A: BlockCipher, B: BlockCipher<BlockSize = A::BlockSize>> BlockCipherDecrypt
+    for BlockCascade<A, B>
+{
+    fn decrypt_with_backend(&self, f: impl BlockCipherDecClosure<BlockSize = A::BlockSize>) {
+        f.call(&SliceBackend { cipher: self, apply: Self::decrypt_blocks });
+    }
+
+    fn decrypt_blocks(&self, blocks: &mut [Block<Self>]) {
+        self.second.decrypt_blocks(blocks);
+        self.first.decrypt_blocks(blocks);
+    }
 }
-
-macro_rules! one_direction {
-    (
-        $earlier:ident.$apply:ident then $later:ident,
-        $cipher:ident::$with_backend:ident($closure:ident),
-        $backend:ident::{$one:ident, $many:ident, $tail:ident}
-    ) => {
-        impl<A: BlockCipher, B: BlockCipher<BlockSize = A::BlockSize>> $cipher
-            for BlockCascade<A, B>
-        {
-            fn $with_backend(&self, f: impl $closure<BlockSize = A::BlockSize>) {
-                f.call(&Backend(self));
-            }
-        }
-
-        impl<A: BlockCipher, B: BlockCipher<BlockSize = A::BlockSize>> $backend
-            for Backend<'_, A, B>
-        {
-            fn $one(&self, mut block: InOut<'_, '_, Block<Self>>) {
-                *block.get_out() = block.clone_in();
-                self.$tail(core::slice::from_mut(block.get_out()).into());
-            }
-
-            fn $many(&self, blocks: InOut<'_, '_, ParBlocks<Self>>) {
-                self.$tail(blocks.into_buf());
-            }
-
-            fn $tail(&self, mut blocks: InOutBuf<'_, '_, Block<Self>>) {
-                self.0.$earlier.$apply(blocks.reborrow());
-                self.0.$later.$apply(blocks.get_out().into());
-            }
-        }
-    };
-}
-
-one_direction!(
-    first.encrypt_blocks_inout then second,
-    BlockCipherEncrypt::encrypt_with_backend(BlockCipherEncClosure),
-    BlockCipherEncBackend::{encrypt_block, encrypt_par_blocks, encrypt_tail_blocks}
-);
-one_direction!(
-    second.decrypt_blocks_inout then first,
-    BlockCipherDecrypt::decrypt_with_backend(BlockCipherDecClosure),
-    BlockCipherDecBackend::{decrypt_block, decrypt_par_blocks, decrypt_tail_blocks}
-);

@@ -17,7 +17,8 @@
 //! ```
 //!
 //! [`xts`] is the usual choice. [`wide`] has the modes that encrypt a sector as one block, and
-//! [`narrow`] the older ones. [`iv`] and [`cascade`] build on any of them. No mode authenticates.
+//! [`narrow`] the older ones. [`iv`] and [`cascade`] build on any of them. Those modes are generic
+//! over the block cipher, and fastest over this crate's [`Aes`]. No mode authenticates.
 //!
 //! The cargo features `lrw`, `hctr2`, `adiantum` and `xcb` each turn on that mode and what it
 //! depends on. `research` adds modes that are only for study.
@@ -32,12 +33,15 @@ mod doubling;
 mod error;
 pub mod iv;
 pub mod narrow;
+#[cfg(feature = "research")]
+pub mod research;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64", feature = "research"))]
 mod round_keys;
 mod run;
 mod sector_cipher;
 mod single_block;
 mod support;
+mod tuned_aes;
 mod tweaks;
 pub mod wide;
 pub mod xts;
@@ -47,5 +51,6 @@ pub use cipher;
 pub use error::{Error, Result};
 pub use run::{Direction, Run};
 pub use sector_cipher::{SectorCipher, UnitSizes};
+pub use tuned_aes::Aes;
 pub use tweaks::{Tweak, Tweaks};
 pub use xts::compat;

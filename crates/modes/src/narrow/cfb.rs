@@ -1,8 +1,8 @@
 use cipher::consts::U16;
 
-use crate::support::batches::{Grouping, for_each_group};
+use crate::support::batches::{GROUP, Grouping, for_each_group};
 use crate::support::chain::{by_column, with_previous};
-use crate::support::{BLOCK, Engine, one_key_constructors, opaque_debug, whole_blocks, xor};
+use crate::support::{BLOCK, Engine, one_key_constructors, opaque_debug, whole_blocks, xor_long};
 use crate::{BlockCipher, Direction, Result, Run, SectorCipher, UnitSizes};
 
 /// Full-block cipher feedback (NIST SP 800-38A) within each unit: `C[i] = P[i] ⊕ E(C[i-1])`.
@@ -31,17 +31,17 @@ impl<C: BlockCipher<BlockSize = U16>> SectorCipher for Cfb<C> {
 }
 
 fn process(cipher: &dyn Engine, direction: Direction, run: Run<'_>) -> Result<()> {
+    let mut keystream = [0; GROUP * BLOCK];
     for_each_group(run, whole_blocks(BLOCK), Grouping::Widest, &mut |group| match direction {
-        Direction::Encrypt => by_column::<BLOCK>(group, |feedback, column| {
-            cipher.apply(Direction::Encrypt, feedback.as_flattened_mut());
-            column.for_each(feedback, |feedback, block| {
-                xor(feedback, block);
-                *block = *feedback;
-            });
+        Direction::Encrypt => by_column::<BLOCK>(group, |column, feedback| {
+            let keystream = &mut keystream[..feedback.len()];
+            keystream.copy_from_slice(feedback);
+            cipher.apply(Direction::Encrypt, keystream);
+            xor_long(column, keystream);
         }),
         Direction::Decrypt => with_previous::<BLOCK>(group, |blocks, feedback| {
             cipher.apply(Direction::Encrypt, feedback);
-            xor(blocks, feedback);
+            xor_long(blocks, feedback);
         }),
     })
 }

@@ -2,9 +2,10 @@ use cipher::KeyInit;
 use cipher::consts::U16;
 use zeroize::Zeroizing;
 
-use crate::support::batches::{Grouping, for_each_group, xor_encrypt_xor};
+use crate::support::batches::{Grouping, for_each_group};
+use crate::support::masks::with_masks;
 use crate::support::polyval::Polyval;
-use crate::support::{BLOCK, Block, Engine, keyed, opaque_debug, whole_blocks, xored};
+use crate::support::{BLOCK, Block, Engine, keyed, opaque_debug, whole_blocks, xor_long, xored};
 use crate::{BlockCipher, Direction, Error, Result, Run, SectorCipher, UnitSizes};
 
 /// How [`Lrw`] reads a block as a polynomial.
@@ -68,8 +69,13 @@ impl<C: BlockCipher<BlockSize = U16>> SectorCipher for Lrw<C> {
 
 fn process(cipher: &dyn Engine, masks: &Masks, direction: Direction, run: Run<'_>) -> Result<()> {
     for_each_group(run, whole_blocks(BLOCK), Grouping::Widest, &mut |group| {
-        xor_encrypt_xor(cipher, direction, group.data, group.unit_size, |unit, block, out| {
+        let fill = |unit: usize, block: usize, out: &mut [Block]| {
             masks.fill(u128::from_be_bytes(group.tweaks[unit]).wrapping_add(block as u128), out);
+        };
+        with_masks(group.data, group.unit_size, fill, |blocks, t| {
+            xor_long(blocks, t);
+            cipher.apply(direction, blocks);
+            xor_long(blocks, t);
         });
     })
 }

@@ -1,8 +1,9 @@
 use cipher::consts::U16;
 
-use crate::doubling::double;
-use crate::support::batches::{Grouping, for_each_group, xor_encrypt_xor};
-use crate::support::{BLOCK, Engine, one_key_constructors, opaque_debug, whole_blocks};
+use crate::support::batches::{Group, Grouping, for_each_group};
+use crate::support::{
+    BLOCK, Engine, add_doublings, blocks_of, one_key_constructors, opaque_debug, whole_blocks,
+};
 use crate::{BlockCipher, Direction, Result, Run, SectorCipher, UnitSizes};
 
 /// Rogaway's XEX: `C[i] = E(P[i] ⊕ Δ) ⊕ Δ`, where `Δ = 2^i · E(tweak)`, all under one key.
@@ -31,16 +32,16 @@ impl<C: BlockCipher<BlockSize = U16>> SectorCipher for Xex<C> {
 }
 
 fn process(cipher: &dyn Engine, direction: Direction, run: Run<'_>) -> Result<()> {
-    for_each_group(run, whole_blocks(BLOCK), Grouping::Widest, &mut |group| {
-        let latest = group.tweaks;
-        cipher.apply(Direction::Encrypt, latest.as_flattened_mut());
-        xor_encrypt_xor(cipher, direction, group.data, group.unit_size, |unit, _, masks| {
-            let mut delta = u128::from_le_bytes(latest[unit]);
-            for mask in masks {
-                delta = double(delta);
-                *mask = delta.to_le_bytes();
+    for_each_group(run, whole_blocks(BLOCK), Grouping::Cached, &mut |group| {
+        let Group { data, unit_size, tweaks } = group;
+        cipher.apply(Direction::Encrypt, tweaks.as_flattened_mut());
+        let add_deltas = |data: &mut [u8]| {
+            for (unit, encrypted_tweak) in data.chunks_exact_mut(unit_size).zip(&*tweaks) {
+                add_doublings(blocks_of(unit), *encrypted_tweak);
             }
-            latest[unit] = delta.to_le_bytes();
-        });
+        };
+        add_deltas(data);
+        cipher.apply(direction, data);
+        add_deltas(data);
     })
 }

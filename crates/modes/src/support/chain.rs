@@ -1,15 +1,14 @@
 //! Chaining of `N`-byte blocks within each unit of a group, whose tweaks are the IVs.
 
 use super::batches::{BATCH, GROUP, Group};
-use super::{Engine, xor};
+use super::{Engine, xor, xor_long};
 use crate::Direction;
 
 /// `out[i] = cipher(in[i] ⊕ out[i - 1])`, which is CBC encryption.
 pub(crate) fn chain<const N: usize>(cipher: &dyn Engine, direction: Direction, group: Group<'_>) {
-    by_column::<N>(group, |previous, column| {
-        column.for_each(previous, |previous, block| xor(previous, block));
-        cipher.apply(direction, previous.as_flattened_mut());
-        column.for_each(previous, |previous, block| *block = *previous);
+    by_column::<N>(group, |column, previous| {
+        xor(column, previous);
+        cipher.apply(direction, column);
     });
 }
 
@@ -17,45 +16,41 @@ pub(crate) fn chain<const N: usize>(cipher: &dyn Engine, direction: Direction, g
 pub(crate) fn unchain<const N: usize>(cipher: &dyn Engine, direction: Direction, group: Group<'_>) {
     with_previous::<N>(group, |blocks, previous| {
         cipher.apply(direction, blocks);
-        xor(blocks, previous);
+        xor_long(blocks, previous);
     });
 }
 
-/// The blocks at one index of every unit. A chain is serial, but these are independent.
-pub(crate) struct Column<'a, const N: usize> {
-    blocks: &'a mut [[u8; N]],
-    unit_blocks: usize,
-    pub(crate) index: usize,
-}
-
-impl<const N: usize> Column<'_, N> {
-    /// Visits each unit's state with its block.
-    #[inline(always)]
-    pub(crate) fn for_each(
-        &mut self,
-        states: &mut [[u8; N]],
-        mut visit: impl FnMut(&mut [u8; N], &mut [u8; N]),
-    ) {
-        for (unit, state) in states.iter_mut().enumerate() {
-            visit(state, &mut self.blocks[unit * self.unit_blocks + self.index]);
-        }
-    }
-}
-
-/// Calls `step` for each column in turn, with a state for each unit that starts as its IV.
+/// Calls `step` on each column in turn, with the output of the one before it, or the IVs.
+///
+/// A column is the block at one index of every unit. A chain is serial, but these are independent.
 #[inline(always)]
 pub(crate) fn by_column<const N: usize>(
     Group { data, unit_size, tweaks }: Group<'_>,
-    mut step: impl FnMut(&mut [[u8; N]], &mut Column<'_, N>),
+    mut step: impl FnMut(&mut [u8], &[u8]),
 ) {
-    let mut states = [[0; N]; GROUP];
-    let states = &mut states[..tweaks.len()];
-    for (state, iv) in states.iter_mut().zip(tweaks) {
-        state.copy_from_slice(&iv[..N]);
+    // Sectors 4096 bytes apart evict one another from the cache, so take whole lines from each.
+    const TILE: usize = 8;
+    let (units, unit_blocks) = (tweaks.len().min(GROUP), unit_size / N);
+    let mut columns = [[[0; N]; GROUP]; TILE + 1];
+    for (slot, iv) in columns[0].iter_mut().zip(tweaks) {
+        slot.copy_from_slice(&iv[..N]);
     }
-    let (blocks, unit_blocks) = (data.as_chunks_mut().0, unit_size / N);
-    for index in 0..unit_blocks {
-        step(states, &mut Column { blocks, unit_blocks, index });
+    let blocks = data.as_chunks_mut::<N>().0;
+    for first in (0..unit_blocks).step_by(TILE) {
+        let width = TILE.min(unit_blocks - first);
+        for unit in 0..units {
+            let row = &blocks[unit * unit_blocks + first..][..width];
+            columns[1..].iter_mut().zip(row).for_each(|(column, block)| column[unit] = *block);
+        }
+        for index in 1..=width {
+            let (done, to_do) = columns.split_at_mut(index);
+            step(to_do[0][..units].as_flattened_mut(), done[index - 1][..units].as_flattened());
+        }
+        for unit in 0..units {
+            let row = &mut blocks[unit * unit_blocks + first..][..width];
+            columns[1..].iter().zip(row).for_each(|(column, block)| *block = column[unit]);
+            columns[0][unit] = columns[width][unit];
+        }
     }
 }
 

@@ -1,13 +1,19 @@
 //! What the modes other than XTS share. They see the block cipher as an [`Engine`], so each is
 //! compiled once and not once for every cipher.
 
+pub(crate) mod backend;
 pub(crate) mod batches;
 pub(crate) mod chain;
 #[cfg(any(feature = "lrw", feature = "hctr2", feature = "xcb"))]
+pub(crate) mod masks;
+#[cfg(any(feature = "lrw", feature = "hctr2", feature = "xcb"))]
 pub(crate) mod polyval;
+#[cfg(target_arch = "x86_64")]
+pub(crate) mod x86;
 
 use cipher::{Array, KeyInit};
 
+use crate::doubling::double;
 use crate::{BlockCipher, Direction, Error, Result, UnitSizes};
 
 pub(crate) const BLOCK: usize = 16;
@@ -79,6 +85,41 @@ pub(crate) fn xor(data: &mut [u8], mask: &[u8]) {
 pub(crate) fn xored(mut block: Block, mask: &Block) -> Block {
     xor(&mut block, mask);
     block
+}
+
+/// [`xor`], for many blocks.
+pub(crate) fn xor_long(data: &mut [u8], mask: &[u8]) {
+    vectorised(
+        #[inline(always)]
+        || xor(data, mask),
+    );
+}
+
+/// Runs `work` compiled for AVX2 if the CPU has it. That reaches only what is inlined.
+#[inline(always)]
+pub(crate) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    return x86::with_avx2(work);
+    #[cfg(not(target_arch = "x86_64"))]
+    work()
+}
+
+/// Adds `2·mask` to the first block, `4·mask` to the second, and so on, in XTS's byte order.
+pub(crate) fn add_doublings(blocks: &mut [Block], mask: Block) {
+    let mask = u128::from_le_bytes(mask);
+    #[cfg(target_arch = "x86_64")]
+    let (mask, blocks) = match x86::Vaes::detect() {
+        Some(cpu) if blocks.len() >= 16 => {
+            let (octets, rest) = blocks.as_chunks_mut();
+            (cpu.add_doublings(octets, mask), rest)
+        }
+        _ => (mask, blocks),
+    };
+    let mut mask = mask;
+    for block in blocks {
+        mask = double(mask);
+        *block = (u128::from_le_bytes(*block) ^ mask).to_le_bytes();
+    }
 }
 
 /// Implements `Debug` with the type's name alone, since a cipher's own may show its key.

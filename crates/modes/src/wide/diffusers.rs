@@ -1,13 +1,21 @@
 //! Elephant's two unkeyed diffusers (Ferguson, "AES-CBC + Elephant diffuser", 2006).
 
 use crate::Direction;
+use crate::support::vectorised;
 
 /// A diffuser is serial within a sector, so this many sectors go through side by side.
 const LANES: usize = 8;
 type Words = [u32; LANES];
 
-const ROTATIONS_A: [u32; 4] = [9, 0, 13, 0];
-const ROTATIONS_B: [u32; 4] = [0, 10, 0, 25];
+/// `d[i] ∓= d[i + 2·side] ⊕ (d[i + 5·side] <<< rotations[i % 4])`, with indexes that wrap.
+#[derive(Clone, Copy)]
+struct Diffuser {
+    side: isize,
+    rotations: [u32; 4],
+}
+
+const A: Diffuser = Diffuser { side: -1, rotations: [9, 0, 13, 0] };
+const B: Diffuser = Diffuser { side: 1, rotations: [0, 10, 0, 25] };
 
 /// How many times each diffuser passes over the sector.
 #[derive(Clone, Copy)]
@@ -43,7 +51,10 @@ impl Cycles {
                     words[lane] = u32::from_le_bytes(*bytes);
                 }
             }
-            self.diffuse(direction, d);
+            vectorised(
+                #[inline(always)]
+                || self.diffuse(direction, d.as_chunks_mut().0),
+            );
             for (lane, unit) in units.chunks_exact_mut(size).enumerate().take(LANES) {
                 for (words, bytes) in d.iter().zip(unit.as_chunks_mut().0) {
                     *bytes = words[lane].to_le_bytes();
@@ -52,54 +63,55 @@ impl Cycles {
         }
     }
 
-    fn diffuse(self, direction: Direction, d: &mut [Words]) {
-        let n = d.len();
-        let (a, b) = ([n - 2, n - 5], [2, 5]);
+    #[inline(always)]
+    fn diffuse(self, direction: Direction, d: &mut [[Words; 4]]) {
         match direction {
             Direction::Encrypt => {
-                (0..self.a).for_each(|_| encrypt_cycle(d, a, ROTATIONS_A));
-                (0..self.b).for_each(|_| encrypt_cycle(d, b, ROTATIONS_B));
+                A.cycles::<true>(self.a, d);
+                B.cycles::<true>(self.b, d);
             }
             Direction::Decrypt => {
-                (0..self.b).for_each(|_| decrypt_cycle(d, b, ROTATIONS_B));
-                (0..self.a).for_each(|_| decrypt_cycle(d, a, ROTATIONS_A));
+                B.cycles::<false>(self.b, d);
+                A.cycles::<false>(self.a, d);
             }
         }
     }
 }
 
-// Both cycles take four steps at a time, which makes each rotation a constant.
-#[inline(always)]
-fn encrypt_cycle(d: &mut [Words], offsets: [usize; 2], rotations: [u32; 4]) {
-    for quad in (0..d.len() / 4).rev() {
-        for k in (0..4).rev() {
-            step(d, 4 * quad + k, offsets, rotations[k], u32::wrapping_sub);
+impl Diffuser {
+    /// Encryption subtracts from the last word down, and decryption adds from the first word up.
+    ///
+    /// Words go in fours, with the eight that they read, so that every offset is a constant.
+    #[inline(always)]
+    fn cycles<const ENCRYPT: bool>(self, cycles: u8, d: &mut [[Words; 4]]) {
+        let n = d.len();
+        for _ in 0..cycles {
+            for count in 0..n {
+                let at = if ENCRYPT { n - 1 - count } else { count };
+                let wrap = |index: usize| if index < n { index } else { index - n };
+                let (mut window, first) = match self.side {
+                    1 => ([d[at], d[wrap(at + 1)], d[wrap(at + 2)]], 0),
+                    _ => ([d[wrap(at + n - 2)], d[wrap(at + n - 1)], d[at]], 8),
+                };
+                let words = window.as_flattened_mut();
+                let [a, b, c, e] = if ENCRYPT { [3, 2, 1, 0] } else { [0, 1, 2, 3] };
+                self.step::<ENCRYPT>(words, first + a);
+                self.step::<ENCRYPT>(words, first + b);
+                self.step::<ENCRYPT>(words, first + c);
+                self.step::<ENCRYPT>(words, first + e);
+                d[at] = window[first / 4];
+            }
         }
     }
-}
 
-#[inline(always)]
-fn decrypt_cycle(d: &mut [Words], offsets: [usize; 2], rotations: [u32; 4]) {
-    for quad in 0..d.len() / 4 {
-        for (k, rotation) in rotations.into_iter().enumerate() {
-            step(d, 4 * quad + k, offsets, rotation, u32::wrapping_add);
+    #[inline(always)]
+    fn step<const ENCRYPT: bool>(self, d: &mut [Words], i: usize) {
+        let near = d[i.wrapping_add_signed(2 * self.side)];
+        let far = d[i.wrapping_add_signed(5 * self.side)];
+        for lane in 0..LANES {
+            let term = near[lane] ^ far[lane].rotate_left(self.rotations[i % 4]);
+            let word = &mut d[i][lane];
+            *word = if ENCRYPT { word.wrapping_sub(term) } else { word.wrapping_add(term) };
         }
     }
-}
-
-/// `d[i] = d[i] ± (d[i + near] ⊕ (d[i + far] <<< rotation))`, with indexes modulo the length.
-#[inline(always)]
-fn step(
-    d: &mut [Words],
-    i: usize,
-    [near, far]: [usize; 2],
-    rotation: u32,
-    combine: impl Fn(u32, u32) -> u32,
-) {
-    let at = |index: usize| d[if index < d.len() { index } else { index - d.len() }];
-    let (near, far, mut words) = (at(i + near), at(i + far), d[i]);
-    for lane in 0..LANES {
-        words[lane] = combine(words[lane], near[lane] ^ far[lane].rotate_left(rotation));
-    }
-    d[i] = words;
 }

@@ -4,7 +4,9 @@ use zeroize::Zeroizing;
 
 use crate::doubling::double;
 use crate::support::batches::{GROUP, Group, Grouping, for_each_group};
-use crate::support::{BLOCK, Block, Engine, blocks_of, keyed, opaque_debug, xor, xored};
+use crate::support::{
+    BLOCK, Block, Engine, add_doublings, blocks_of, keyed, opaque_debug, xor_long, xored,
+};
 use crate::{BlockCipher, Direction, Result, Run, SectorCipher, UnitSizes};
 
 /// The most blocks that one mask `M` may cover: as many as a block has bits.
@@ -89,15 +91,6 @@ pub(super) fn sum(blocks: &[Block]) -> Block {
     blocks.iter().fold([0; BLOCK], xored)
 }
 
-/// Adds `2·mask` to the first block, `4·mask` to the second, and so on.
-pub(super) fn add_doublings(blocks: &mut [Block], mask: Block) {
-    let mut mask = u128::from_le_bytes(mask);
-    for block in blocks {
-        mask = double(mask);
-        *block = (u128::from_le_bytes(*block) ^ mask).to_le_bytes();
-    }
-}
-
 /// The two ECB passes of EME and EME2, which leave a partial block alone.
 #[derive(Clone)]
 pub(super) struct EcbLayers {
@@ -140,7 +133,7 @@ impl EcbLayers {
     fn add_masks(&self, data: &mut [u8], unit_size: usize) {
         for unit in data.chunks_exact_mut(unit_size).map(blocks_of) {
             let (known, further) = unit.split_at_mut(unit.len().min(self.masks.len()));
-            xor(known.as_flattened_mut(), self.masks.as_flattened());
+            xor_long(known.as_flattened_mut(), self.masks.as_flattened());
             add_doublings(further, self.masks[self.masks.len() - 1]);
         }
     }

@@ -2,11 +2,13 @@ use cipher::KeyInit;
 use cipher::consts::U16;
 use zeroize::Zeroizing;
 
-use super::eme::{EcbLayers, MIX_BLOCKS, add_doublings, sum};
+use super::eme::{EcbLayers, MIX_BLOCKS, sum};
 use super::{AnyTweak, Units, padded};
 use crate::doubling::double;
 use crate::support::batches::{Grouping, for_each_group};
-use crate::support::{BLOCK, Block, Engine, MAX_UNIT, keyed, opaque_debug, xor, xored};
+use crate::support::{
+    BLOCK, Block, Engine, MAX_UNIT, add_doublings, keyed, opaque_debug, xor, xored,
+};
 use crate::{BlockCipher, Direction, Error, Result, Run, SectorCipher, UnitSizes};
 
 const SIZES: UnitSizes = UnitSizes::new(BLOCK, MAX_UNIT);

@@ -3,7 +3,8 @@ use cipher::consts::U16;
 use zeroize::Zeroizing;
 
 use super::{AnyTweak, IvHalf, Units, padded};
-use crate::support::batches::{GROUP, xor_keystream};
+use crate::support::batches::GROUP;
+use crate::support::masks::xor_keystream;
 use crate::support::polyval::Polyval;
 use crate::support::{BLOCK, Block, Engine, MAX_UNIT, blocks_of, keyed, opaque_debug, xored};
 use crate::{BlockCipher, Direction, Result, Run, SectorCipher, UnitSizes};

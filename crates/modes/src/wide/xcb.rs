@@ -3,9 +3,12 @@ use cipher::consts::U16;
 use zeroize::Zeroizing;
 
 use super::{AnyTweak, Units, padded};
-use crate::support::batches::{GROUP, Grouping, for_each_group, xor_keystream};
+use crate::support::batches::{GROUP, Grouping, for_each_group};
+use crate::support::masks::xor_keystream;
 use crate::support::polyval::Polyval;
-use crate::support::{BLOCK, Block, Engine, blocks_of, keyed, opaque_debug, whole_blocks, xor};
+use crate::support::{
+    BLOCK, Block, Engine, blocks_of, keyed, opaque_debug, vectorised, whole_blocks, xor,
+};
 use crate::{BlockCipher, Direction, Error, Result, Run, SectorCipher, UnitSizes};
 
 const SIZES: UnitSizes = whole_blocks(BLOCK);
@@ -139,14 +142,23 @@ impl Ghash {
     fn absorb(&self, state: Block, blocks: &[Block]) -> Block {
         let mut buffer = [ZERO; 32];
         blocks.chunks(buffer.len()).fold(state, |state, blocks| {
-            buffer.iter_mut().zip(blocks).for_each(|(slot, block)| *slot = reversed(*block));
+            vectorised(
+                #[inline(always)]
+                || {
+                    for (slot, block) in buffer.iter_mut().zip(blocks) {
+                        *slot = reversed(*block);
+                    }
+                },
+            );
             self.0.absorb(state, &buffer[..blocks.len()])
         })
     }
 }
 
-fn reversed(block: Block) -> Block {
-    u128::from_le_bytes(block).to_be_bytes()
+#[inline(always)]
+fn reversed(mut block: Block) -> Block {
+    block.reverse();
+    block
 }
 
 /// The lengths in bits of `z` with one block more, and of so many blocks.

@@ -1,5 +1,9 @@
 //! Every mode but XTS-AES, which has tests of its own.
 
+mod catalogue;
+mod interface;
+mod literal;
+mod properties;
 mod vectors;
 
 type Rc6<KeyBytes> = rc6::RC6<u32, cipher::consts::U20, KeyBytes>;
@@ -16,16 +20,9 @@ macro_rules! with_cipher {
             other => panic!("no cipher {other:?}"),
         }
     };
-    (aes $key_length:expr, $C:ident => $body:expr) => {
-        $crate::with_cipher!(@ $key_length, $C, $body,
-            16 => aes::Aes128, 24 => aes::Aes192, 32 => aes::Aes256
-        )
-    };
     ($name:expr, $key_length:expr, $C:ident => $body:expr) => {
         $crate::with_cipher!(@ ($name, $key_length), $C, $body,
-            ("aes", 16) => aes::Aes128,
-            ("aes", 24) => aes::Aes192,
-            ("aes", 32) => aes::Aes256,
+            ("aes", _) => sectorlock_modes::Aes,
             ("camellia", 16) => camellia::Camellia128,
             ("camellia", 24) => camellia::Camellia192,
             ("camellia", 32) => camellia::Camellia256,

@@ -1,12 +1,11 @@
 //! Published known answers, in both directions.
 
-use aes::{Aes128, Aes256};
 use cipher::KeyInit;
 use sectorlock_modes::iv::{Eboiv, Essiv, WithIv};
 use sectorlock_modes::narrow::{BitOrder, Cbc, Cfb, Ecb, Lrw};
 use sectorlock_modes::wide::{Adiantum, AnyTweak, Elephant, Eme, Eme2, Hctr2, Stream, Xcb};
 use sectorlock_modes::xts::Xts;
-use sectorlock_modes::{Direction, SectorCipher, Tweak, Tweaks};
+use sectorlock_modes::{Aes, Direction, SectorCipher, Tweak, Tweaks};
 use sectorlock_testkit::shared;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -103,8 +102,8 @@ fn lrw_in_both_bit_orders() {
 #[test]
 fn cbc_essiv() {
     each_vector(&["cbc-essiv-aes-sha256"], |v| {
-        let essiv = Essiv::<Aes256>::new(&Sha256::digest(&v.key)).unwrap();
-        with_cipher!(aes v.key.len(), C => v.check(&WithIv::new(Cbc::<C>::new(&v.key).unwrap(), essiv)));
+        let essiv = Essiv::<Aes>::new(&Sha256::digest(&v.key)).unwrap();
+        v.check(&WithIv::new(Cbc::<Aes>::new(&v.key).unwrap(), essiv));
     });
 }
 
@@ -112,11 +111,9 @@ fn cbc_essiv() {
 fn cbc_eboiv() {
     each_vector(&["cbc-eboiv-aes"], |v| {
         let sector = u128::from_str_radix(&v.text("sector")[2..], 16).unwrap();
-        with_cipher!(aes v.key.len(), C => {
-            let cipher = C::new_from_slice(&v.key).unwrap();
-            let eboiv = Eboiv::from_cipher(cipher.clone(), 512);
-            v.check_under(&WithIv::new(Cbc::from_cipher(cipher), eboiv), sector.to_le_bytes());
-        });
+        let cipher = Aes::new_from_slice(&v.key).unwrap();
+        let eboiv = Eboiv::from_cipher(cipher.clone(), 512);
+        v.check_under(&WithIv::new(Cbc::from_cipher(cipher), eboiv), sector.to_le_bytes());
     });
 }
 
@@ -130,37 +127,65 @@ fn cfb() {
         "ciphertext": "3b3fd92eb72dad20333449f8e83cfb4ac8a64537a0b3a93fcde3cdad9f1ce58b",
     });
     let v = Vector { fields, key: hex::decode("2b7e151628aed2a6abf7158809cf4f3c").unwrap() };
-    v.check(&Cfb::<Aes128>::new(&v.key).unwrap());
+    v.check(&Cfb::<Aes>::new(&v.key).unwrap());
 }
 
 #[test]
 fn elephant() {
     each_vector(&["elephant-aes"], |v| {
-        with_cipher!(aes v.key.len() / 2, C => v.check(&Elephant::<C>::new(&v.key).unwrap()));
+        v.check(&Elephant::<Aes>::new(&v.key).unwrap());
+    });
+}
+
+/// Elephant with one diffuser off, and its other two layers cancelled.
+#[test]
+fn elephant_diffusers() {
+    each_vector(&["elephant-diffusers"], |v| {
+        let (a, b) = if v.text("id") == "diffuser-a" { (5, 0) } else { (0, 3) };
+        let elephant = |a, b| Elephant::<Aes>::new(&[1; 32]).unwrap().with_cycles(a, b);
+        let aes = Aes::new_from_slice(&[1; 16]).unwrap();
+        let cbc = WithIv::new(Cbc::from_cipher(aes.clone()), Essiv::from_cipher(aes));
+        let mut sector_key = [0; 512];
+        elephant(0, 0).encrypt(&mut sector_key, 512, Tweaks::counter(0)).unwrap();
+        cbc.decrypt(&mut sector_key, 512, Tweaks::counter(0)).unwrap();
+        let cancel = |data: &mut [u8]| data.iter_mut().zip(&sector_key).for_each(|(d, k)| *d ^= k);
+
+        v.check_with(|direction, data| match direction {
+            Direction::Encrypt => {
+                cancel(data);
+                elephant(a, b).encrypt(data, 512, Tweaks::counter(0)).unwrap();
+                cbc.decrypt(data, 512, Tweaks::counter(0)).unwrap();
+            }
+            Direction::Decrypt => {
+                cbc.encrypt(data, 512, Tweaks::counter(0)).unwrap();
+                elephant(a, b).decrypt(data, 512, Tweaks::counter(0)).unwrap();
+                cancel(data);
+            }
+        });
     });
 }
 
 #[test]
 fn eme() {
-    each_vector(&["eme-aes"], |v| v.check(&Eme::<Aes256>::new(&v.key).unwrap()));
+    each_vector(&["eme-aes"], |v| v.check(&Eme::<Aes>::new(&v.key).unwrap()));
 }
 
 #[test]
 fn eme2() {
     each_vector(&["eme2-aes"], |v| {
-        with_cipher!(aes v.key.len() - 32, C => v.check_any_tweak(&Eme2::<C>::new(&v.key).unwrap()));
+        v.check_any_tweak(&Eme2::<Aes>::new(&v.key).unwrap());
     });
 }
 
 #[test]
 fn xcb() {
-    each_vector(&["xcb-aes-computed"], |v| v.check_any_tweak(&Xcb::<Aes128>::new(&v.key).unwrap()));
+    each_vector(&["xcb-aes-computed"], |v| v.check_any_tweak(&Xcb::<Aes>::new(&v.key).unwrap()));
 }
 
 #[test]
 fn hctr2() {
     each_vector(&["hctr2-aes"], |v| {
-        with_cipher!(aes v.key.len(), C => v.check_any_tweak(&Hctr2::<C>::new(&v.key).unwrap()));
+        v.check_any_tweak(&Hctr2::<Aes>::new(&v.key).unwrap());
     });
 }
 
@@ -172,6 +197,6 @@ fn adiantum() {
             12 => Stream::XChaCha12,
             _ => Stream::XChaCha20,
         };
-        v.check_any_tweak(&Adiantum::<Aes256>::new(&v.key, stream).unwrap());
+        v.check_any_tweak(&Adiantum::<Aes>::new(&v.key, stream).unwrap());
     });
 }

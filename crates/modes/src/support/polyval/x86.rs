@@ -6,6 +6,7 @@ use core::arch::x86_64::*;
 use zeroize::Zeroizing;
 
 use crate::support::Block;
+use crate::support::x86::{block, vector, wide};
 
 cpufeatures::new!(has_narrow, "pclmulqdq");
 cpufeatures::new!(has_wide, "pclmulqdq", "avx2", "vpclmulqdq");
@@ -58,16 +59,15 @@ fn absorb(
     blocks: &[Block],
     add_products: impl Fn(Sum, &[Block], &[Block]) -> Sum,
 ) -> Block {
-    let mut state = load(&state);
+    let mut state = vector(state);
     for blocks in blocks.chunks(STRIDE) {
         let powers = &powers[STRIDE - blocks.len()..];
         let zero = _mm_setzero_si128();
         let sum = add_products(Sum { low: zero, middle: zero, high: zero }, blocks, powers);
         // The state joins last, so the other products need not wait for the previous reduction.
-        state = sum.add(state, load(&powers[0])).reduce();
+        state = sum.add(state, vector(powers[0])).reduce();
     }
-    // SAFETY: both types are sixteen bytes with no invalid values.
-    unsafe { core::mem::transmute(state) }
+    block(state)
 }
 
 /// An unreduced sum of products: `low + middle·x^64 + high·x^128`.
@@ -95,7 +95,7 @@ impl Sum {
     #[target_feature(enable = "pclmulqdq")]
     fn add_all(mut self, a: &[Block], b: &[Block]) -> Self {
         for (a, b) in a.iter().zip(b) {
-            self = self.add(load(a), load(b));
+            self = self.add(vector(*a), vector(*b));
         }
         self
     }
@@ -108,10 +108,7 @@ impl Sum {
         let mut middle = _mm256_zextsi128_si256(self.middle);
         let mut high = _mm256_zextsi128_si256(self.high);
         for (a, b) in a_pairs.iter().zip(b_pairs) {
-            // SAFETY: each pair is 32 readable bytes, and these loads need no alignment.
-            let (a, b) = unsafe {
-                (_mm256_loadu_si256(a.as_ptr().cast()), _mm256_loadu_si256(b.as_ptr().cast()))
-            };
+            let (a, b) = (wide(*a), wide(*b));
             low = _mm256_xor_si256(low, _mm256_clmulepi64_epi128(a, b, 0x00));
             middle = _mm256_xor_si256(middle, _mm256_clmulepi64_epi128(a, b, 0x01));
             middle = _mm256_xor_si256(middle, _mm256_clmulepi64_epi128(a, b, 0x10));
@@ -130,10 +127,4 @@ impl Sum {
             |v| _mm_xor_si128(_mm_shuffle_epi32(v, 0x4e), _mm_clmulepi64_si128(v, modulus, 0x00));
         _mm_xor_si128(self.high, shift_out(_mm_xor_si128(self.middle, shift_out(self.low))))
     }
-}
-
-#[inline(always)]
-fn load(block: &Block) -> __m128i {
-    // SAFETY: a block is 16 readable bytes, and this load needs no alignment.
-    unsafe { _mm_loadu_si128(block.as_ptr().cast()) }
 }

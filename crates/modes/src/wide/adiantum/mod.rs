@@ -1,21 +1,18 @@
+mod nh;
+mod poly1305;
+
 use chacha20::{XChaCha8, XChaCha12, XChaCha20};
 use cipher::consts::U16;
 use cipher::{KeyInit, KeyIvInit, StreamCipher};
-use poly1305::Poly1305;
-use poly1305::universal_hash::UniversalHash;
 use zeroize::Zeroizing;
 
-use super::{AnyTweak, IvHalf, Units, padded};
+use self::poly1305::Poly1305;
+use super::{AnyTweak, IvHalf, Units};
 use crate::support::batches::GROUP;
 use crate::support::{BLOCK, Block, Engine, MAX_UNIT, keyed, opaque_debug};
 use crate::{BlockCipher, Direction, Error, Result, Run, SectorCipher, UnitSizes};
 
 const SIZES: UnitSizes = UnitSizes::new(BLOCK, MAX_UNIT);
-
-/// NH hashes this many bytes at a time, in four passes whose keys are each one block further on.
-const NH_CHUNK: usize = 1024;
-const NH_PASSES: usize = 4;
-const NH_KEY_BLOCKS: usize = NH_CHUNK / BLOCK + NH_PASSES - 1;
 
 /// The stream cipher inside [`Adiantum`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +28,7 @@ pub enum Stream {
 
 /// Adiantum (Crowley and Biggers, 2018): NH with Poly1305, XChaCha, and one block-cipher call.
 ///
-/// Over `Aes256` and with a counter for tweaks it is dm-crypt's `xchacha12,aes-adiantum-plain64`.
+/// Over AES and with a counter for tweaks it is dm-crypt's `xchacha12,aes-adiantum-plain64`.
 /// It is the mode to choose on a CPU without AES instructions.
 ///
 /// - **Protects** each unit as one block, with a proof.
@@ -107,20 +104,20 @@ struct Keys {
     stream_key: Zeroizing<[u8; 32]>,
     tweak_hash: Zeroizing<Block>,
     message_hash: Zeroizing<Block>,
-    nh: Zeroizing<[[u32; 4]; NH_KEY_BLOCKS]>,
+    nh: Zeroizing<[Block; nh::KEY_BLOCKS]>,
 }
 
 impl Keys {
     /// The block cipher's key, and the rest.
     fn derive(key: &[u8; 32], stream: Stream) -> (Zeroizing<[Block; 2]>, Self) {
-        let mut derived = Zeroizing::new([[0; BLOCK]; 4 + NH_KEY_BLOCKS]);
+        let mut derived = Zeroizing::new([[0; BLOCK]; 4 + nh::KEY_BLOCKS]);
         stream.apply(key, &[], derived.as_flattened_mut());
         let keys = Self {
             stream,
             stream_key: Zeroizing::new(*key),
             tweak_hash: Zeroizing::new(derived[2]),
             message_hash: Zeroizing::new(derived[3]),
-            nh: Zeroizing::new(core::array::from_fn(|i| words(&derived[4 + i]))),
+            nh: Zeroizing::new(core::array::from_fn(|i| derived[4 + i])),
         };
         (Zeroizing::new([derived[0], derived[1]]), keys)
     }
@@ -143,57 +140,26 @@ impl Keys {
         let c_m = if direction == Direction::Encrypt { &after } else { &before };
 
         for (i, (unit, _)) in units.each().enumerate() {
+            // A whole sector fills the stream cipher's batches. Its last block is overwritten.
+            self.stream.apply(&self.stream_key, &c_m[i], unit);
             let (left, right) = unit.split_at_mut(left_size);
-            self.stream.apply(&self.stream_key, &c_m[i], left);
             let hash = tweak_hashes[i].wrapping_add(self.hash_message(left));
             right.copy_from_slice(&u128::from_le_bytes(after[i]).wrapping_sub(hash).to_le_bytes());
         }
     }
 
     fn hash_tweak(&self, tweak: &[u8], message_size: usize) -> u128 {
-        let mut hash = poly1305(&self.tweak_hash);
-        hash.update(&[(8 * message_size as u128).to_le_bytes().into()]);
-        u128::from_le_bytes(hash.compute_unpadded(tweak).into())
+        let mut hash = Poly1305::new(&self.tweak_hash);
+        hash.update(&(8 * message_size as u128).to_le_bytes());
+        hash.update(tweak);
+        hash.finish()
     }
 
     fn hash_message(&self, message: &[u8]) -> u128 {
-        let mut hash = poly1305(&self.message_hash);
-        for chunk in message.chunks(NH_CHUNK) {
-            hash.update_padded(self.nh(chunk).map(u64::to_le_bytes).as_flattened());
+        let mut hash = Poly1305::new(&self.message_hash);
+        for chunk in message.chunks(nh::CHUNK) {
+            hash.update(nh::nh(&self.nh, chunk).as_flattened());
         }
-        u128::from_le_bytes(hash.finalize().into())
+        hash.finish()
     }
-
-    fn nh(&self, chunk: &[u8]) -> [u64; NH_PASSES] {
-        let (blocks, tail) = chunk.as_chunks();
-        core::array::from_fn(|pass| {
-            let key = &self.nh[pass..];
-            let sum = nh_pass(blocks, key);
-            if tail.is_empty() {
-                return sum;
-            }
-            sum.wrapping_add(nh_pass(&[padded(tail, 0)], &key[blocks.len()..]))
-        })
-    }
-}
-
-fn nh_pass(blocks: &[Block], key: &[[u32; 4]]) -> u64 {
-    blocks.iter().zip(key).fold(0, |sum, (block, key)| {
-        let message = words(block);
-        let term = |i: usize| u64::from(message[i].wrapping_add(key[i]));
-        sum.wrapping_add(term(0) * term(2)).wrapping_add(term(1) * term(3))
-    })
-}
-
-#[inline(always)]
-fn words(block: &Block) -> [u32; 4] {
-    let (words, _) = block.as_chunks();
-    core::array::from_fn(|i| u32::from_le_bytes(words[i]))
-}
-
-/// Poly1305 as a bare hash: the half of its key that is added at the end is zero.
-fn poly1305(r: &Block) -> Poly1305 {
-    let mut key = [0; 32];
-    key[..BLOCK].copy_from_slice(r);
-    Poly1305::new(&key.into())
 }
