@@ -95,8 +95,18 @@ impl Headerless<'_> {
         if let Some(covered) = u64::try_from(covered).ok().filter(|&covered| covered < room) {
             plain = plain.size(covered);
         }
+        Ok(self.as_plain(plain))
+    }
+
+    /// The same locked file, without the detached header that could not be read.
+    fn as_plain(&self, plain: PlainOptions) -> Storage {
         let volume = volume::OpenOptions::new().plain(plain);
-        Ok(self.storage.with_options(&self.storage.options().clone().with_volume(volume)))
+        let options = self.storage.options().clone().with_volume(volume);
+        #[cfg_attr(not(unix), allow(unused_mut))]
+        let mut storage = Storage::from_device(self.storage.device().clone(), &options);
+        #[cfg(unix)]
+        storage.file.clone_from(&self.storage.file);
+        storage
     }
 
     /// The superblock lies in the first sector, which decrypts under any step. So the root
