@@ -34,6 +34,12 @@ pub(crate) enum Cli {
     Convert(commands::Convert),
     Grow(commands::Grow),
     Check(commands::Check),
+    /// Manage passphrases, recovery keys and key backups
+    #[command(subcommand)]
+    Key(crate::keys::KeyCommand),
+    /// Back up or restore the LUKS header
+    #[command(subcommand)]
+    Header(crate::keys::HeaderCommand),
     Benchmark(commands::Benchmark),
     Completions(commands::Completions),
     Man(commands::Man),
@@ -54,6 +60,8 @@ impl Cli {
             Self::Convert(command) => command.run(),
             Self::Grow(command) => command.run(),
             Self::Check(command) => command.run(),
+            Self::Key(command) => command.run(),
+            Self::Header(command) => command.run(),
             Self::Benchmark(command) => command.run(),
             Self::Completions(command) => command.run(),
             Self::Man(command) => command.run(),

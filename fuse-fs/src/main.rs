@@ -5,6 +5,7 @@ mod commands;
 mod failure;
 mod given;
 mod json;
+mod keys;
 mod layout;
 mod make;
 mod open;

@@ -7,6 +7,7 @@ use sectorlock_container::{Access, Container, Error, OpenOptions, Payload, Stora
 
 use crate::failure::{About, Exit, Failure, Result};
 use crate::given::Given;
+use crate::keys::BackupArgs;
 use crate::layout::LayoutArgs;
 use crate::progress::with_spinner;
 use crate::terminal::{quoted, shown, warn};
@@ -49,6 +50,9 @@ pub(crate) struct OpenArgs {
     #[arg(help_heading = OPENING)]
     pub(crate) volume_key_file: Option<PathBuf>,
 
+    #[command(flatten)]
+    pub(crate) backup: BackupArgs,
+
     /// Try only this key slot
     #[arg(long, short = 'S', value_name = "NUMBER", help_heading = OPENING)]
     pub(crate) key_slot: Option<u32>,
@@ -64,13 +68,17 @@ impl OpenArgs {
 
     /// Every file that opening reads.
     pub(crate) fn inputs(&self) -> Vec<&Path> {
-        let optional = [&self.target.header, &self.key_file, &self.volume_key_file];
+        let BackupArgs { key_backup, wrap_key_file, .. } = &self.backup;
+        let optional =
+            [&self.target.header, &self.key_file, &self.volume_key_file, key_backup, wrap_key_file];
         optional.into_iter().filter_map(Option::as_deref).chain([self.file()]).collect()
     }
 
     /// Whether a key comes from the arguments, so that nothing needs to be asked.
     pub(crate) fn names_a_key(&self) -> bool {
-        self.key_file.is_some() || self.volume_key_file.is_some()
+        self.key_file.is_some()
+            || self.volume_key_file.is_some()
+            || self.backup.key_backup.is_some()
     }
 
     /// Opens and locks the files, and reads nothing.
@@ -87,13 +95,26 @@ impl OpenArgs {
     /// missing, foreign or busy is refused before anything is asked.
     pub(crate) fn gather(&self, options: OpenOptions) -> Result<Gathered> {
         let storage = self.storage(options)?;
+        if self.backup.key_backup.is_none() {
+            self.check(&storage)?;
+            return self.gather_for(storage);
+        }
+        // The backup comes first, since it may have to stand in for the header.
+        let gathered = self.gather_for(storage)?;
+        self.check(gathered.storage()).map(|()| gathered)
+    }
+
+    fn check(&self, storage: &Storage) -> Result<()> {
         let info = storage.volume_options().check(storage.device()).about(self.file())?;
         info.warnings.iter().for_each(warn);
-        self.gather_for(storage)
+        Ok(())
     }
 
     /// Asks for the passphrase of `storage`, or reads the key that the flags name.
     pub(crate) fn gather_for(&self, storage: Storage) -> Result<Gathered> {
+        if let Some((storage, credential)) = self.backup.load(&storage, self.file())? {
+            return Ok(Gathered { storage, credential, file: self.file().to_owned() });
+        }
         if self.raw_key_file().is_some() && self.layout.hash.is_some() {
             warn("--hash is not used: a plain volume's key file is the key itself");
         }
@@ -174,8 +195,7 @@ impl Gathered {
 
     /// As [`unlock`](Self::unlock), for the volume key and the slot that held it.
     pub(crate) fn unlock_key(self) -> Result<(Storage, volume::Unlocked)> {
-        let options = self.storage.volume_options();
-        let unlocked = self.attempt(|with| options.unlock(self.storage.device(), with))?;
+        let unlocked = self.attempt(|credential| self.storage.unlock_key(credential))?;
         Ok((self.storage, unlocked))
     }
 

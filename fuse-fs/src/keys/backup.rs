@@ -1,0 +1,124 @@
+//! Reading key backups and wrap keys, and opening a container with them.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use sectorlock_container::keys::backup::{self, KeyBackup, WrapKey};
+use sectorlock_container::keys::{self, Evidence, Recovery};
+use sectorlock_container::volume::{Credential, Format};
+use sectorlock_container::{ErrorKind, Storage};
+
+use crate::failure::{About, Exit, Failure, Result};
+use crate::open::OPENING;
+use crate::terminal::{shown, warn};
+use crate::{passphrase, stdio};
+
+#[derive(Clone, clap::Args)]
+pub(crate) struct BackupArgs {
+    /// Open with the key in this IEEE 1619 key backup, even if the header is lost
+    #[arg(long, value_name = "XML", group = "credential", help_heading = OPENING)]
+    pub(crate) key_backup: Option<PathBuf>,
+
+    /// The 32 bytes that wrap the key in the backup
+    #[arg(long, value_name = "FILE", help_heading = OPENING)]
+    pub(crate) wrap_key_file: Option<PathBuf>,
+
+    /// Use the backup, for reading only, though no header or filesystem confirms it
+    #[arg(long, requires = "key_backup", help_heading = OPENING)]
+    pub(crate) unverified_backup: bool,
+}
+
+impl BackupArgs {
+    /// If a backup is named: `storage` as that backup opens it, and its key. Starts no thread.
+    pub(crate) fn load(
+        &self,
+        storage: &Storage,
+        file: &Path,
+    ) -> Result<Option<(Storage, Credential)>> {
+        let Some(path) = &self.key_backup else {
+            return match self.wrap_key_file {
+                Some(_) => Err(Failure::usage("--wrap-key-file is of use only with --key-backup")),
+                None => Ok(None),
+            };
+        };
+        let backup = unwrap(&read_backup(path)?, self.wrap_key_file.as_deref()).about(path)?;
+        let recover = if self.unverified_backup { Recovery::unverified } else { Recovery::new };
+        let recovery = recover(storage, &backup).about(file)?;
+        let is_plain = || storage.info().is_ok_and(|info| info.format == Format::Plain);
+        match recovery.evidence() {
+            Evidence::None => warn("nothing confirms the key backup: a wrong one reads as noise"),
+            Evidence::Filesystem if !is_plain() => warn(
+                "there is no readable header, so only the key backup opens this container; \
+                 `sectorlock header restore` or `sectorlock convert` gives it a passphrase again",
+            ),
+            _ => {}
+        }
+        Ok(Some(recovery.into_parts()))
+    }
+}
+
+pub(super) fn read_backup(path: &Path) -> Result<KeyBackup> {
+    let file = if stdio::is_dash(path) {
+        stdio::take_input("the key backup")?
+    } else {
+        File::open(path).about(path)?
+    };
+    KeyBackup::read_from(file).about(path)
+}
+
+pub(super) fn read_wrap_key(path: &Path) -> Result<WrapKey> {
+    WrapKey::new(passphrase::read_key_file(path)?.expose()).about(path)
+}
+
+/// The backup with its key in the clear.
+pub(super) fn unwrap(backup: &KeyBackup, wrap_key_file: Option<&Path>) -> Result<KeyBackup> {
+    let name = backup.wrap_key_name().map(|name| format!(" named \"{name}\"")).unwrap_or_default();
+    match (backup.wrap_algorithm(), wrap_key_file) {
+        (None, _) => Ok(backup.clone()),
+        (Some(_), None) => Err(Failure::from(backup::Error::Wrapped)
+            .hint(format!("give the key{name} with --wrap-key-file"))),
+        (Some(_), Some(path)) => backup.unwrapped(&read_wrap_key(path)?).map_err(|error| {
+            Failure::from(error).hint(format!("check that {} holds the key{name}", shown(path)))
+        }),
+    }
+}
+
+impl From<backup::Error> for Failure {
+    fn from(error: backup::Error) -> Self {
+        keys::Error::from(error).into()
+    }
+}
+
+impl From<keys::Error> for Failure {
+    fn from(error: keys::Error) -> Self {
+        let error = match error {
+            keys::Error::Container(cause) => return cause.into(),
+            keys::Error::Backup(backup::Error::Io(cause)) => return cause.into(),
+            other => other,
+        };
+        let exit = match error.kind() {
+            ErrorKind::WrongKey => Exit::WrongKey,
+            ErrorKind::Unsupported => Exit::Unrecognised,
+            ErrorKind::Damaged => Exit::Damaged,
+            _ => Exit::Usage,
+        };
+        let hint = match error {
+            keys::Error::NotExportable { .. } => {
+                "`sectorlock header backup` and `sectorlock key add --recovery` work with any cipher"
+            }
+            keys::Error::WrongBackup => {
+                "`sectorlock key show` says which volume a backup is for; \
+                 if it is the header that is wrong, --type plain ignores it"
+            }
+            keys::Error::Unconfirmed { .. } => {
+                "`sectorlock key show` says which volume a backup is for; if it is the right one, \
+                 `sectorlock decrypt --unverified-backup` copies the payload out"
+            }
+            keys::Error::Backup(backup::Error::WrapKeyLength(_)) => {
+                "the file holds raw bytes and no newline, as `head -c 32 /dev/urandom` makes"
+            }
+            _ => return Self::new(exit, error),
+        };
+        Self::new(exit, error).hint(hint)
+    }
+}

@@ -1,0 +1,129 @@
+//! `header backup` and `header restore`. The files are the same as cryptsetup's.
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+
+use sectorlock_container::block::FileDevice;
+use sectorlock_container::volume::{self, LuksHeader, restore_header};
+use sectorlock_container::{Access, NewFile, OpenOptions, Storage};
+
+use crate::failure::{About, Failure, Result};
+use crate::open::HeaderArgs;
+use crate::output;
+use crate::terminal::{advise, note, shown, warn};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum HeaderCommand {
+    Backup(Backup),
+    Restore(Restore),
+}
+
+impl HeaderCommand {
+    pub(crate) fn run(self) -> Result<()> {
+        match self {
+            Self::Backup(command) => command.run(),
+            Self::Restore(command) => command.run(),
+        }
+    }
+}
+
+/// Copy the header and its key slots to a file
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  sectorlock header backup vault.img --header-backup-file vault.header"
+)]
+pub(crate) struct Backup {
+    /// The backup to write
+    #[arg(long, value_name = "FILE")]
+    header_backup_file: PathBuf,
+
+    /// Replace the backup if it exists
+    #[arg(long)]
+    force: bool,
+
+    #[command(flatten)]
+    target: HeaderArgs,
+}
+
+impl Backup {
+    fn run(self) -> Result<()> {
+        let (target, path) = (&self.target, &self.header_backup_file);
+        let inputs = [Some(&*target.file), target.header.as_deref()];
+        output::prepare(path, &inputs.into_iter().flatten().collect::<Vec<_>>())?;
+        let storage = target.storage(OpenOptions::new().with_access(Access::Inspect))?;
+        let header = LuksHeader::read(storage.header_device()).about(&target.file)?;
+        header.info().warnings.iter().for_each(warn);
+
+        let file = NewFile::create(path, self.force)?;
+        let device = FileDevice::new(file.file().try_clone().about(path)?).about(path)?;
+        header.backup(&device).about(path)?;
+        file.commit()?;
+        advise("With this backup, today's passphrases work even after they have been changed.");
+        Ok(())
+    }
+}
+
+/// Replace the header and its key slots with a backup
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  sectorlock header restore vault.img --header-backup-file vault.header"
+)]
+pub(crate) struct Restore {
+    /// The backup to read
+    #[arg(long, value_name = "FILE")]
+    header_backup_file: PathBuf,
+
+    /// Do not ask for confirmation on a terminal
+    #[arg(long, short = 'q')]
+    batch_mode: bool,
+
+    /// Do not ask, and overwrite even another volume's header, or data that is no header
+    #[arg(long)]
+    force: bool,
+
+    #[command(flatten)]
+    target: HeaderArgs,
+}
+
+impl Restore {
+    fn run(self) -> Result<()> {
+        let path = &self.header_backup_file;
+        let written = self.target.header.as_deref().unwrap_or(&self.target.file);
+        output::prepare(written, &[path])?;
+        let backup = Storage::open(path, &OpenOptions::new().with_access(Access::Inspect))
+            .map_err(|error| Failure::from(error).hint("check the path of the backup"))?;
+        LuksHeader::read(backup.device())
+            .map_err(|error| Failure::from(error).hint("check that this is the header backup"))
+            .about(path)?;
+
+        let storage = self.target.storage(OpenOptions::new())?;
+        if !self.force && !self.batch_mode && io::stdin().is_terminal() {
+            confirm(&storage, &shown(written))?;
+        }
+        let restored = restore_header(backup.device(), storage.header_device(), self.force);
+        let explained = restored.map_err(|error| match error.kind() {
+            volume::ErrorKind::InUse => Failure::from(error).hint(
+                "nothing was changed; if this is the right file and the right backup, add --force",
+            ),
+            _ => error.into(),
+        });
+        explained.about(written)?;
+        advise("The header is restored. `sectorlock check` shows whether it fits the data.");
+        Ok(())
+    }
+}
+
+fn confirm(storage: &Storage, name: &str) -> Result<()> {
+    let risk = match storage.info() {
+        Ok(_) => "Passphrases added since the backup will stop working.",
+        Err(_) => "It has no header to compare, and another volume's backup can destroy data.",
+    };
+    note(format_args!("This overwrites the start of {name}. {risk}\nType yes to go on:"));
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    if answer.trim().eq_ignore_ascii_case("yes") {
+        Ok(())
+    } else {
+        Err(Failure::usage("not confirmed, so nothing was changed"))
+    }
+}

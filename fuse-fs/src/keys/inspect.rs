@@ -1,0 +1,91 @@
+//! `key list` and `key test`, which change nothing and so work beside a mount.
+
+use sectorlock_container::volume::{Format, Info, KeySlot, Unlocked};
+use sectorlock_container::{Access, Error, OpenOptions, Storage, fs};
+
+use crate::commands::key_slot_json;
+use crate::failure::{About, Exit, Failure, Result};
+use crate::json;
+use crate::open::{HeaderArgs, OpenArgs};
+use crate::terminal::{escape, print, print_table, warn};
+
+/// List the key slots that are in use
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  sectorlock key list vault.img")]
+pub(crate) struct List {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    target: HeaderArgs,
+}
+
+impl List {
+    pub(crate) fn run(self) -> Result<()> {
+        let storage = self.target.storage(OpenOptions::new().with_access(Access::Inspect))?;
+        let info = storage.info().about(&self.target.file)?;
+        info.warnings.iter().for_each(warn);
+        if self.json {
+            let slots = info.key_slots.iter().map(|slot| {
+                let mut object = key_slot_json(slot);
+                object["tokens"] = tokens(&info, slot).collect();
+                object
+            });
+            return json::print(&slots.collect());
+        }
+        let row = |slot: &KeySlot| {
+            let unbound = (!slot.opens_volume).then(|| "does not open the data".to_owned());
+            let tokens = tokens(&info, slot).map(|kind| format!("token {kind}"));
+            let notes: Vec<_> = unbound.into_iter().chain(tokens).collect();
+            [slot.index.to_string(), slot.kdf.to_string(), notes.join(", ")].map(escape).to_vec()
+        };
+        let rows: Vec<_> = info.key_slots.iter().map(row).collect();
+        print_table(&["SLOT", "KEY DERIVATION", "NOTES"], &rows)
+    }
+}
+
+fn tokens<'a>(info: &'a Info, slot: &'a KeySlot) -> impl Iterator<Item = &'a str> {
+    let tokens = info.tokens.iter().filter(|token| token.key_slots.contains(&slot.index));
+    tokens.map(|token| token.kind.as_str())
+}
+
+/// Test a passphrase, a key or a key backup, and change nothing
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  sectorlock key test vault.img
+  sectorlock key test vault.img --key-backup vault.xml --wrap-key-file wrap.key")]
+pub(crate) struct Test {
+    #[command(flatten)]
+    open: OpenArgs,
+}
+
+impl Test {
+    pub(crate) fn run(self) -> Result<()> {
+        let gathered = self.open.gather(OpenOptions::new().with_access(Access::Inspect))?;
+        let unlocked = gathered.attempt(|credential| {
+            let unlocked = gathered.storage().unlock_key(credential)?;
+            confirm_plain_key(gathered.storage(), &unlocked).map(|()| unlocked)
+        })?;
+        match unlocked.key_slot {
+            Some(slot) => print(format_args!("The passphrase opens key slot {slot}.")),
+            None => print("The key opens the volume."),
+        }
+    }
+}
+
+/// A plain volume takes any key, so only what it then holds can show that the key is right.
+pub(super) fn confirm_plain_key(storage: &Storage, unlocked: &Unlocked) -> Result<()> {
+    if unlocked.info.format != Format::Plain {
+        return Ok(());
+    }
+    let payload = storage.unlock(&unlocked.key.clone().into())?;
+    match fs::probe(&*payload.device()) {
+        Ok(_) | Err(Error::UnknownFilesystem { looks_like: Some(_) }) => Ok(()),
+        Err(Error::UnknownFilesystem { .. }) => {
+            Err(Failure::new(Exit::WrongKey, "the key decrypts no filesystem in this plain volume")
+                .hint("check the passphrase, --cipher, --key-size, --hash and --offset"))
+        }
+        Err(other) => Err(other.into()),
+    }
+}
