@@ -53,7 +53,7 @@ fn main() {
         ("cat | encrypt", &|| {
             let mut cat = Command::new("cat").arg(&image).stdout(Stdio::piped()).spawn().unwrap();
             encrypt(
-                widened(cat.stdout.as_mut().unwrap()),
+                &mut widened(cat.stdout.take().unwrap()),
                 &out,
                 &passphrase,
                 &options,
@@ -65,7 +65,7 @@ fn main() {
         ("decrypt | cp", &|| {
             let mut sink = shell(r#"cp /dev/stdin "$1" && sync "$1""#, &image, &out);
             let mut sink = sink.stdin(Stdio::piped()).spawn().unwrap();
-            payload.decrypt_to(widened(sink.stdin.as_mut().unwrap()), &mut |_| {}).unwrap();
+            payload.decrypt_to(&mut widened(sink.stdin.take().unwrap()), &mut |_| {}).unwrap();
             assert!(sink.wait().unwrap().success());
         }),
     ];
