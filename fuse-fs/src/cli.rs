@@ -2,6 +2,7 @@
 
 use crate::commands;
 use crate::failure::Result;
+use crate::mount;
 
 const AFTER_HELP: &str = "\
 Example:
@@ -23,6 +24,9 @@ Exit codes:
 #[command(name = "sectorlock", version, max_term_width = 100, after_help = AFTER_HELP)]
 pub(crate) enum Cli {
     Create(commands::Create),
+    Mount(mount::Mount),
+    Unmount(mount::Unmount),
+    Status(mount::Status),
     Info(commands::Info),
     Ls(commands::Ls),
     Cat(commands::Cat),
@@ -49,6 +53,9 @@ impl Cli {
     pub(crate) fn run(self) -> Result<()> {
         match self {
             Self::Create(command) => command.run(),
+            Self::Mount(command) => command.run(),
+            Self::Unmount(command) => command.run(),
+            Self::Status(command) => command.run(),
             Self::Info(command) => command.run(),
             Self::Ls(command) => command.run(),
             Self::Cat(command) => command.run(),

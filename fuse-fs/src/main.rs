@@ -8,6 +8,7 @@ mod json;
 mod keys;
 mod layout;
 mod make;
+mod mount;
 mod open;
 mod output;
 mod passphrase;
@@ -18,5 +19,5 @@ mod terminal;
 mod units;
 
 fn main() -> std::process::ExitCode {
-    start::run(std::env::args_os().collect())
+    start::run(mount::rewrite_fstab_arguments(std::env::args_os().collect()))
 }

@@ -2,5 +2,6 @@
 
 mod commands;
 mod keys;
+mod mount;
 mod pty;
 mod support;

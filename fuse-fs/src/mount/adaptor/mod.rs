@@ -1,0 +1,136 @@
+//! The FUSE adaptor: it answers the kernel's requests from a filesystem, or from a bare device.
+//!
+//! It uses nothing else in this program, so that a benchmark can put it on a device of its own.
+
+mod attributes;
+mod buffer;
+mod errors;
+mod handles;
+mod link;
+mod raw;
+mod reply;
+mod tree;
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use fuser::{Config, MountOption, Session, SessionACL};
+use sectorlock_container::block::BlockDevice;
+use sectorlock_container::fs::{self, Filesystem};
+
+use self::link::Link;
+
+/// What a mount shows.
+pub(crate) enum Content {
+    Files(Arc<dyn Filesystem>),
+    /// One file, which holds the whole device.
+    Raw(Arc<dyn BlockDevice>),
+}
+
+/// How a mount behaves.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Settings {
+    /// For the mount table and the kernel. The adaptor follows `RO` and `DirSync` too.
+    pub(crate) options: Vec<MountOption>,
+    pub(crate) allow_other: bool,
+    /// Shows every file as the mounting user's.
+    pub(crate) map_owner: bool,
+    /// Makes the kernel ask before it lists a directory, so that listing counts as activity.
+    pub(crate) watch_activity: bool,
+}
+
+/// Who hears of what happens to a mount. It is called on the threads that serve requests.
+pub(crate) trait Observer: Send + Sync + 'static {
+    /// A request failed for a reason that its error number cannot convey.
+    fn problem(&self, error: &fs::Error);
+    /// The kernel has let go of the mount, and every request is answered.
+    fn ended(&self, outcome: io::Result<()>);
+}
+
+/// What the owner of a mount does to its content, between requests.
+trait Upkeep: Send + Sync {
+    fn commit(&self) -> fs::Result<()>;
+    fn stop_writing(&self, reason: &str);
+    fn close(&self) -> fs::Result<()>;
+}
+
+/// A mount that is being served. Removing it from the mount table is the caller's job.
+pub(crate) struct Served {
+    link: Arc<Link>,
+    content: Arc<dyn Upkeep>,
+}
+
+impl Served {
+    /// Mounts `content` on `point`, and serves it from new threads.
+    pub(crate) fn start(
+        content: Content,
+        point: &Path,
+        settings: &Settings,
+        observer: Arc<dyn Observer>,
+    ) -> io::Result<Self> {
+        let link = Arc::new(Link::new(settings, observer));
+        let content: Arc<dyn Upkeep> = match content {
+            Content::Files(filesystem) => {
+                let tree = Arc::new(tree::Tree::new(filesystem, link.clone(), settings));
+                spawn_session(tree::Requests(tree.clone()), point, settings, &link)?;
+                tree
+            }
+            Content::Raw(device) => {
+                let volume = Arc::new(raw::Volume::new(device, link.clone()));
+                spawn_session(raw::Requests(volume.clone()), point, settings, &link)?;
+                volume
+            }
+        };
+        Ok(Self { link, content })
+    }
+
+    /// Makes everything that has been written durable.
+    pub(crate) fn commit(&self) -> fs::Result<()> {
+        if self.link.writable { self.content.commit() } else { Ok(()) }
+    }
+
+    /// Refuses all further changes, and commits none.
+    pub(crate) fn stop_writing(&self, reason: &str) {
+        self.content.stop_writing(reason);
+    }
+
+    /// Whether a file is open, or a request has come since the last call.
+    pub(crate) fn was_used(&self) -> bool {
+        self.link.take_activity() || self.link.handles.any_open()
+    }
+
+    /// Collects the changes that the kernel holds back, which are those made through mappings.
+    pub(crate) fn write_back_mappings(&self) {
+        self.link.write_back_mappings();
+    }
+
+    /// Collects what the kernel still holds, commits it, and lets go of the content.
+    ///
+    /// Files may still be open. Their later requests fail.
+    pub(crate) fn close(self) -> fs::Result<()> {
+        self.write_back_mappings();
+        // A reader has nothing to lose.
+        self.content.close().or_else(|error| if self.link.writable { Err(error) } else { Ok(()) })
+    }
+}
+
+fn spawn_session(
+    requests: impl fuser::Filesystem,
+    point: &Path,
+    settings: &Settings,
+    link: &Arc<Link>,
+) -> io::Result<()> {
+    let mut config = Config::default();
+    config.mount_options = settings.options.clone();
+    config.mount_options.extend([MountOption::DefaultPermissions, MountOption::NoAtime]);
+    config.acl = if settings.allow_other { SessionACL::All } else { SessionACL::Owner };
+    // More threads than cores, because some of them wait for the disk.
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    config.n_threads = Some((cores + 2).clamp(4, 12));
+
+    let session = Session::new(requests, point, &config)?;
+    link.connect(session.notifier());
+    let observer = link.observer.clone();
+    std::thread::Builder::new().spawn(move || observer.ended(session.run())).map(drop)
+}

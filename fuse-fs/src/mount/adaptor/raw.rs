@@ -1,0 +1,206 @@
+//! A mount that holds one file, `volume`, with the whole of a device in it.
+
+use std::ffi::OsStr;
+use std::io;
+use std::sync::{Arc, OnceLock};
+use std::time::SystemTime;
+
+use fuser::{
+    BsdFileFlags, Errno, FileAttr, FileHandle, FileType, Generation, INodeNo, InitFlags,
+    KernelConfig, LockOwner, OpenFlags, ReplyAttr, ReplyData, ReplyDirectory, ReplyEmpty,
+    ReplyEntry, ReplyOpen, ReplyStatfs, ReplyWrite, Request, TimeOrNow, WriteFlags,
+};
+use parking_lot::RwLock;
+use sectorlock_container::block::{self, BlockDevice, Unaligned};
+use sectorlock_container::fs;
+
+use super::attributes::{blank, mounting_user};
+use super::handles::Durability;
+use super::link::Link;
+use super::reply::{Answer, Outcome};
+use super::{Upkeep, buffer};
+
+const NAME: &str = "volume";
+const FILE: INodeNo = INodeNo(2);
+
+type Device = Unaligned<Arc<dyn BlockDevice>>;
+
+pub(super) struct Volume {
+    /// Gone once closed. A write holds it alone, since it must overlap no other request.
+    device: RwLock<Option<Device>>,
+    /// Why nothing more is written. A failed write or flush is never retried into success.
+    failure: OnceLock<String>,
+    size: u64,
+    mounted: SystemTime,
+    link: Arc<Link>,
+}
+
+impl Volume {
+    pub(super) fn new(device: Arc<dyn BlockDevice>, link: Arc<Link>) -> Self {
+        let device = Unaligned::new(device);
+        let (size, mounted) = (device.size(), SystemTime::now());
+        Self { device: RwLock::new(Some(device)), failure: OnceLock::new(), size, mounted, link }
+    }
+
+    fn attributes(&self, node: INodeNo) -> FileAttr {
+        let (uid, gid) = mounting_user();
+        let (atime, mtime, ctime) = (self.mounted, self.mounted, self.mounted);
+        let root = blank(node, FileType::Directory);
+        let root = FileAttr { perm: 0o500, nlink: 2, uid, gid, atime, mtime, ctime, ..root };
+        if node != FILE {
+            return root;
+        }
+        let (size, blocks) = (self.size, self.size / 512);
+        let perm = if self.link.writable { 0o600 } else { 0o400 };
+        FileAttr { kind: FileType::RegularFile, perm, nlink: 1, size, blocks, ..root }
+    }
+
+    /// How much of a request lies inside the volume.
+    fn clamp(&self, offset: u64, length: usize) -> usize {
+        self.size.saturating_sub(offset).min(length as u64) as usize
+    }
+
+    fn read(&self, offset: u64, buffer: &mut [u8]) -> Outcome<usize> {
+        self.link.note_activity();
+        let length = self.clamp(offset, buffer.len());
+        let device = self.device.read();
+        let device = device.as_ref().ok_or(Errno::ENOTCONN)?;
+        let read = device.read_at(offset.min(self.size), &mut buffer[..length]);
+        read.map(|()| length).map_err(|error| self.link.errno(&error.into()))
+    }
+
+    fn write(&self, offset: u64, data: &[u8], durability: Durability) -> Outcome<usize> {
+        self.link.note_activity();
+        let length = self.clamp(offset, data.len());
+        if length == 0 {
+            return Err(Errno::ENOSPC);
+        }
+        let write = |device: &Device| device.write_at(offset, &data[..length]);
+        let written = self.change(self.device.write().as_ref(), write);
+        written.map_err(|error| self.link.errno(&error))?;
+        if durability != Durability::Nothing {
+            self.sync()?;
+        }
+        Ok(length)
+    }
+
+    fn sync(&self) -> Outcome<()> {
+        self.commit().map_err(|error| self.link.errno(&error))
+    }
+
+    fn change(
+        &self,
+        device: Option<&Device>,
+        action: impl FnOnce(&Device) -> block::Result<()>,
+    ) -> fs::Result<()> {
+        if let Some(reason) = self.failure.get() {
+            return Err(fs::Error::Failed(reason.clone()));
+        }
+        action(device.ok_or(fs::Error::ReadOnly)?).map_err(|error| {
+            // Patching a sector reads it first, and a failed read has changed nothing.
+            if matches!(error, block::Error::Io { operation, .. } if operation != block::Operation::Read)
+            {
+                self.stop_writing(&error.to_string());
+            }
+            error.into()
+        })
+    }
+}
+
+impl Upkeep for Volume {
+    fn commit(&self) -> fs::Result<()> {
+        // Alone, because the host reports a lost write to only one of two flushes.
+        self.change(self.device.upgradable_read().as_ref(), Device::flush)
+    }
+
+    fn stop_writing(&self, reason: &str) {
+        let _ = self.failure.set(reason.to_owned());
+    }
+
+    fn close(&self) -> fs::Result<()> {
+        let mut device = self.device.write();
+        self.change(device.take().as_ref(), Device::flush)
+    }
+}
+
+pub(super) struct Requests(pub(super) Arc<Volume>);
+
+#[rustfmt::skip] // One parameter to a line would bury the bodies.
+impl fuser::Filesystem for Requests {
+    fn init(&mut self, _: &Request, config: &mut KernelConfig) -> io::Result<()> {
+        self.0.link.negotiate(config, InitFlags::empty())
+    }
+
+    fn lookup(&self, _: &Request, _: INodeNo, name: &OsStr, reply: ReplyEntry) {
+        let entry = (self.0.attributes(FILE), Generation(0));
+        reply.send(if name == NAME { Ok(entry) } else { Err(Errno::ENOENT) });
+    }
+
+    fn getattr(&self, _: &Request, node: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
+        reply.send(Ok(self.0.attributes(node)));
+    }
+
+    /// Truncating is ignored, as a block device ignores it, so that `dd` and `>` work.
+    fn setattr(
+        &self, _: &Request, node: INodeNo, mode: Option<u32>, uid: Option<u32>, gid: Option<u32>,
+        size: Option<u64>, _: Option<TimeOrNow>, _: Option<TimeOrNow>, _: Option<SystemTime>,
+        _: Option<FileHandle>, _: Option<SystemTime>, _: Option<SystemTime>, _: Option<SystemTime>,
+        _: Option<BsdFileFlags>, _: bool, reply: ReplyAttr,
+    ) {
+        reply.send(match (mode.or(uid).or(gid), size) {
+            (Some(_), _) => Err(Errno::EPERM),
+            (_, Some(size)) if size > self.0.size => Err(Errno::EFBIG),
+            _ => Ok(self.0.attributes(node)),
+        });
+    }
+
+    fn readdir(&self, _: &Request, _: INodeNo, _: FileHandle, at: u64, mut reply: ReplyDirectory) {
+        let entries = [(1, ".", INodeNo::ROOT), (2, "..", INodeNo::ROOT), (3, NAME, FILE)];
+        for (next, name, node) in entries {
+            if next > at && reply.add(node, next, self.0.attributes(node).kind, name) {
+                break;
+            }
+        }
+        reply.ok();
+    }
+
+    fn open(&self, _: &Request, node: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
+        self.0.link.note_activity();
+        let (handle, flags) = self.0.link.handles.open(node, flags);
+        reply.opened(handle, flags);
+    }
+
+    fn release(
+        &self, _: &Request, node: INodeNo, handle: FileHandle, _: OpenFlags, _: Option<LockOwner>,
+        _: bool, reply: ReplyEmpty,
+    ) {
+        self.0.link.handles.release(node, handle);
+        reply.ok();
+    }
+
+    fn read(
+        &self, _: &Request, _: INodeNo, _: FileHandle, offset: u64, size: u32, _: OpenFlags,
+        _: Option<LockOwner>, reply: ReplyData,
+    ) {
+        buffer::reply_with(reply, size, |buffer| self.0.read(offset, buffer));
+    }
+
+    fn write(
+        &self, _: &Request, _: INodeNo, _: FileHandle, offset: u64, data: &[u8], _: WriteFlags,
+        flags: OpenFlags, _: Option<LockOwner>, reply: ReplyWrite,
+    ) {
+        reply.send(self.0.write(offset, data, Durability::of_write(flags)));
+    }
+
+    fn fsync(&self, _: &Request, _: INodeNo, _: FileHandle, _: bool, reply: ReplyEmpty) {
+        reply.send(self.0.sync());
+    }
+
+    fn fsyncdir(&self, _: &Request, _: INodeNo, _: FileHandle, _: bool, reply: ReplyEmpty) {
+        reply.send(self.0.sync());
+    }
+
+    fn statfs(&self, _: &Request, _: INodeNo, reply: ReplyStatfs) {
+        reply.statfs(self.0.size / 512, 0, 0, 2, 0, 4096, 255, 512);
+    }
+}

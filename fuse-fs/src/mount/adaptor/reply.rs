@@ -1,0 +1,44 @@
+//! One way to send any outcome to the kernel.
+
+use fuser::{
+    Errno, FileAttr, FileHandle, FopenFlags, Generation, ReplyAttr, ReplyCreate, ReplyData,
+    ReplyEmpty, ReplyEntry, ReplyLseek, ReplyWrite,
+};
+
+use super::link::FOREVER;
+
+pub(super) type Outcome<T> = Result<T, Errno>;
+
+/// A node that the kernel now holds one more reference to.
+pub(super) type Entry = (FileAttr, Generation);
+
+pub(super) type Opened = (FileHandle, FopenFlags);
+
+pub(super) trait Answer<T> {
+    fn send(self, outcome: Outcome<T>);
+}
+
+macro_rules! answers {
+    ($($reply:ty, $value:ty: |$this:ident, $pattern:pat_param| $success:expr;)*) => {$(
+        impl Answer<$value> for $reply {
+            fn send(self, outcome: Outcome<$value>) {
+                match (self, outcome) {
+                    ($this, Ok($pattern)) => $success,
+                    (reply, Err(errno)) => reply.error(errno),
+                }
+            }
+        }
+    )*};
+}
+
+answers! {
+    ReplyEmpty, (): |reply, ()| reply.ok();
+    ReplyAttr, FileAttr: |reply, attributes| reply.attr(&FOREVER, &attributes);
+    ReplyEntry, Entry: |reply, (attributes, age)| reply.entry(&FOREVER, &attributes, age);
+    ReplyCreate, (Entry, Opened): |reply, ((attributes, age), (handle, flags))| {
+        reply.created(&FOREVER, &attributes, age, handle, flags)
+    };
+    ReplyData, Vec<u8>: |reply, data| reply.data(&data);
+    ReplyWrite, usize: |reply, length| reply.written(length as u32);
+    ReplyLseek, u64: |reply, offset| reply.offset(offset as i64);
+}

@@ -1,0 +1,153 @@
+//! A mount that shows the files of a filesystem. The kernel checks permissions and keeps locks.
+
+mod data;
+mod listing;
+mod names;
+mod privileges;
+mod requests;
+mod space;
+mod xattrs;
+
+use std::sync::Arc;
+
+use fuser::{Errno, FileAttr, INodeNo, MountOption};
+use parking_lot::RwLock;
+use sectorlock_container::fs::{self, Changes, Filesystem, Statistics};
+
+pub(super) use self::requests::Requests;
+use self::space::Reclaim;
+use super::attributes::View;
+use super::link::Link;
+use super::reply::Outcome;
+use super::{Settings, Upkeep};
+
+pub(super) struct Tree {
+    /// Gone once closed, so that the key and the lock go while the kernel still knows us.
+    filesystem: RwLock<Option<Arc<dyn Filesystem>>>,
+    link: Arc<Link>,
+    view: View,
+    reclaim: Reclaim,
+    /// The kernel leaves the `sync` and `dirsync` options to us, except for writes.
+    commit_each_change: bool,
+    watch_activity: bool,
+}
+
+impl Tree {
+    pub(super) fn new(
+        filesystem: Arc<dyn Filesystem>,
+        link: Arc<Link>,
+        settings: &Settings,
+    ) -> Self {
+        let block_size = filesystem.summary().block_size;
+        let synchronous = |option| matches!(option, &MountOption::Sync | &MountOption::DirSync);
+        Self {
+            view: View::new(filesystem.root(), block_size, settings.map_owner),
+            filesystem: RwLock::new(Some(filesystem)),
+            link,
+            reclaim: Reclaim::default(),
+            commit_each_change: settings.options.iter().any(synchronous),
+            watch_activity: settings.watch_activity,
+        }
+    }
+
+    /// Runs `action` for a user of the mount.
+    fn serve<T>(&self, action: impl FnOnce(&dyn Filesystem) -> fs::Result<T>) -> Outcome<T> {
+        self.link.note_activity();
+        self.serve_quietly(action)
+    }
+
+    /// Runs `action` for a request that does not keep an idle mount alive.
+    fn serve_quietly<T>(
+        &self,
+        action: impl FnOnce(&dyn Filesystem) -> fs::Result<T>,
+    ) -> Outcome<T> {
+        let filesystem = self.filesystem.read();
+        let filesystem = filesystem.as_deref().ok_or(Errno::ENOTCONN)?;
+        action(filesystem).map_err(|error| self.link.errno(&error))
+    }
+
+    /// Runs `action`, which changes names or attributes and may need space.
+    fn change<T>(&self, action: impl Fn(&dyn Filesystem) -> fs::Result<T>) -> Outcome<T> {
+        self.serve(|filesystem| {
+            let value = self.reclaim.with_space(|| action(filesystem))?;
+            if self.commit_each_change {
+                self.synced(filesystem, filesystem.sync())?;
+            }
+            Ok(value)
+        })
+    }
+
+    /// A sync with nothing to do succeeds, but not if that is because changes were thrown away.
+    fn synced(&self, filesystem: &dyn Filesystem, outcome: fs::Result<()>) -> fs::Result<()> {
+        outcome?;
+        match filesystem.read_only_reason() {
+            Some(reason) if self.link.writable => Err(fs::Error::Failed(reason)),
+            _ => Ok(()),
+        }
+    }
+
+    fn attributes(&self, node: INodeNo) -> Outcome<FileAttr> {
+        let metadata = self.serve_quietly(|filesystem| filesystem.metadata(self.view.id(node)))?;
+        Ok(self.view.attributes(&metadata))
+    }
+
+    fn set_attributes(
+        &self,
+        node: INodeNo,
+        mut changes: Changes,
+        caller: privileges::Caller,
+        drop_set_id: bool,
+    ) -> Outcome<FileAttr> {
+        let id = self.view.id(node);
+        let new_owner = changes.uid.or(changes.gid).is_some();
+        let is_empty = !new_owner
+            && (changes.mode, changes.size) == (None, None)
+            && changes.accessed.or(changes.modified).is_none();
+        if let Some((uid, gid)) = self.view.mapped_owner {
+            let (new_uid, new_gid) = (changes.uid.take(), changes.gid.take());
+            if (new_uid.unwrap_or(uid), new_gid.unwrap_or(gid)) != (uid, gid) {
+                return Err(Errno::EPERM);
+            }
+        }
+        let metadata = self.change(|filesystem| {
+            let mut changes = changes.clone();
+            // An empty request is what remains of `chown(-1, -1)`, and of the kernel's own wish
+            // to drop these bits before a write or `fallocate`.
+            if (drop_set_id || is_empty) && changes.mode.is_none() {
+                let shown = self.view.attributes(&filesystem.metadata(id)?);
+                changes.mode = privileges::without_set_id(&shown, caller);
+            }
+            if changes.size.is_some() {
+                privileges::drop_capabilities(filesystem, id)?;
+            }
+            filesystem.change(id, &changes)
+        })?;
+        Ok(self.view.attributes(&metadata))
+    }
+
+    fn statistics(&self) -> Outcome<Statistics> {
+        self.reclaim.settle();
+        self.serve_quietly(|filesystem| filesystem.statistics())
+    }
+}
+
+impl Upkeep for Tree {
+    fn commit(&self) -> fs::Result<()> {
+        let filesystem = self.filesystem.read();
+        filesystem
+            .as_deref()
+            .map_or(Ok(()), |filesystem| self.synced(filesystem, filesystem.sync()))
+    }
+
+    fn stop_writing(&self, reason: &str) {
+        if let Some(filesystem) = self.filesystem.read().as_deref() {
+            filesystem.set_read_only(reason);
+        }
+    }
+
+    fn close(&self) -> fs::Result<()> {
+        let Some(filesystem) = self.filesystem.write().take() else { return Ok(()) };
+        let healthy = self.synced(&*filesystem, Ok(()));
+        healthy.and(filesystem.close())
+    }
+}

@@ -1,0 +1,278 @@
+//! From each of the kernel's requests to the method that serves it.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use fuser::{
+    BsdFileFlags, FileHandle, INodeNo, InitFlags, KernelConfig, LockOwner, OpenFlags, Owner,
+    RenameFlags, ReplyAttr, ReplyCreate, ReplyData, ReplyDirectory, ReplyDirectoryPlus, ReplyEmpty,
+    ReplyEntry, ReplyLseek, ReplyOpen, ReplyStatfs, ReplyStatx, ReplyWrite, ReplyXattr, Request,
+    StatxAttr, StatxMask, TimeOrNow, WriteFlags,
+};
+use sectorlock_container::fs::{Changes, NewNode};
+
+use super::super::attributes::{kind_in_mode, permissions, timestamp, unpack_device};
+use super::super::buffer;
+use super::super::handles::Durability;
+use super::super::link::FOREVER;
+use super::super::reply::{Answer, Entry, Opened};
+use super::Tree;
+use super::privileges::Caller;
+use super::xattrs::reply_sized;
+
+/// The umask is ours to apply, because a default ACL overrides it.
+const CAPABILITIES: InitFlags = InitFlags::FUSE_POSIX_ACL
+    .union(InitFlags::FUSE_DONT_MASK)
+    .union(InitFlags::FUSE_DO_READDIRPLUS)
+    .union(InitFlags::FUSE_NO_OPENDIR_SUPPORT)
+    .union(InitFlags::FUSE_CACHE_SYMLINKS);
+
+pub(in super::super) struct Requests(pub(in super::super) Arc<Tree>);
+
+impl Requests {
+    fn opened(&self, entry: Entry, flags: i32) -> (Entry, Opened) {
+        (entry, self.0.link.handles.open(entry.0.ino, OpenFlags(flags)))
+    }
+}
+
+fn with_mode(node: NewNode<'_>, mode: u32, umask: u32) -> NewNode<'_> {
+    node.with_mode(permissions(mode)).with_umask(permissions(umask))
+}
+
+// `flush`, the locks and `copy_file_range` keep their default, `ENOSYS`: the kernel then does
+// without them, or does the work itself.
+#[rustfmt::skip] // One parameter to a line would bury the bodies.
+impl fuser::Filesystem for Requests {
+    fn init(&mut self, _: &Request, config: &mut KernelConfig) -> io::Result<()> {
+        self.0.link.negotiate(config, CAPABILITIES)
+    }
+
+    fn lookup(&self, _: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
+        reply.send(self.0.lookup(parent, name));
+    }
+
+    fn forget(&self, _: &Request, node: INodeNo, count: u64) {
+        self.0.forget(node, count);
+    }
+
+    fn getattr(&self, _: &Request, node: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
+        reply.send(self.0.attributes(node));
+    }
+
+    fn statx(
+        &self, _: &Request, node: INodeNo, _: Option<FileHandle>, _: u32, _: StatxMask,
+        reply: ReplyStatx,
+    ) {
+        match self.0.attributes(node) {
+            Ok(attributes) => {
+                // Small inodes have no room for a birth time.
+                let btime = Some(attributes.crtime).filter(|&time| time != UNIX_EPOCH);
+                reply.statx(&FOREVER, &StatxAttr { btime, ..attributes.into() });
+            }
+            Err(errno) => reply.error(errno),
+        }
+    }
+
+    fn setattr(
+        &self, request: &Request, node: INodeNo, mode: Option<u32>, uid: Option<u32>,
+        gid: Option<u32>, size: Option<u64>, accessed: Option<TimeOrNow>,
+        modified: Option<TimeOrNow>, _: Option<SystemTime>, _: Option<FileHandle>,
+        _: Option<SystemTime>, _: Option<SystemTime>, _: Option<SystemTime>,
+        _: Option<BsdFileFlags>, drop_set_id: bool, reply: ReplyAttr,
+    ) {
+        let mut changes = Changes::new();
+        (changes.mode, changes.size) = (mode.map(permissions), size);
+        (changes.uid, changes.gid) = (uid, gid);
+        (changes.accessed, changes.modified) = (accessed.map(timestamp), modified.map(timestamp));
+        if modified == Some(TimeOrNow::Now) {
+            // One reading of the clock serves all the times that are set to now.
+            changes.changed = changes.modified;
+            if accessed == modified {
+                changes.accessed = changes.modified;
+            }
+        }
+        reply.send(self.0.set_attributes(node, changes, Caller::of(request), drop_set_id));
+    }
+
+    fn readlink(&self, _: &Request, node: INodeNo, reply: ReplyData) {
+        reply.send(self.0.serve(|filesystem| filesystem.read_link(self.0.view.id(node))));
+    }
+
+    fn mknod(
+        &self, _: &Request, parent: INodeNo, name: &OsStr, mode: u32, umask: u32, device: u32,
+        owner: Owner, reply: ReplyEntry,
+    ) {
+        reply.send(kind_in_mode(mode).and_then(|kind| {
+            let node = with_mode(NewNode::special(kind, unpack_device(device)), mode, umask);
+            self.0.create(parent, Some(name), node, owner)
+        }));
+    }
+
+    fn mkdir(
+        &self, _: &Request, parent: INodeNo, name: &OsStr, mode: u32, umask: u32, owner: Owner,
+        reply: ReplyEntry,
+    ) {
+        let node = with_mode(NewNode::directory(), mode, umask);
+        reply.send(self.0.create(parent, Some(name), node, owner));
+    }
+
+    fn symlink(
+        &self, _: &Request, parent: INodeNo, name: &OsStr, target: &Path, owner: Owner,
+        reply: ReplyEntry,
+    ) {
+        let node = NewNode::symlink(target.as_os_str().as_bytes());
+        reply.send(self.0.create(parent, Some(name), node, owner));
+    }
+
+    fn create(
+        &self, _: &Request, parent: INodeNo, name: &OsStr, mode: u32, umask: u32, flags: i32,
+        _: bool, owner: Owner, reply: ReplyCreate,
+    ) {
+        let made = self.0.create(parent, Some(name), with_mode(NewNode::file(), mode, umask), owner);
+        reply.send(made.map(|entry| self.opened(entry, flags)));
+    }
+
+    fn tmpfile(
+        &self, _: &Request, parent: INodeNo, mode: u32, umask: u32, flags: i32, _: bool,
+        owner: Owner, reply: ReplyCreate,
+    ) {
+        let made = self.0.create(parent, None, with_mode(NewNode::file(), mode, umask), owner);
+        reply.send(made.map(|entry| self.opened(entry, flags)));
+    }
+
+    fn link(&self, _: &Request, node: INodeNo, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
+        reply.send(self.0.link(node, parent, name));
+    }
+
+    fn unlink(&self, _: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEmpty) {
+        reply.send(self.0.unlink(parent, name));
+    }
+
+    fn rmdir(&self, _: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEmpty) {
+        reply.send(self.0.remove_dir(parent, name));
+    }
+
+    fn rename(
+        &self, _: &Request, parent: INodeNo, name: &OsStr, new_parent: INodeNo, new_name: &OsStr,
+        flags: RenameFlags, _: Option<Owner>, reply: ReplyEmpty,
+    ) {
+        reply.send(self.0.rename((parent, name), (new_parent, new_name), flags));
+    }
+
+    fn open(&self, _: &Request, node: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
+        self.0.link.note_activity();
+        let (handle, flags) = self.0.link.handles.open(node, flags);
+        reply.opened(handle, flags);
+    }
+
+    fn release(
+        &self, _: &Request, node: INodeNo, handle: FileHandle, _: OpenFlags, _: Option<LockOwner>,
+        _: bool, reply: ReplyEmpty,
+    ) {
+        self.0.link.handles.release(node, handle);
+        reply.ok();
+    }
+
+    fn read(
+        &self, _: &Request, node: INodeNo, _: FileHandle, offset: u64, size: u32, _: OpenFlags,
+        _: Option<LockOwner>, reply: ReplyData,
+    ) {
+        buffer::reply_with(reply, size, |buffer| self.0.read(node, offset, buffer));
+    }
+
+    fn write(
+        &self, request: &Request, node: INodeNo, _: FileHandle, offset: u64, data: &[u8],
+        how: WriteFlags, flags: OpenFlags, _: Option<LockOwner>, reply: ReplyWrite,
+    ) {
+        if how.contains(WriteFlags::FUSE_WRITE_CACHE) {
+            return reply.send(self.0.write_pages(node, offset, data));
+        }
+        let unprivileged = how.contains(WriteFlags::FUSE_WRITE_KILL_SUIDGID);
+        let write = || {
+            self.0.drop_privileges(node, unprivileged.then(|| Caller::of(request)))?;
+            let length = self.0.write(node, offset, data)?;
+            self.0.sync(node, Durability::of_write(flags)).map(|()| length)
+        };
+        reply.send(write());
+    }
+
+    fn fsync(&self, _: &Request, node: INodeNo, _: FileHandle, data_only: bool, reply: ReplyEmpty) {
+        let durability = if data_only { Durability::Data } else { Durability::Everything };
+        reply.send(self.0.sync(node, durability));
+    }
+
+    fn fallocate(
+        &self, _: &Request, node: INodeNo, _: FileHandle, offset: u64, length: u64, mode: i32,
+        reply: ReplyEmpty,
+    ) {
+        reply.send(self.0.allocate(node, offset, length, mode));
+    }
+
+    fn lseek(
+        &self, _: &Request, node: INodeNo, _: FileHandle, offset: i64, whence: i32,
+        reply: ReplyLseek,
+    ) {
+        self.0.seek(node, offset, whence, reply);
+    }
+
+    fn opendir(&self, _: &Request, _: INodeNo, _: OpenFlags, reply: ReplyOpen) {
+        self.0.open_dir(reply);
+    }
+
+    fn readdir(
+        &self, _: &Request, node: INodeNo, _: FileHandle, cursor: u64, mut reply: ReplyDirectory,
+    ) {
+        match self.0.list(node, cursor, &mut reply) {
+            Ok(()) => reply.ok(),
+            Err(errno) => reply.error(errno),
+        }
+    }
+
+    fn readdirplus(
+        &self, _: &Request, node: INodeNo, _: FileHandle, cursor: u64,
+        mut reply: ReplyDirectoryPlus,
+    ) {
+        match self.0.list_with_attributes(node, cursor, &mut reply) {
+            Ok(()) => reply.ok(),
+            Err(errno) => reply.error(errno),
+        }
+    }
+
+    /// Commits everything, since `sync` and `syncfs` never reach us.
+    fn fsyncdir(&self, _: &Request, node: INodeNo, _: FileHandle, _: bool, reply: ReplyEmpty) {
+        reply.send(self.0.sync(node, Durability::Everything));
+    }
+
+    fn statfs(&self, _: &Request, _: INodeNo, reply: ReplyStatfs) {
+        match self.0.statistics() {
+            Ok(all) => reply.statfs(
+                all.blocks, all.free_blocks, all.available_blocks, all.inodes, all.free_inodes,
+                all.block_size, all.max_name_length, all.block_size,
+            ),
+            Err(errno) => reply.error(errno),
+        }
+    }
+
+    fn getxattr(&self, _: &Request, node: INodeNo, name: &OsStr, room: u32, reply: ReplyXattr) {
+        reply_sized(reply, room, self.0.xattr(node, name.as_bytes()));
+    }
+
+    fn listxattr(&self, request: &Request, node: INodeNo, room: u32, reply: ReplyXattr) {
+        reply_sized(reply, room, self.0.xattr_names(node, Caller::of(request)));
+    }
+
+    fn setxattr(
+        &self, request: &Request, node: INodeNo, name: &OsStr, value: &[u8], flags: i32, _: u32,
+        reply: ReplyEmpty,
+    ) {
+        reply.send(self.0.set_xattr(node, (name.as_bytes(), value), flags, Caller::of(request)));
+    }
+
+    fn removexattr(&self, _: &Request, node: INodeNo, name: &OsStr, reply: ReplyEmpty) {
+        reply.send(self.0.remove_xattr(node, name.as_bytes()));
+    }
+}

@@ -1,0 +1,49 @@
+//! Space that is about to be free.
+//!
+//! A deleted file keeps its blocks until the kernel forgets it, and `unlink` does not wait for
+//! that. Someone who deletes a file to make room must find the room all the same.
+
+use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+use sectorlock_container::fs;
+
+/// Ample time for the kernel's notice to reach one of our threads.
+const NOTICE_DELAY: Duration = Duration::from_millis(50);
+
+#[derive(Default)]
+pub(super) struct Reclaim {
+    last_removal: Mutex<Option<Instant>>,
+    /// Shared by the threads that are freeing nodes.
+    freeing: RwLock<()>,
+}
+
+impl Reclaim {
+    pub(super) fn note_removal(&self) {
+        *self.last_removal.lock() = Some(Instant::now());
+    }
+
+    pub(super) fn begin_freeing(&self) -> RwLockReadGuard<'_, ()> {
+        self.freeing.read()
+    }
+
+    /// Waits until the files that were deleted and closed are freed.
+    pub(super) fn settle(&self) {
+        let last_removal = *self.last_removal.lock();
+        if let Some(time) = last_removal {
+            std::thread::sleep(NOTICE_DELAY.saturating_sub(time.elapsed()));
+        }
+        drop(self.freeing.write());
+    }
+
+    /// Runs `action`, and once more if it lacked space.
+    pub(super) fn with_space<T>(&self, mut action: impl FnMut() -> fs::Result<T>) -> fs::Result<T> {
+        match action() {
+            Err(fs::Error::NoSpace) => {
+                self.settle();
+                action()
+            }
+            outcome => outcome,
+        }
+    }
+}

@@ -1,0 +1,277 @@
+//! The life of a mount: it commits, watches its container, and closes when told to.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::{Duration, Instant};
+
+use fuser::MountOption;
+use sectorlock_container::{Storage, fs};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::iterator::Signals;
+
+use super::adaptor::{Content, Observer, Served, Settings};
+use super::background::{self, Role, Voice};
+use super::control::{self, Closed, Report, Watcher};
+use super::detach::{self, When};
+use super::point::MountPoint;
+use super::table::{self, Entry};
+use super::troubles::Troubles;
+use crate::failure::{Exit, Failure, Result};
+use crate::terminal::{shown, warn};
+
+/// How often the container and the idle time are looked at.
+const TICK: Duration = Duration::from_millis(500);
+
+/// How old a change may get before it is durable without an fsync. Linux's ext4 uses the same.
+const COMMIT_INTERVAL: Duration = Duration::from_secs(5);
+
+/// An open container, and how to mount it.
+pub(super) struct Plan {
+    pub(super) content: Content,
+    pub(super) settings: Settings,
+    pub(super) storage: Storage,
+    pub(super) file: PathBuf,
+    pub(super) point: MountPoint,
+    pub(super) idle: Option<Duration>,
+}
+
+enum Event {
+    /// Someone is about to unmount, and wants to hear how closing went.
+    Prepare(Watcher),
+    /// The kernel sends no more requests.
+    Ended,
+    /// The mount has left the mount table. It may live on out of sight.
+    Unmounted,
+    /// We must take it out ourselves, busy or not.
+    Stop,
+}
+
+/// What the other threads know of the mount.
+struct Shared {
+    events: Sender<Event>,
+    troubles: Troubles,
+    closing: AtomicBool,
+    /// The parts of a report that do not change.
+    report: Report,
+}
+
+impl Shared {
+    fn send(&self, event: Event) {
+        let _ = self.events.send(event);
+    }
+}
+
+impl Observer for Shared {
+    fn problem(&self, error: &fs::Error) {
+        match error {
+            fs::Error::Failed(reason) => self.troubles.fail(reason.clone()),
+            other => self.troubles.report(other.to_string()),
+        }
+    }
+
+    fn ended(&self, outcome: io::Result<()>) {
+        self.closing.store(true, Ordering::Relaxed);
+        if let Err(error) = outcome {
+            self.troubles.report(format!("the connection to the kernel failed: {error}"));
+        }
+        self.send(Event::Ended);
+    }
+}
+
+impl control::Controlled for Shared {
+    fn report(&self) -> Report {
+        Report {
+            closing: self.closing.load(Ordering::Relaxed),
+            failure: self.troubles.failure().cloned(),
+            problems: self.troubles.messages(),
+            ..self.report.clone()
+        }
+    }
+
+    fn prepare(&self, watcher: Watcher) {
+        self.send(Event::Prepare(watcher));
+    }
+
+    fn close(&self) {
+        self.send(Event::Unmounted);
+    }
+}
+
+pub(super) struct Life {
+    served: Served,
+    storage: Storage,
+    point: MountPoint,
+    entry: Entry,
+    idle: Option<Duration>,
+    shared: Arc<Shared>,
+    events: Receiver<Event>,
+    watchers: Vec<Watcher>,
+}
+
+impl Life {
+    /// Mounts.
+    pub(super) fn begin(plan: Plan) -> Result<Self> {
+        let Plan { content, settings, storage, file, point, idle } = plan;
+        let (sender, events) = mpsc::channel();
+        let raw = matches!(content, Content::Raw(_));
+        let shared = Arc::new(Shared {
+            events: sender,
+            troubles: Troubles::new(shown(point.path()), Voice::new(Role::of_this_process())),
+            closing: AtomicBool::new(false),
+            report: Report::new(file.clone(), raw, idle),
+        });
+        handle_signals(shared.clone())?;
+        abort_on_panic();
+
+        let served = Served::start(content, point.path(), &settings, shared.clone())
+            .map_err(|error| explain_refusal(&error).about(shown(point.path())))?;
+        let entry = table::at(point.path())?.ok_or_else(|| {
+            Failure::new(Exit::Io, "the new mount is missing from the mount table")
+        })?;
+        for (option, name) in [(MountOption::Suid, "suid"), (MountOption::Dev, "dev")] {
+            if settings.options.contains(&option) && entry.has_option(&format!("no{name}")) {
+                warn(format_args!("the option {name} is ignored: only root may use it"));
+            }
+        }
+        Ok(Self { served, storage, point, entry, idle, shared, events, watchers: Vec::new() })
+    }
+
+    /// Serves until the mount ends, then closes the container.
+    pub(super) fn serve(mut self, role: Role) -> Result<()> {
+        let started = self.become_reachable(role);
+        match started {
+            Ok(()) => self.wait_for_end(),
+            Err(_) => self.leave_table(),
+        }
+        self.close().and(started.map_err(Failure::from))
+    }
+
+    fn become_reachable(&self, role: Role) -> io::Result<()> {
+        control::listen(&self.entry, self.shared.clone())?;
+        // Our working directory must not keep another filesystem busy.
+        std::env::set_current_dir("/")?;
+        if role == Role::Background { background::report_ready() } else { Ok(()) }
+    }
+
+    fn wait_for_end(&mut self) {
+        let (mut last_commit, mut last_use) = (Instant::now(), Instant::now());
+        loop {
+            match self.events.recv_timeout(TICK) {
+                Ok(Event::Prepare(watcher)) => {
+                    self.served.write_back_mappings();
+                    self.watchers.retain(Watcher::is_listening);
+                    watcher.tell_prepared();
+                    self.watchers.push(watcher);
+                }
+                // A connection that was cut leaves its entry behind. A live one is a newer mount's.
+                Ok(Event::Ended) if self.entry.is_dead() => return self.leave_table(),
+                Ok(Event::Ended | Event::Unmounted) => return,
+                Ok(Event::Stop) => return self.leave_table(),
+                Err(_) => {}
+            }
+            self.watch_container();
+            if last_commit.elapsed() >= COMMIT_INTERVAL {
+                last_commit = Instant::now();
+                if let Err(error) = self.served.commit() {
+                    self.shared.problem(&error);
+                }
+            }
+            if self.served.was_used() {
+                last_use = Instant::now();
+            } else if self.idle.is_some_and(|idle| last_use.elapsed() >= idle) {
+                // A working directory inside is a use too, and only the kernel knows of it.
+                match detach::everywhere(&self.entry, When::Unused) {
+                    Ok(()) => return,
+                    Err(_) => last_use = Instant::now(),
+                }
+            }
+        }
+    }
+
+    /// Sync clients replace files. What we wrote to the old one would never be seen again.
+    fn watch_container(&self) {
+        match self.storage.verify_present() {
+            Ok(()) => {}
+            Err(error) if self.entry.is_read_only() => {
+                self.shared.troubles.report(error.to_string())
+            }
+            Err(error) => {
+                self.served.stop_writing(&error.to_string());
+                self.shared.troubles.fail(error.to_string());
+            }
+        }
+    }
+
+    fn leave_table(&self) {
+        if let Err(failure) = detach::everywhere(&self.entry, When::Now) {
+            self.shared.troubles.report(failure.cause);
+        }
+    }
+
+    fn close(self) -> Result<()> {
+        self.shared.closing.store(true, Ordering::Relaxed);
+        self.watch_container();
+        let Self { served, storage, point, shared, events, mut watchers, .. } = self;
+        let outcome = served.close();
+        drop(point);
+        drop(storage);
+
+        let cause = shared.troubles.failure().cloned().or(outcome.err().map(|e| e.to_string()));
+        let closed = Closed { failure: cause, problems: shared.troubles.messages() };
+        watchers.extend(events.try_iter().filter_map(|event| match event {
+            Event::Prepare(watcher) => Some(watcher),
+            _ => None,
+        }));
+        watchers.into_iter().for_each(|watcher| watcher.tell_closed(&closed));
+        closed.into_result()
+    }
+}
+
+fn handle_signals(shared: Arc<Shared>) -> io::Result<()> {
+    // With `SIGXFSZ` caught, a limit on file size is an error to report, not our end.
+    let mut signals = Signals::new([SIGINT, SIGTERM, SIGXFSZ])?;
+    if !is_ignored(SIGHUP) {
+        signals.add_signal(SIGHUP)?;
+    }
+    let listen = move || {
+        signals
+            .forever()
+            .filter(|&signal| signal != SIGXFSZ)
+            .for_each(|_| shared.send(Event::Stop));
+    };
+    std::thread::Builder::new().spawn(listen).map(drop)
+}
+
+/// Whether whoever started us, `nohup` for one, has switched `signal` off.
+fn is_ignored(signal: i32) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let mask = mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
+    mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
+}
+
+/// After a panic the state in memory is in doubt, and must not be committed. A crash is safe.
+fn abort_on_panic() {
+    let print = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        print(panic);
+        std::process::abort();
+    }));
+}
+
+fn explain_refusal(error: &io::Error) -> Failure {
+    let text = error.to_string();
+    let failure = Failure::new(Exit::Io, format!("cannot mount: {}", text.trim()));
+    if text.contains("user_allow_other") {
+        failure.hint("--allow-other needs the line `user_allow_other` in /etc/fuse.conf")
+    } else if text.contains("no FUSE mount helper") {
+        Failure::new(Exit::Io, "cannot mount: fusermount3 was not found")
+            .hint("install the fuse3 package; `sectorlock ls`, `get` and `put` work without it")
+    } else {
+        failure
+            .hint("mount on a folder that you own; `sectorlock ls`, `get` and `put` need no mount")
+    }
+}

@@ -1,0 +1,139 @@
+//! The `unmount` command.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::control::{Closed, Daemon};
+use super::detach::{self, When};
+use super::table::{self, Entry};
+use super::{control, point, users};
+use crate::failure::{About, Exit, Failure, Result};
+use crate::terminal::{quoted, shown, warn};
+
+const EXAMPLES: &str = "\
+Example:
+  sectorlock unmount vault
+  sectorlock unmount vault.img --force";
+
+/// How many of the processes that keep a mount busy are named.
+const MAX_NAMED: usize = 20;
+
+/// Close a mount, and wait until its data is safe and its key is gone
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, visible_alias = "umount")]
+pub(crate) struct Unmount {
+    /// The folder, or the container
+    #[arg(value_name = "DIR|FILE")]
+    name: PathBuf,
+
+    /// Go ahead although it is in use. What was written is kept, and open files stop working
+    #[arg(long, short = 'f')]
+    force: bool,
+}
+
+impl Unmount {
+    pub(crate) fn run(self) -> Result<()> {
+        let path = point::resolve(&self.name).about(&self.name)?;
+        let mut entries = table::find(&path)?;
+        entries.sort_by(|a, b| a.device.cmp(&b.device));
+        entries.dedup_by(|a, b| a.device == b.device);
+        // Our own working directory must not keep it busy.
+        std::env::set_current_dir("/")?;
+        if entries.is_empty() {
+            return self.close_unlisted(control::daemons_holding(&path));
+        }
+        if entries.iter().any(Entry::is_ours) {
+            entries.retain(Entry::is_ours);
+        }
+        entries.iter().try_for_each(|entry| self.unmount(entry))
+    }
+
+    fn unmount(&self, entry: &Entry) -> Result<()> {
+        let name = shown(&entry.point);
+        if !entry.is_ours() {
+            return Err(Failure::new(Exit::Io, format!("{name} was mounted by another user"))
+                .hint("ask that user, or run this as root"));
+        }
+        let Some(parting) = Daemon::of(entry).and_then(|daemon| daemon.prepare().ok()) else {
+            return self.unmount_alone(entry);
+        };
+        self.detach(entry)?;
+        conclude(parting.close()).map_err(|failure| failure.about(name))
+    }
+
+    /// The process is dead, or lives in a network namespace where we cannot speak to it.
+    fn unmount_alone(&self, entry: &Entry) -> Result<()> {
+        if entry.is_dead() {
+            return detach::clear(entry);
+        }
+        let synced = std::fs::File::open(&entry.point).map_or(Ok(()), |root| root.sync_all());
+        self.detach(entry)?;
+        point::remove_if_made_by_us(&entry.point);
+        warn("the process behind the mount could not be reached; if it lives, it ends by itself");
+        synced.about(&entry.point)
+    }
+
+    /// A process may hold the container with no mount to show for it here: it is still closing, was
+    /// unmounted lazily, or has its mount in another namespace.
+    fn close_unlisted(&self, daemons: Vec<Daemon>) -> Result<()> {
+        let name = shown(&self.name);
+        if daemons.is_empty() {
+            return Err(Failure::new(Exit::Unrecognised, format!("{name} is not mounted"))
+                .hint("`sectorlock status` lists what is"));
+        }
+        daemons.into_iter().try_for_each(|daemon| {
+            if !self.force && !daemon.report.closing {
+                let cause =
+                    format!("{name} is in use by process {}, out of sight", daemon.report.pid);
+                return Err(Failure::new(Exit::InUse, cause).hint(self.force_hint()));
+            }
+            // If it no longer answers, it has finished.
+            daemon.prepare().map_or(Ok(()), |parting| conclude(parting.close()))
+        })
+    }
+
+    fn detach(&self, entry: &Entry) -> Result<()> {
+        let when = if self.force { When::Now } else { When::Unused };
+        // A process that has just ended, or has just forked, lets go within a moment.
+        let mut pauses = [10, 40, 200].into_iter().map(Duration::from_millis);
+        loop {
+            match detach::everywhere(entry, when) {
+                Err(failure) if failure.exit == Exit::InUse && !entry.covered => {
+                    match pauses.next() {
+                        Some(pause) => std::thread::sleep(pause),
+                        None => return Err(self.busy(entry)),
+                    }
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    fn busy(&self, entry: &Entry) -> Failure {
+        let places = table::read().unwrap_or_default();
+        let places = places.iter().filter(|place| place.device == entry.device);
+        let mut users: Vec<String> = places.flat_map(|place| users::of(&place.point)).collect();
+        if users.len() > MAX_NAMED {
+            let more = users.drain(MAX_NAMED..).count();
+            users.push(format!("and {more} more"));
+        }
+        let users = match users.is_empty() {
+            true => "a mount inside it, a loop device or a process that we may not inspect".into(),
+            false => users.join(", "),
+        };
+        Failure::new(Exit::InUse, format!("{} is in use by {users}", shown(&entry.point)))
+            .hint(self.force_hint())
+    }
+
+    fn force_hint(&self) -> String {
+        let name = quoted(&self.name);
+        format!(
+            "close what uses it, or save and cut it off with `sectorlock unmount --force {name}`"
+        )
+    }
+}
+
+fn conclude(closed: Closed) -> Result<()> {
+    closed.problems.iter().for_each(warn);
+    closed.into_result()
+}

@@ -1,0 +1,146 @@
+//! The ways that a mount ends. None may lose what was written.
+
+use rustix::process::Signal;
+
+use super::site::{Site, is_running};
+use crate::support::wait_until;
+
+/// Leaves one file written but not synced, and another changed only in the kernel's memory.
+const UNSAVED_WORK: &str = "
+    written = open('m/written', 'wb', buffering=0)
+    written.write(b'w' * 100_000)
+    mapped = open('m/mapped', 'w+b')
+    mapped.truncate(1 << 20)
+    pages = mmap.mmap(mapped.fileno(), 0)
+    pages.write(b'm' * (1 << 20))
+    unlinked = open('m/unlinked', 'wb', buffering=0)
+    unlinked.write(b'u' * 100_000)
+    os.unlink('m/unlinked')";
+
+#[track_caller]
+fn assert_closed_with_all_work(site: &Site) {
+    assert_eq!(site.names(), ["key", "vault"]);
+    site.assert_filesystem_clean("vault");
+    assert!(site.ok("cat vault written --key-file key") == "w".repeat(100_000));
+    assert!(site.ok("cat vault mapped --key-file key") == "m".repeat(1 << 20));
+}
+
+#[test]
+fn a_busy_mount_names_its_users_and_force_saves_their_work() {
+    let Some(site) = Site::mounted("16M", &["python3"]) else { return };
+    let (writer, visitor) = (site.hold(UNSAVED_WORK), site.hold("\n os.chdir('m')"));
+    let refusal = site.run("unmount m").fails(5, "--force");
+    refusal.says(&format!("({})", writer.0.id())).says(&format!("({})", visitor.0.id()));
+
+    let pid = site.pid();
+    site.ok("unmount m --force");
+    assert!(!is_running(pid));
+    assert_closed_with_all_work(&site);
+}
+
+#[test]
+fn signals_close_cleanly() {
+    for signal in [Signal::TERM, Signal::INT] {
+        let Some(site) = Site::mounted("16M", &["python3"]) else { return };
+        let _writer = site.hold(UNSAVED_WORK);
+        site.signal(signal);
+        assert_closed_with_all_work(&site);
+    }
+}
+
+#[test]
+fn after_fusermount_the_next_mount_waits_its_turn() {
+    let Some(site) = Site::mounted("64M", &[]) else { return };
+    site.sh("head -c 30M /dev/urandom | tee copy >m/file
+        fusermount3 -u m; sectorlock mount vault m --key-file key
+        cmp copy m/file");
+    let pid = site.pid();
+    site.sh("rm copy; fusermount3 -u m");
+    wait_until("it has closed", || !is_running(pid));
+    assert_eq!(site.names(), ["key", "vault"]);
+    site.assert_filesystem_clean("vault");
+}
+
+#[test]
+fn a_mount_that_was_detached_while_busy_is_found_by_its_container() {
+    let Some(site) = Site::mounted("16M", &["python3"]) else { return };
+    let _writer = site.hold(UNSAVED_WORK);
+    site.sh("fusermount3 -uz m");
+    site.run("unmount vault").fails(5, "--force");
+    site.ok("unmount vault --force");
+    assert_closed_with_all_work(&site);
+}
+
+#[test]
+fn a_dead_mount_is_cleared_by_mount_or_unmount() {
+    let Some(site) = Site::mounted("16M", &["python3"]) else { return };
+    site.sh("echo safe >m/note; sync m");
+    let _visitor = site.hold("\n os.chdir('m')");
+    site.signal(Signal::KILL);
+    assert_eq!(site.status()["state"], "dead");
+    site.mount("").says("cleared a dead mount");
+    assert_eq!(site.read("m/note"), b"safe\n");
+
+    for name in ["m/", "vault"] {
+        site.signal(Signal::KILL);
+        site.run(&format!("unmount {name}")).succeeds().says("cleared a dead mount");
+        assert_eq!(site.names(), ["key", "vault"]);
+        site.mount("");
+    }
+    site.finish();
+}
+
+#[test]
+fn changes_are_committed_without_being_asked() {
+    let Some(site) = Site::mounted("16M", &[]) else { return };
+    site.write("m/note", "unsynced");
+    wait_until("a copy of the container has the note", || {
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        site.sh("cp vault copy");
+        site.run("cat copy note --key-file key").text() == "unsynced"
+    });
+}
+
+#[test]
+fn with_dirsync_a_name_is_durable_at_once() {
+    let Some(site) = Site::new(&[]) else { return };
+    let site = site.with_vault("16M");
+    site.mount("-o dirsync");
+    site.sh("mkdir m/folder");
+    site.signal(Signal::KILL);
+    site.mount("-o sync");
+    site.write("m/folder/note", "synced");
+    site.signal(Signal::KILL);
+    assert_eq!(site.ok("cat vault folder/note --key-file key"), "synced");
+}
+
+#[test]
+fn an_idle_mount_ends_but_one_in_use_does_not() {
+    let Some(site) = Site::new(&["python3"]) else { return };
+    let site = site.with_vault("16M");
+    site.mount("--idle 4s");
+    let visitor = site.hold("\n os.chdir('m'); open('note', 'w').write('kept')");
+    std::thread::sleep(std::time::Duration::from_secs(6));
+    let pid = site.pid();
+    drop(visitor);
+    wait_until("it has closed", || !is_running(pid));
+    assert_eq!(site.names(), ["key", "vault"]);
+    assert_eq!(site.ok("cat vault note --key-file key"), "kept");
+}
+
+#[test]
+fn a_container_that_is_replaced_or_deleted_turns_read_only() {
+    for upheaval in ["cp vault new; mv new vault", "rm vault"] {
+        let Some(site) = Site::new(&[]) else { return };
+        let site = site.with_vault("16M");
+        site.sh("sectorlock mount vault m --key-file key 2>log; echo old >m/note; sync m");
+        site.sh(upheaval);
+        // At once, an fsync must not vouch for a file that nobody will see again.
+        site.sh("fails '' dd if=key of=m/late conv=fsync");
+        wait_until("it has noticed", || site.status()["state"] == "read-only");
+        site.sh("grep old m/note; fails Read-only touch m/new; fails '' sync m");
+        assert!(site.ok("status m").contains("replaced"));
+        site.try_unmount().fails(7, "replaced");
+        site.sh("grep 'is now read-only' log");
+    }
+}

@@ -1,0 +1,119 @@
+//! Containers and hosts that are full, damaged or unusual.
+
+use std::os::unix::fs::MetadataExt;
+
+use sectorlock_testkit::skip;
+
+use super::site::Site;
+use crate::support::{CHEAP_KDF, wait_until};
+
+#[test]
+fn a_full_container_says_so_and_recovers() {
+    let Some(site) = Site::mounted("16M", &["python3"]) else { return };
+    site.sh("for open in '>' '1<>' '>'; do
+            fails 'No space left' sh -c \"cat /dev/zero $open m/file\"
+            test $(stat -c %s m/file) -gt 4000000; rm m/file
+        done");
+    site.python(
+        "
+        def fill():
+            for count in range(100_000):
+                try: os.mknod(f'm/{count}')
+                except OSError as error:
+                    assert error.errno == errno.ENOSPC and os.statvfs('m').f_ffree == 0
+                    return count
+        count = fill()
+        os.unlink('m/0'); os.mknod('m/0')
+        for name in range(count): os.unlink(f'm/{name}')
+        assert fill() == count > 100",
+    );
+    site.finish();
+}
+
+#[test]
+fn a_full_host_is_an_error_and_the_container_recovers() {
+    let Some(site) = Site::as_root(&[]) else { return };
+    site.sh(&format!(
+        "mkdir host; mount -t tmpfs -o size=24M host host
+        sectorlock create host/vault --size 200M --sparse --key-file key {CHEAP_KDF}
+        sectorlock mount host/vault m --key-file key
+        head -c 1M /dev/urandom | tee safe >m/safe; sync m
+        fails 'No space left' dd if=/dev/zero of=m/big bs=1M count=100 conv=fsync
+        fails Read-only touch m/more; fails '' sync m; cmp safe m/safe"
+    ));
+    wait_until("it says why", || site.ok("status m").contains("No space left"));
+    site.try_unmount().fails(7, "No space left");
+    site.sh("mount -o remount,size=200M host; sectorlock mount host/vault m --key-file key
+        cmp safe m/safe; dd if=/dev/zero of=m/big bs=1M count=50 conv=fsync");
+    site.unmount();
+    site.assert_filesystem_clean("host/vault");
+}
+
+#[test]
+fn a_host_that_refuses_writes_is_an_error_and_the_container_recovers() {
+    let Some(site) = Site::new(&[]) else { return };
+    let site = site.with_vault("128M");
+    site.sh("(ulimit -f 80000; sectorlock mount vault m --key-file key)
+        fails '' dd if=/dev/zero of=m/big bs=1M count=90 conv=fsync");
+    site.try_unmount().fails(7, "too large");
+    site.mount("");
+    site.finish();
+}
+
+#[test]
+fn a_container_may_lie_in_another_mount() {
+    let Some(site) = Site::mounted("64M", &[]) else { return };
+    site.create("m/inner", "32M");
+    site.sh("sectorlock mount m/inner deep --key-file key; head -c 9M /dev/urandom | tee copy >deep/file
+        fails 'in use' sectorlock unmount m; sectorlock unmount deep
+        sectorlock cat m/inner file --key-file key | cmp - copy");
+    site.assert_filesystem_clean("m/inner");
+    site.finish();
+}
+
+#[test]
+fn a_block_device_is_a_container() {
+    let Some(site) = Site::as_root(&["losetup"]) else { return };
+    if !std::path::Path::new("/dev/loop-control").exists() {
+        return skip("there are no loop devices");
+    }
+    let site = site.with_vault("32M");
+    site.sh(r#"device=$(losetup --find --show vault); trap 'losetup -d $device' EXIT
+        sectorlock mount $device m --key-file key; head -c 5M /dev/urandom | tee copy >m/file
+        fails 'in use' sectorlock mount $device other --key-file key
+        sectorlock unmount $device"#);
+    site.mount("");
+    site.sh("cmp copy m/file");
+    site.finish();
+}
+
+#[test]
+fn freed_space_goes_back_to_the_host_only_on_request() {
+    let Some(site) = Site::new(&[]) else { return };
+    let site = site.with_vault("64M");
+    for (flags, shrinks) in [("", false), ("--allow-discards", true)] {
+        site.mount(flags);
+        site.sh("head -c 20M /dev/zero >m/file; sync m");
+        let full = site.metadata("vault").blocks();
+        site.sh("rm m/file");
+        site.finish();
+        assert_eq!(site.metadata("vault").blocks() + 30_000 < full, shrinks);
+    }
+}
+
+#[test]
+fn a_damaged_inode_fails_alone() {
+    let Some(site) = Site::new(&["mke2fs", "debugfs"]) else { return };
+    site.sh(&format!(
+        "mkdir tree; for name in a b c; do echo $name >tree/$name; done
+        mke2fs -q -t ext4 -O metadata_csum -d tree image 16M
+        debugfs -w -R 'set_inode_field b checksum 0x1234' image
+        sectorlock encrypt image vault --key-file key {CHEAP_KDF}"
+    ));
+    site.mount("--map-owner");
+    site.sh(
+        "test \"$(ls m | xargs)\" = 'a b c lost+found'; fails Input/output cat m/b; grep c m/c",
+    );
+    site.run("status m").says("damaged");
+    site.try_unmount().succeeds().says("damaged");
+}

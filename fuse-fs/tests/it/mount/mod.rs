@@ -1,0 +1,13 @@
+//! Real mounts, judged by the kernel, e2fsck, pjdfstest, fsx and everyday programs.
+
+mod access;
+mod crashes;
+mod ending;
+mod hosts;
+mod judges;
+mod linux;
+mod raw;
+mod scale;
+mod site;
+mod starting;
+mod surface;
