@@ -1,0 +1,247 @@
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::{fmt, io};
+
+use sectorlock_block::{self as block, BlockDevice, Operation, check_read, check_write};
+
+use crate::format::write_zeros;
+use crate::geometry::GRAIN;
+use crate::home::Home;
+use crate::journal::Recovery;
+use crate::store::Store;
+use crate::{Error, JournalState, Layout, Result, SectorAuthenticator, Sectors, superblock};
+
+/// A long request moves in pieces of this size, so that the cryptography and the copy to or from
+/// the device meet in the processor's cache.
+const PIECE: usize = 256 << 10;
+
+thread_local! {
+    /// Sealed data and tags in transit. It grows to a piece with its tags at most, and is reused.
+    static SCRATCH: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
+
+/// How to open a volume. Opening never writes to the device.
+#[derive(Clone, Debug, Default)]
+pub struct OpenOptions {
+    no_journal: bool,
+    read_only: bool,
+}
+
+impl OpenOptions {
+    /// With the journal, and for writing if the device allows.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Chooses whether writes go through the journal.
+    ///
+    /// Without it they are written once and not twice, but a crash can part a sector from its tag.
+    /// That sector is then unreadable, and even what had been flushed to it is lost.
+    #[must_use]
+    pub fn journal(self, journal: bool) -> Self {
+        Self { no_journal: !journal, ..self }
+    }
+
+    /// Chooses whether writes are refused, even if the device takes them.
+    #[must_use]
+    pub fn read_only(self, read_only: bool) -> Self {
+        Self { read_only, ..self }
+    }
+
+    /// Reads the journal of the volume that `layout` describes, and opens it.
+    ///
+    /// # Errors
+    /// If the device is too short or fails, or `authenticator` has tags of another size; or
+    /// [`Error::DamagedJournal`].
+    pub fn open(
+        &self,
+        device: impl BlockDevice + 'static,
+        layout: &Layout,
+        authenticator: impl SectorAuthenticator + 'static,
+    ) -> Result<IntegrityDevice> {
+        self.open_boxed(Box::new(device), layout, Box::new(authenticator))
+    }
+
+    fn open_boxed(
+        &self,
+        device: Box<dyn BlockDevice>,
+        layout: &Layout,
+        authenticator: Box<dyn SectorAuthenticator>,
+    ) -> Result<IntegrityDevice> {
+        layout.check(device.size(), &*authenticator)?;
+        let read_only = self.read_only || device.is_read_only();
+        let home = Home::new(device, layout.geometry);
+        let blocks = layout.size / layout.sector_size() as u64;
+        let recovery = Recovery::scan(home.device(), layout.geometry, blocks)?;
+        if !read_only && !recovery.may_replay() {
+            return Err(Error::DamagedJournal);
+        }
+        Ok(IntegrityDevice {
+            journal_state: recovery.state(),
+            store: Store::new(home, recovery, !self.no_journal),
+            authenticator,
+            size: layout.size.into(),
+            layout: layout.clone(),
+            read_only,
+        })
+    }
+}
+
+/// The data of a volume, as a block device on which every read is checked.
+///
+/// A read that meets a bad tag fails with the sector's offset and leaves zeros in the buffer.
+/// Other sectors stay readable, and writing the bad one heals it.
+///
+/// Up to 8 MiB of writes wait in memory until a [`flush`](BlockDevice::flush). After one write or
+/// flush has failed, all do. [`resize`](BlockDevice::resize) takes multiples of 4096 bytes, and
+/// writes every new sector. There is no discard. Dropping the device [settles](Self::settle) it.
+pub struct IntegrityDevice {
+    store: Store,
+    authenticator: Box<dyn SectorAuthenticator>,
+    layout: Layout,
+    size: AtomicU64,
+    journal_state: JournalState,
+    read_only: bool,
+}
+
+impl IntegrityDevice {
+    /// The layout, with today's size.
+    pub fn layout(&self) -> Layout {
+        Layout { size: self.size(), ..self.layout.clone() }
+    }
+
+    /// What the journal held at opening.
+    pub fn journal_state(&self) -> JournalState {
+        self.journal_state
+    }
+
+    /// Flushes, and empties the journal, as a clean close does. The device stays usable.
+    ///
+    /// If nothing has been written since opening or since the last call, nothing is written now.
+    ///
+    /// # Errors
+    /// Failed I/O. What an earlier flush made durable is still safe.
+    pub fn settle(&self) -> block::Result<()> {
+        self.store.settle()
+    }
+
+    fn tags_for(&self, length: usize) -> usize {
+        length / self.sector_size() * self.layout.tag_size()
+    }
+
+    fn read_piece(&self, offset: u64, data: &mut [u8], tags: &mut [u8]) -> Result<()> {
+        self.store.read(offset / self.sector_size() as u64, data, tags)?;
+        self.authenticator.open(Sectors::new(offset, self.sector_size())?, data, tags)
+    }
+
+    fn write_piece(&self, offset: u64, data: &[u8], scratch: &mut [u8]) -> Result<()> {
+        let (sealed, tags) = scratch.split_at_mut(data.len());
+        let tags = &mut tags[..self.tags_for(data.len())];
+        self.authenticator.seal(Sectors::new(offset, self.sector_size())?, data, sealed, tags)?;
+        Ok(self.store.write(offset / self.sector_size() as u64, sealed, tags)?)
+    }
+
+    fn block_error(&self, operation: Operation, offset: u64, error: Error) -> block::Error {
+        match error {
+            Error::Device(error) => error,
+            Error::Authentication { index } => block::Error::Authentication {
+                offset: offset + (index * self.sector_size()) as u64,
+            },
+            other => block::Error::io(operation, offset, io::Error::other(other)),
+        }
+    }
+}
+
+fn with_scratch<T>(length: usize, work: impl FnOnce(&mut [u8]) -> T) -> T {
+    // Taken, not borrowed: the device underneath may be another of ours.
+    let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
+    scratch.resize(scratch.len().max(length), 0);
+    let result = work(&mut scratch);
+    let _ = SCRATCH.try_with(|cell| cell.set(scratch));
+    result
+}
+
+impl BlockDevice for IntegrityDevice {
+    fn size(&self) -> u64 {
+        self.size.load(Ordering::Acquire)
+    }
+
+    fn sector_size(&self) -> usize {
+        self.layout.sector_size()
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.read_only || self.store.home().device().is_read_only()
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> block::Result<()> {
+        check_read(self, offset, buffer.len() as u64)?;
+        with_scratch(self.tags_for(buffer.len().min(PIECE)), |scratch| {
+            (offset..).step_by(PIECE).zip(buffer.chunks_mut(PIECE)).try_for_each(|(at, piece)| {
+                self.read_piece(at, piece, &mut scratch[..self.tags_for(piece.len())])
+                    .map_err(|error| self.block_error(Operation::Read, at, error))
+            })
+        })
+        .inspect_err(|_| buffer.fill(0))
+    }
+
+    fn write_at(&self, offset: u64, data: &[u8]) -> block::Result<()> {
+        check_write(self, offset, data.len() as u64)?;
+        let longest = data.len().min(PIECE);
+        with_scratch(longest + self.tags_for(longest), |scratch| {
+            (offset..).step_by(PIECE).zip(data.chunks(PIECE)).try_for_each(|(at, piece)| {
+                self.write_piece(at, piece, scratch)
+                    .map_err(|error| self.block_error(Operation::Write, at, error))
+            })
+        })
+    }
+
+    fn flush(&self) -> block::Result<()> {
+        if self.read_only { Ok(()) } else { self.store.flush() }
+    }
+
+    /// The superblock never counts a sector that is missing or has no tag, whenever a crash comes.
+    fn resize(&self, size: u64) -> block::Result<()> {
+        check_write(self, 0, 0)?;
+        let (old_size, geometry) = (self.size(), self.layout.geometry);
+        if size == 0 || !size.is_multiple_of(GRAIN) {
+            return Err(block::Error::Unaligned {
+                offset: 0,
+                length: size,
+                sector_size: GRAIN as usize,
+            });
+        }
+        if size == old_size {
+            return Ok(());
+        }
+        let too_large = || block::Error::io(Operation::Resize, size, io::ErrorKind::FileTooLarge);
+        let end = geometry.device_size(size).ok_or_else(too_large)?;
+        let (home, device) = (self.store.home(), self.store.home().device());
+        // New sectors bypass the journal, which must hold nothing for them from a larger past.
+        self.store.recover()?;
+        self.store.settle()?;
+        if end > device.size() {
+            device.resize(end)?;
+        }
+        write_zeros(home, &*self.authenticator, old_size..size, &mut |_| {})
+            .map_err(|error| self.block_error(Operation::Resize, size, error))?;
+        device.flush()?;
+        superblock::set_size(device, geometry.start, size)?;
+        device.flush()?;
+        self.size.store(size, Ordering::Release);
+        if size < old_size { device.resize(end) } else { Ok(()) }
+    }
+}
+
+impl Drop for IntegrityDevice {
+    fn drop(&mut self) {
+        // Whoever needs to know has called `flush` or `settle`.
+        let _ = self.settle();
+    }
+}
+
+impl fmt::Debug for IntegrityDevice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("IntegrityDevice").field("layout", &self.layout()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,50 @@
+//! Authenticated disk sectors in the format of Linux's dm-integrity, with its journal.
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use sectorlock_block::{BlockDevice, Error, MemoryDevice};
+//! use sectorlock_integrity::{
+//!     Aead, AeadAlgorithm, FormatOptions, Iv, OpenOptions, SectorAuthenticator,
+//! };
+//!
+//! let disk = Arc::new(MemoryDevice::new(2 << 20));
+//! let gcm = Aead::new(AeadAlgorithm::AesGcm, &[7; 32], Iv::Random)?;
+//! let layout = FormatOptions::new(gcm.tag_size()).plan(disk.size())?;
+//! layout.format(&disk, &gcm, &mut |_done| {})?;
+//!
+//! let device = OpenOptions::new().open(disk.clone(), &layout, gcm)?;
+//! device.write_at(8192, &[1; 4096])?;
+//! device.settle()?;
+//!
+//! // Someone changes the disk behind our back.
+//! disk.write_at(layout.data_offset(8192), &[0; 512])?;
+//! let read = device.read_at(8192, &mut [0; 4096]);
+//! assert!(matches!(read, Err(Error::Authentication { offset: 8192 })));
+//! # Ok::<(), sectorlock_integrity::Error>(())
+//! ```
+//!
+//! A [`SectorAuthenticator`] makes and checks tags: [`Aead`] and [`EncryptThenMac`] encrypt too,
+//! and [`Checksum`] does not. A [`Layout`] says where sectors, tags and the journal lie.
+//! [`IntegrityDevice`] joins the two.
+
+mod device;
+mod error;
+mod format;
+mod geometry;
+mod home;
+mod journal;
+mod layout;
+mod sectors;
+mod store;
+mod superblock;
+
+pub use device::{IntegrityDevice, OpenOptions};
+pub use error::{Error, Result};
+pub use format::FormatOptions;
+pub use journal::JournalState;
+pub use layout::Layout;
+pub use sectors::{
+    Aead, AeadAlgorithm, Checksum, ChecksumAlgorithm, EncryptThenMac, Hash, Iv,
+    SectorAuthenticator, Sectors,
+};

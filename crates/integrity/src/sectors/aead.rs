@@ -1,0 +1,177 @@
+use std::fmt;
+
+use aes::{Aes128, Aes192, Aes256};
+use aes_gcm::aead::consts::{U12, U16};
+use aes_gcm::aead::inout::InOutBuf;
+use aes_gcm::{AeadInOut, AesGcm, KeyInit};
+#[cfg(feature = "gcm-siv")]
+use aes_gcm_siv::AesGcmSiv;
+use chacha20poly1305::ChaCha20Poly1305;
+
+use super::aegis::Aegis128;
+use super::iv::Framing;
+use super::{Iv, SectorAuthenticator, Sectors};
+use crate::{Error, Result};
+
+const MAC_SIZE: usize = 16;
+
+/// A cipher that encrypts and authenticates in one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum AeadAlgorithm {
+    /// AES-GCM, with a key of 16, 24 or 32 bytes and an IV of 12.
+    AesGcm,
+    /// ChaCha20-Poly1305 as in RFC 8439, with a key of 32 bytes and an IV of 12.
+    ChaCha20Poly1305,
+    /// AEGIS-128 (not 128L), with a key and an IV of 16 bytes.
+    Aegis128,
+    /// AES-GCM-SIV as in RFC 8452, with a key of 16 or 32 bytes and an IV of 12. Linux lacks it.
+    #[cfg(feature = "gcm-siv")]
+    AesGcmSiv,
+}
+
+impl AeadAlgorithm {
+    /// The sizes of key that it takes, in bytes, from the smallest up.
+    pub fn key_sizes(self) -> &'static [usize] {
+        match self {
+            Self::AesGcm => &[16, 24, 32],
+            Self::ChaCha20Poly1305 => &[32],
+            Self::Aegis128 => &[16],
+            #[cfg(feature = "gcm-siv")]
+            Self::AesGcmSiv => &[16, 32],
+        }
+    }
+
+    /// The bytes that it stores for each sector.
+    pub fn tag_size(self, iv: Iv) -> usize {
+        self.framing(iv).tag_size()
+    }
+
+    fn framing(self, iv: Iv) -> Framing {
+        Framing { iv, iv_size: if self == Self::Aegis128 { 16 } else { 12 }, mac_size: MAC_SIZE }
+    }
+}
+
+impl fmt::Display for AeadAlgorithm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::AesGcm => "AES-GCM",
+            Self::ChaCha20Poly1305 => "ChaCha20-Poly1305",
+            Self::Aegis128 => "AEGIS-128",
+            #[cfg(feature = "gcm-siv")]
+            Self::AesGcmSiv => "AES-GCM-SIV",
+        })
+    }
+}
+
+/// Sectors under an [`AeadAlgorithm`], as dm-crypt applies it. Its keys are wiped on drop.
+pub struct Aead {
+    keys: Keys,
+    framing: Framing,
+}
+
+/// Nothing is boxed, so that a caller can keep all of it in locked memory.
+#[allow(clippy::large_enum_variant)]
+enum Keys {
+    Gcm128(AesGcm<Aes128, U12>),
+    Gcm192(AesGcm<Aes192, U12>),
+    Gcm256(AesGcm<Aes256, U12>),
+    ChaCha(ChaCha20Poly1305),
+    Aegis(Aegis128),
+    #[cfg(feature = "gcm-siv")]
+    Siv128(AesGcmSiv<Aes128>),
+    #[cfg(feature = "gcm-siv")]
+    Siv256(AesGcmSiv<Aes256>),
+}
+
+/// The cipher for a single sector. Callers give it the lengths that it needs.
+pub(super) trait OneSector {
+    fn encrypt(&self, iv: &[u8], extra: &[u8], plain: &[u8], sealed: &mut [u8]) -> [u8; MAC_SIZE];
+
+    /// If the sector is bad, `data` may hold anything afterwards.
+    fn decrypt(&self, iv: &[u8], extra: &[u8], data: &mut [u8], mac: &[u8]) -> bool;
+}
+
+impl<A: AeadInOut<NonceSize = U12, TagSize = U16>> OneSector for A {
+    fn encrypt(&self, iv: &[u8], extra: &[u8], plain: &[u8], sealed: &mut [u8]) -> [u8; MAC_SIZE] {
+        let iv = iv.try_into().expect("the framing gives twelve bytes");
+        let buffers = InOutBuf::new(plain, sealed).expect("both are a sector");
+        self.encrypt_inout_detached(iv, extra, buffers).expect("a sector is not too long").into()
+    }
+
+    fn decrypt(&self, iv: &[u8], extra: &[u8], data: &mut [u8], mac: &[u8]) -> bool {
+        let (Ok(iv), Ok(mac)) = (iv.try_into(), mac.try_into()) else { return false };
+        self.decrypt_inout_detached(iv, extra, data.into(), mac).is_ok()
+    }
+}
+
+impl Aead {
+    /// Expands `key`.
+    ///
+    /// # Errors
+    /// [`Error::InvalidInput`] if its length is not among [`AeadAlgorithm::key_sizes`].
+    pub fn new(algorithm: AeadAlgorithm, key: &[u8], iv: Iv) -> Result<Self> {
+        fn keyed<A: KeyInit>(key: &[u8]) -> Option<A> {
+            A::new_from_slice(key).ok()
+        }
+        let keys = match (algorithm, key.len()) {
+            (AeadAlgorithm::AesGcm, 16) => keyed(key).map(Keys::Gcm128),
+            (AeadAlgorithm::AesGcm, 24) => keyed(key).map(Keys::Gcm192),
+            (AeadAlgorithm::AesGcm, _) => keyed(key).map(Keys::Gcm256),
+            (AeadAlgorithm::ChaCha20Poly1305, _) => keyed(key).map(Keys::ChaCha),
+            (AeadAlgorithm::Aegis128, _) => Aegis128::new(key).map(Keys::Aegis),
+            #[cfg(feature = "gcm-siv")]
+            (AeadAlgorithm::AesGcmSiv, 16) => keyed(key).map(Keys::Siv128),
+            #[cfg(feature = "gcm-siv")]
+            (AeadAlgorithm::AesGcmSiv, _) => keyed(key).map(Keys::Siv256),
+        };
+        let refused = || Error::invalid(format!("{algorithm} takes no key of {} bytes", key.len()));
+        Ok(Self { keys: keys.ok_or_else(refused)?, framing: algorithm.framing(iv) })
+    }
+
+    fn cipher(&self) -> &dyn OneSector {
+        match &self.keys {
+            Keys::Gcm128(cipher) => cipher,
+            Keys::Gcm192(cipher) => cipher,
+            Keys::Gcm256(cipher) => cipher,
+            Keys::ChaCha(cipher) => cipher,
+            Keys::Aegis(cipher) => cipher,
+            #[cfg(feature = "gcm-siv")]
+            Keys::Siv128(cipher) => cipher,
+            #[cfg(feature = "gcm-siv")]
+            Keys::Siv256(cipher) => cipher,
+        }
+    }
+}
+
+impl SectorAuthenticator for Aead {
+    fn tag_size(&self) -> usize {
+        self.framing.tag_size()
+    }
+
+    fn seal(&self, at: Sectors, plain: &[u8], sealed: &mut [u8], tags: &mut [u8]) -> Result<()> {
+        at.count([plain.len(), sealed.len()], tags.len(), self.tag_size())?;
+        self.framing.draw_ivs(tags)?;
+        let sectors = plain.chunks_exact(at.size()).zip(sealed.chunks_exact_mut(at.size()));
+        let tags = tags.chunks_exact_mut(self.tag_size());
+        for (index, ((plain, sealed), tag)) in sectors.zip(tags).enumerate() {
+            let extra = self.framing.associated_data(at, index, tag);
+            let mac = self.cipher().encrypt(extra.iv(), extra.bytes(), plain, sealed);
+            tag[..MAC_SIZE].copy_from_slice(&mac);
+        }
+        Ok(())
+    }
+
+    fn open(&self, at: Sectors, data: &mut [u8], tags: &[u8]) -> Result<()> {
+        at.verify(data, tags, self.tag_size(), |index, sector, tag| {
+            let extra = self.framing.associated_data(at, index, tag);
+            self.cipher().decrypt(extra.iv(), extra.bytes(), sector, &tag[..MAC_SIZE])
+        })
+    }
+}
+
+impl fmt::Debug for Aead {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Aead").field("iv", &self.framing.iv).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,103 @@
+use std::fmt;
+
+use super::hash::{Hasher, MAX_DIGEST};
+use super::{Hash, SectorAuthenticator, Sectors, same};
+use crate::{Error, Layout, Result};
+
+/// What makes the tags of a volume that is not encrypted. The volume does not record it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ChecksumAlgorithm {
+    /// CRC32C, which finds accidents. Anyone can forge it.
+    Crc32c,
+    /// A hash, which finds accidents. Anyone can forge it.
+    Hash(Hash),
+    /// An HMAC, which only those with the key can make.
+    Hmac(Hash),
+}
+
+impl ChecksumAlgorithm {
+    /// The size of a whole tag in bytes. A volume may cut its tags short, or pad them with zeros.
+    pub fn tag_size(self) -> usize {
+        match self {
+            Self::Crc32c => 4,
+            Self::Hash(hash) | Self::Hmac(hash) => hash.size(),
+        }
+    }
+
+    /// Whether it takes a key.
+    pub fn is_keyed(self) -> bool {
+        matches!(self, Self::Hmac(_))
+    }
+}
+
+/// Tags with no encryption, as integritysetup makes them.
+pub struct Checksum {
+    /// `None` is CRC32C.
+    hasher: Option<Hasher>,
+    salt: Option<[u8; 16]>,
+    tag_size: usize,
+}
+
+impl Checksum {
+    /// Takes the salt and the size of a tag from `layout`. `key` is empty except for an HMAC.
+    ///
+    /// # Errors
+    /// [`Error::InvalidInput`] if a key is missing or out of place.
+    pub fn new(algorithm: ChecksumAlgorithm, key: &[u8], layout: &Layout) -> Result<Self> {
+        let hasher = match (algorithm, key) {
+            (ChecksumAlgorithm::Hmac(_), []) => return Err(Error::invalid("an HMAC needs a key")),
+            (ChecksumAlgorithm::Hmac(hash), key) => Some(Hasher::hmac(hash, key)),
+            (_, [_, ..]) => return Err(Error::invalid("only an HMAC takes a key")),
+            (ChecksumAlgorithm::Hash(hash), []) => Some(Hasher::plain(hash)),
+            (ChecksumAlgorithm::Crc32c, []) => None,
+        };
+        Ok(Self { hasher, salt: layout.salt, tag_size: layout.tag_size() })
+    }
+
+    fn make_tag(&self, number: u64, sector: &[u8], tag: &mut [u8]) {
+        let salt = self.salt.as_ref().map_or(&[][..], |salt| salt);
+        let parts = [salt, &number.to_le_bytes(), sector];
+        let mut digest = [0; MAX_DIGEST];
+        match &self.hasher {
+            Some(hasher) => digest = hasher.digest(&parts),
+            None => {
+                let crc = parts.into_iter().fold(0, crc32c::crc32c_append);
+                digest[..4].copy_from_slice(&crc.to_le_bytes());
+            }
+        }
+        let (kept, padding) = tag.split_at_mut(self.tag_size.min(MAX_DIGEST));
+        kept.copy_from_slice(&digest[..kept.len()]);
+        padding.fill(0);
+    }
+}
+
+impl SectorAuthenticator for Checksum {
+    fn tag_size(&self) -> usize {
+        self.tag_size
+    }
+
+    fn seal(&self, at: Sectors, plain: &[u8], sealed: &mut [u8], tags: &mut [u8]) -> Result<()> {
+        at.count([plain.len(), sealed.len()], tags.len(), self.tag_size)?;
+        sealed.copy_from_slice(plain);
+        let sectors = sealed.chunks_exact(at.size()).zip(tags.chunks_exact_mut(self.tag_size));
+        for (index, (sector, tag)) in sectors.enumerate() {
+            self.make_tag(at.number(index), sector, tag);
+        }
+        Ok(())
+    }
+
+    fn open(&self, at: Sectors, data: &mut [u8], tags: &[u8]) -> Result<()> {
+        let mut expected = vec![0; self.tag_size];
+        at.verify(data, tags, self.tag_size, |index, sector, tag| {
+            self.make_tag(at.number(index), sector, &mut expected);
+            same(&expected, tag)
+        })
+    }
+}
+
+impl fmt::Debug for Checksum {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Checksum").field("tag_size", &self.tag_size).finish_non_exhaustive()
+    }
+}

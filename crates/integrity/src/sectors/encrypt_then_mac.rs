@@ -1,0 +1,89 @@
+use std::fmt;
+
+use sectorlock_modes::{SectorCipher, Tweak, Tweaks};
+
+use super::hash::Hasher;
+use super::iv::Framing;
+use super::{Hash, Iv, SectorAuthenticator, Sectors, same};
+use crate::{Error, Result};
+
+/// A sector cipher such as XTS, then an HMAC of the sector's number, its IV and the ciphertext.
+///
+/// This is Linux's `authenc`. The IV is the cipher's tweak, and nothing is decrypted before the
+/// whole run has passed.
+///
+/// ```
+/// use sectorlock_integrity::{EncryptThenMac, Hash, Iv, SectorAuthenticator};
+/// use sectorlock_modes::xts::XtsAes;
+///
+/// let key: [u8; 96] = std::array::from_fn(|i| i as u8);
+/// let xts = XtsAes::new(&key[..64])?;
+/// let sectors = EncryptThenMac::new(xts, Hash::Sha256, &key[64..], Iv::Plain64(0));
+/// assert_eq!(sectors.tag_size(), 32);
+/// # Ok::<(), sectorlock_modes::Error>(())
+/// ```
+pub struct EncryptThenMac<C> {
+    cipher: C,
+    mac: Hasher,
+    framing: Framing,
+}
+
+impl Hash {
+    /// The bytes that [`EncryptThenMac`] stores for each sector with this hash.
+    pub fn tag_size(self, iv: Iv) -> usize {
+        self.framing(iv).tag_size()
+    }
+
+    fn framing(self, iv: Iv) -> Framing {
+        Framing { iv, iv_size: size_of::<Tweak>(), mac_size: self.size() }
+    }
+}
+
+impl<C: SectorCipher> EncryptThenMac<C> {
+    /// `mac_key` must be independent of the cipher's key. LUKS2 makes it as long as a digest.
+    pub fn new(cipher: C, hash: Hash, mac_key: &[u8], iv: Iv) -> Self {
+        Self { cipher, mac: Hasher::hmac(hash, mac_key), framing: hash.framing(iv) }
+    }
+
+    fn tweaks(&self, at: Sectors, tags: &[u8]) -> Vec<Tweak> {
+        let tags = tags.chunks_exact(self.tag_size()).enumerate();
+        tags.map(|(index, tag)| self.framing.associated_data(at, index, tag).tweak()).collect()
+    }
+}
+
+impl<C: SectorCipher> SectorAuthenticator for EncryptThenMac<C> {
+    fn tag_size(&self) -> usize {
+        self.framing.tag_size()
+    }
+
+    fn seal(&self, at: Sectors, plain: &[u8], sealed: &mut [u8], tags: &mut [u8]) -> Result<()> {
+        at.count([plain.len(), sealed.len()], tags.len(), self.tag_size())?;
+        self.framing.draw_ivs(tags)?;
+        self.cipher
+            .encrypt_to(plain, sealed, at.size(), Tweaks::list(&self.tweaks(at, tags)))
+            .map_err(Error::invalid)?;
+        let sectors = sealed.chunks_exact(at.size()).zip(tags.chunks_exact_mut(self.tag_size()));
+        for (index, (sector, tag)) in sectors.enumerate() {
+            let extra = self.framing.associated_data(at, index, tag);
+            let mac = &self.mac.digest(&[extra.bytes(), sector])[..self.framing.mac_size];
+            tag[..mac.len()].copy_from_slice(mac);
+        }
+        Ok(())
+    }
+
+    fn open(&self, at: Sectors, data: &mut [u8], tags: &[u8]) -> Result<()> {
+        at.verify(data, tags, self.tag_size(), |index, sector, tag| {
+            let extra = self.framing.associated_data(at, index, tag);
+            let mac = &self.mac.digest(&[extra.bytes(), sector])[..self.framing.mac_size];
+            same(mac, &tag[..mac.len()])
+        })?;
+        let tweaks = self.tweaks(at, tags);
+        self.cipher.decrypt(data, at.size(), Tweaks::list(&tweaks)).map_err(Error::invalid)
+    }
+}
+
+impl<C> fmt::Debug for EncryptThenMac<C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("EncryptThenMac").field("iv", &self.framing.iv).finish_non_exhaustive()
+    }
+}

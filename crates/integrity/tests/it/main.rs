@@ -1,0 +1,8 @@
+//! Authenticated sectors on their own. The volume crate has the tests against Linux.
+
+mod crashes;
+mod damage;
+mod device;
+mod layout;
+mod support;
+mod tampering;
