@@ -64,6 +64,11 @@ impl PowerCutDevice {
         self.history.lock().events.len()
     }
 
+    /// Whether the request at `moment` was a flush. Just before one, the most is at stake.
+    pub fn is_flush(&self, moment: usize) -> bool {
+        matches!(self.history.lock().events.get(moment), Some(Event::Flush))
+    }
+
     /// What a power cut at `moment` could have left. `seed` chooses which writes since the last
     /// flush are kept, dropped or torn at 512 bytes, and in what order they land.
     pub fn cut(&self, moment: usize, seed: u64) -> MemoryDevice {

@@ -226,7 +226,7 @@ fn blank_superblock(
     s.hash_seed.copy_from_slice(&random[16..32]);
     s.hash_seed = options.time.and(options.uuid).unwrap_or(s.hash_seed);
     s.def_hash_version = HALF_MD4;
-    s.flags.set(superblock::FLAG_UNSIGNED_HASH);
+    s.flags.set(superblock::FLAG_SIGNED_HASH); // as on x86, which some readers assume
     s.checksum_type = 1; // CRC32C
     s.edit_features(|features| {
         features.compatible = Compatible::EXT_ATTR | Compatible::DIR_INDEX;

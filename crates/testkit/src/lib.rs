@@ -14,6 +14,7 @@ pub use fastrand::Rng;
 pub use fixtures::{Fixture, kernel_fixture, manifest, shared, unpack};
 pub use judges::{KernelVm, assert_e2fsck_clean, kernel_vm, run, tool};
 use sha2::{Digest, Sha256};
+use tempfile::TempDir;
 
 /// Says that the calling test is skipped, or fails it if `SECTORLOCK_NO_SKIPS` is set.
 pub fn skip(reason: &str) {
@@ -39,6 +40,15 @@ pub fn seeded_bytes(seed: u64, length: usize) -> Vec<u8> {
 /// SHA-256 in lower-case hex, as manifests record it.
 pub fn sha256_hex(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
+}
+
+/// A temporary folder, in memory where possible, since tests flush far more often than users do.
+pub fn scratch_folder() -> TempDir {
+    const ROOM: u64 = 8 << 30;
+    let free =
+        rustix::fs::statvfs("/dev/shm").map_or(0, |memory| memory.f_bavail * memory.f_frsize);
+    let in_memory = if free >= ROOM { TempDir::new_in("/dev/shm").ok() } else { None };
+    in_memory.unwrap_or_else(|| TempDir::new().expect("a temporary folder"))
 }
 
 /// The top of the checkout.

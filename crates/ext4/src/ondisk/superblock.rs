@@ -13,6 +13,7 @@ pub(crate) const SIZE: usize = 1024;
 pub(crate) const MAGIC: u16 = 0xEF53;
 pub(crate) const STATE_CLEAN: u16 = 1;
 pub(crate) const STATE_ERRORS: u16 = 2;
+pub(crate) const FLAG_SIGNED_HASH: u32 = 1;
 pub(crate) const FLAG_UNSIGNED_HASH: u32 = 2;
 
 const CHECKSUM_AT: usize = std::mem::offset_of!(Superblock, checksum);

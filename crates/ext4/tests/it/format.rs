@@ -3,9 +3,7 @@
 use sectorlock_ext4::{Error, FormatOptions, NewNode, format, minimum_size};
 use sectorlock_testkit::seeded_bytes;
 
-use crate::image::Image;
-
-const MIB: u64 = 1 << 20;
+use crate::image::{Image, MIB};
 
 #[test]
 fn every_size_and_block_size_is_clean() {

@@ -1,4 +1,12 @@
-//! The filesystem against e2fsprogs, a model, and a device that loses power.
+//! The filesystem against e2fsprogs, the kernel, a second reader, a model, and devices that fail.
 
+mod attributes;
+mod damage;
+mod failures;
+mod foreign;
 mod format;
 mod image;
+mod kernel;
+mod limits;
+mod listing;
+mod model;
