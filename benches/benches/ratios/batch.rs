@@ -17,8 +17,9 @@ use crate::{agreed, run_each};
 pub(crate) const CHILD: &str = "child";
 const SHARED_LENGTH: usize = 16 << 20;
 
-/// How often a child encrypts its half for each request, so that the pipes cost next to nothing.
-const CHILD_PASSES: usize = 4;
+/// The passes in a round at that length. The children's pipes then cost next to nothing, and every
+/// entrant has the same chance to find its data in cache.
+const PASSES: usize = 4;
 
 pub(crate) fn threads(_: Kernel) {
     let job = Job::new(4096);
@@ -30,12 +31,15 @@ pub(crate) fn threads(_: Kernel) {
     for (length, Race { rates, .. }) in run_each(lengths, |length| {
         let both = [job.in_runs("serial", tuned(job)), job.in_runs("parallel", parallel())];
         let mut entrants = agreed(job, both);
-        entrants.extend((length == SHARED_LENGTH).then(two_processes));
+        if length == SHARED_LENGTH {
+            entrants = entrants.into_iter().map(repeated).chain([two_processes()]).collect();
+        }
         Race::new(entrants, Buffer::new(length, job.unit_size))
     }) {
-        print_pair(length, rates[0], rates[1]);
+        let passes = if length == SHARED_LENGTH { PASSES as f64 } else { 1.0 };
+        print_pair(length, passes * rates[0], passes * rates[1]);
         if let Some(processes) = rates.get(2) {
-            of_processes = rates[1] / (processes * CHILD_PASSES as f64);
+            of_processes = rates[1] / processes;
         }
     }
     let length = size_name(SHARED_LENGTH);
@@ -68,6 +72,10 @@ fn four_callers(cipher: &dyn SectorCipher) -> f64 {
     start.elapsed().as_secs_f64()
 }
 
+fn repeated(mut entrant: Entrant) -> Entrant {
+    Entrant::new(entrant.name.clone(), move |data| (0..PASSES).for_each(|_| entrant.run(data)))
+}
+
 fn tuned(job: Job) -> XtsAes {
     XtsAes::new(&job.key()).expect("a good key")
 }
@@ -91,7 +99,7 @@ pub(crate) fn child() {
     let mut work = job.in_runs(CHILD, tuned(job));
     let mut half = Buffer::new(SHARED_LENGTH / 2, job.unit_size);
     while stdin().read_exact(&mut [0]).is_ok() {
-        (0..CHILD_PASSES).for_each(|_| work.run(&mut half));
+        (0..PASSES).for_each(|_| work.run(&mut half));
         stdout().write_all(b"\n").expect("a live parent");
     }
 }
