@@ -81,25 +81,29 @@ pub(crate) fn alomari() -> Result<()> {
     type Rc6 = rc6::RC6<u32, U20, U32>;
     let threads = rayon::current_num_threads();
     heading(
-        &format!(
-            "Encrypting 8 MiB of 512-byte sectors under 256-bit keys, in GB/s, on {threads} threads"
-        ),
+        &format!("Encrypting 512-byte sectors under 256-bit keys, in MB/s, on {threads} threads"),
         &["Cipher", "Mode", "Serial", "Parallel", "Speed-up", "Efficiency"],
     );
-    let ciphers: [(&str, Shared, _); 3] = [
-        ("AES", Arc::new(XtsAes::new(&key(64))?), older_modes::<Aes>(32)?),
-        ("Twofish", Arc::new(Xts::<Twofish>::new(&key(64))?), older_modes::<Twofish>(32)?),
-        ("RC6", Arc::new(Xts::<Rc6>::new(&key(64))?), older_modes::<Rc6>(32)?),
+    // The `twofish` crate would take seconds over each pass of the longer buffer.
+    let ciphers: [(&str, usize, Shared, _); 3] = [
+        ("AES", 8 << 20, Arc::new(XtsAes::new(&key(64))?), older_modes::<Aes>(32)?),
+        (
+            "Twofish",
+            256 << 10,
+            Arc::new(Xts::<Twofish>::new(&key(64))?),
+            older_modes::<Twofish>(32)?,
+        ),
+        ("RC6", 8 << 20, Arc::new(Xts::<Rc6>::new(&key(64))?), older_modes::<Rc6>(32)?),
     ];
     let job = Job::new(SECTOR);
     let mut chart = BarChart::new(format!("Speed-up on {threads} threads"));
-    for (cipher, xts, [cbc, _, lrw]) in ciphers {
+    for (cipher, length, xts, [cbc, _, lrw]) in ciphers {
         let speed_ups = [("XTS", xts), ("CBC", cbc), ("LRW", lrw)].map(|(name, mode)| {
             let mut pair = [job.in_runs("serial", mode.clone()), job.in_runs("parallel", Parallel::new(mode))];
-            let rates = best_rates(&mut pair, &mut Buffer::new(8 << 20, SECTOR), Duration::from_millis(300));
-            let (serial, parallel, speed_up) = (rates[0], rates[1], rates[1] / rates[0]);
+            let rates = best_rates(&mut pair, &mut Buffer::new(length, SECTOR), Duration::from_millis(300));
+            let (serial, parallel, speed_up) = (1e3 * rates[0], 1e3 * rates[1], rates[1] / rates[0]);
             let efficiency = 100.0 * speed_up / threads as f64;
-            println!("| {cipher} | {name} | {serial:.3} | {parallel:.3} | {speed_up:.2} | {efficiency:.0}% |");
+            println!("| {cipher} | {name} | {serial:.1} | {parallel:.1} | {speed_up:.2} | {efficiency:.0}% |");
             (name.to_owned(), speed_up)
         });
         chart.group(cipher, speed_ups);

@@ -80,7 +80,7 @@ pub(crate) fn every_mode() -> Result<()> {
 }
 
 pub(crate) fn against_peers() -> Result<()> {
-    heading("Runs of 4096-byte sectors in GB/s", &["Mode", "Ours", "Peer, by sector", "Ratio"]);
+    heading("Runs of sectors in GB/s", &["Mode", "Sector", "Ours", "Peer, by sector", "Ratio"]);
     let row = |job: Job, ours: Entrant, peer: Option<Entrant>| {
         let Some(peer) = peer else { return };
         let mut pair = [ours, peer];
@@ -88,8 +88,9 @@ pub(crate) fn against_peers() -> Result<()> {
         let [ours, theirs] = rates_in_cache(&mut pair)[..] else { unreachable!() };
         let [mode, peer] = pair.map(|entrant| entrant.name);
         println!(
-            "| {mode} {} | {ours:.2} | {theirs:.2} {peer} | {:.2} |",
+            "| {mode}, {} | {} | {ours:.2} | {theirs:.2} {peer} | {:.2} |",
             job.name(),
+            job.unit_size,
             ours / theirs
         );
     };
@@ -102,13 +103,18 @@ pub(crate) fn against_peers() -> Result<()> {
         );
     }
 
-    let job = Job::new(4096);
-    let theirs = adiantum::Cipher::<XChaCha12, Aes256>::new_from_slice(&key).expect("32 bytes");
-    let theirs = Entrant::new("`adiantum` crate", move |data| {
-        for (sector, number) in data.chunks_exact_mut(job.unit_size).zip(0u128..) {
-            theirs.encrypt(sector, [number.to_le_bytes(), [0; 16]].as_flattened());
-        }
-    });
-    row(job, job.in_runs("Adiantum", Adiantum::<Aes>::new(&key, Stream::XChaCha12)?), Some(theirs));
+    for job in [4096, 512].map(Job::new) {
+        let theirs = adiantum::Cipher::<XChaCha12, Aes256>::new_from_slice(&key).expect("32 bytes");
+        let theirs = Entrant::new("`adiantum` crate", move |data| {
+            for (sector, number) in data.chunks_exact_mut(job.unit_size).zip(0u128..) {
+                theirs.encrypt(sector, [number.to_le_bytes(), [0; 16]].as_flattened());
+            }
+        });
+        row(
+            job,
+            job.in_runs("Adiantum", Adiantum::<Aes>::new(&key, Stream::XChaCha12)?),
+            Some(theirs),
+        );
+    }
     Ok(())
 }

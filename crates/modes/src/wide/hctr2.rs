@@ -2,7 +2,7 @@ use cipher::KeyInit;
 use cipher::consts::U16;
 use zeroize::Zeroizing;
 
-use super::{AnyTweak, IvHalf, Units, padded};
+use super::{AnyTweak, Units, long_iv, padded};
 use crate::support::batches::GROUP;
 use crate::support::masks::xor_keystream;
 use crate::support::polyval::Polyval;
@@ -13,8 +13,8 @@ const SIZES: UnitSizes = UnitSizes::new(BLOCK, MAX_UNIT);
 
 /// HCTR2 (Crowley, Huckleberry and Biggers, 2021): POLYVAL, a counter mode, and POLYVAL again.
 ///
-/// With a counter for tweaks it is dm-crypt's `aes-hctr2-plain64`. It is the wide mode to choose
-/// on a CPU with AES instructions.
+/// A sector's tweak is padded with zeros to 32 bytes, so with a counter it is dm-crypt's
+/// `aes-hctr2-plain64`. It is the wide mode to choose on a CPU with AES instructions.
 ///
 /// - **Protects** each unit as one block, with a proof.
 /// - **Leaks** which sectors changed, or returned to an earlier value.
@@ -24,7 +24,6 @@ const SIZES: UnitSizes = UnitSizes::new(BLOCK, MAX_UNIT);
 pub struct Hctr2<C> {
     cipher: C,
     keys: Keys,
-    half: IvHalf,
 }
 
 opaque_debug!(Hctr2<C>);
@@ -45,13 +44,7 @@ impl<C: BlockCipher<BlockSize = U16>> Hctr2<C> {
     pub fn from_cipher(cipher: C) -> Self {
         let derive = |number: u128| cipher.encrypted(number.to_le_bytes());
         let keys = Keys { hash: Polyval::new(derive(0)), l: Zeroizing::new(derive(1)) };
-        Self { cipher, keys, half: IvHalf::First }
-    }
-
-    /// Puts each sector's tweak in that half of the 32-byte IV.
-    #[must_use]
-    pub fn tweak_in(self, half: IvHalf) -> Self {
-        Self { half, ..self }
+        Self { cipher, keys }
     }
 }
 
@@ -62,7 +55,7 @@ impl<C: BlockCipher<BlockSize = U16>> SectorCipher for Hctr2<C> {
 
     fn process(&self, direction: Direction, run: Run<'_>) -> Result<()> {
         let work = |units: Units<'_>| self.keys.process(&self.cipher, direction, units);
-        self.half.for_each_group(run, SIZES, &work)
+        long_iv::for_each_group(run, SIZES, &work)
     }
 }
 

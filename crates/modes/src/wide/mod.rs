@@ -26,8 +26,6 @@ pub use eme::Eme;
 pub use eme2::Eme2;
 #[cfg(feature = "hctr2")]
 pub use hctr2::Hctr2;
-#[cfg(any(feature = "adiantum", feature = "hctr2"))]
-pub use long_iv::IvHalf;
 #[cfg(feature = "xcb")]
 pub use xcb::Xcb;
 

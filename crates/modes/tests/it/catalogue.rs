@@ -10,7 +10,7 @@ use sectorlock_modes::iv::{
 };
 use sectorlock_modes::narrow::{BitOrder, Cbc, Cfb, Ecb, Lrw, PlumbCbc, Xex};
 use sectorlock_modes::research::{ElephantScc, Mcb, Scc, Unswapped, one_key_xts};
-use sectorlock_modes::wide::{Adiantum, Cmc, Elephant, Eme, Eme2, Hctr2, IvHalf, Stream, Xcb};
+use sectorlock_modes::wide::{Adiantum, Cmc, Elephant, Eme, Eme2, Hctr2, Stream, Xcb};
 use sectorlock_modes::xts::{Xts, XtsAes};
 use sectorlock_modes::{Aes, BlockCipher, Result, SectorCipher, Tweak};
 use sectorlock_testkit::seeded_bytes;
@@ -135,17 +135,7 @@ fn iv_schemes() -> Vec<Mode> {
 
 fn wide_modes() -> Vec<Mode> {
     let (k, [e, e2, ..]) = (secret(), aes_functions());
-    let hctr2 = |half| Hctr2::<Aes>::new(&k[..32]).map(|mode| mode.tweak_in(half));
-    let adiantum = |name, half| {
-        let ours = Adiantum::<Aes>::new(&k[..32], Stream::XChaCha12);
-        let theirs = keyed::<adiantum::Cipher<XChaCha12, Aes256>>(&k[..32]);
-        mode(name, ours.map(|mode| mode.tweak_in(half)), move |t, p| {
-            let iv = if half == IvHalf::First { [t, 0] } else { [0, t] };
-            let mut unit = p.to_vec();
-            theirs.encrypt(&mut unit, iv.map(Block::to_le_bytes).as_flattened());
-            unit
-        })
-    };
+    let adiantum = keyed::<adiantum::Cipher<XChaCha12, Aes256>>(&k[..32]);
     vec![
         mode("CMC", Cmc::<Aes>::new(&k[..64]), move |t, p| wide::cmc(e, e2, t, p)),
         mode("EME", Eme::<Aes>::new(&k[..32]), move |t, p| wide::eme(e, t, p)),
@@ -153,10 +143,12 @@ fn wide_modes() -> Vec<Mode> {
             wide::eme2(e2, blocks(k)[0], blocks(k)[1], t, p)
         }),
         mode("XCB", Xcb::<Aes>::new(&k[..32]), move |t, p| wide::xcb(&k[..32], t, p)),
-        mode("HCTR2", hctr2(IvHalf::First), move |t, p| wide::hctr2(e, [t, 0], p)),
-        mode("HCTR2, second half", hctr2(IvHalf::Second), move |t, p| wide::hctr2(e, [0, t], p)),
-        adiantum("Adiantum", IvHalf::First),
-        adiantum("Adiantum, second half", IvHalf::Second),
+        mode("HCTR2", Hctr2::<Aes>::new(&k[..32]), move |t, p| wide::hctr2(e, [t, 0], p)),
+        mode("Adiantum", Adiantum::<Aes>::new(&k[..32], Stream::XChaCha12), move |t, p| {
+            let mut unit = p.to_vec();
+            adiantum.encrypt(&mut unit, [t, 0].map(Block::to_le_bytes).as_flattened());
+            unit
+        }),
         mode("Elephant", Elephant::<Aes>::new(&k[..64]), move |t, p| {
             narrow::cbc(e, e(t), &wide::diffuse(e2, [5, 3], t, p))
         }),

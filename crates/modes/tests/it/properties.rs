@@ -42,7 +42,7 @@ fn encrypted(mode: &Mode, plain: &[u8], size: usize, tweaks: Tweaks<'_>) -> Vec<
 }
 
 fn assert_equals_second_implementation(mode: &Mode, wish: usize, tweaks: &[Tweak]) {
-    let limit = if mode.name.starts_with("Adiantum") { LONGEST_ADIANTUM } else { wish };
+    let limit = if mode.name == "Adiantum" { LONGEST_ADIANTUM } else { wish };
     let size = nearest_size(mode, wish.min(limit));
     let plain = seeded_bytes(size as u64, size * tweaks.len());
     let mut data = encrypted(mode, &plain, size, Tweaks::list(tweaks));

@@ -7,7 +7,7 @@ use cipher::{KeyInit, KeyIvInit, StreamCipher};
 use zeroize::Zeroizing;
 
 use self::poly1305::Poly1305;
-use super::{AnyTweak, IvHalf, Units};
+use super::{AnyTweak, Units, long_iv};
 use crate::support::batches::GROUP;
 use crate::support::{BLOCK, Block, Engine, MAX_UNIT, keyed, opaque_debug};
 use crate::{BlockCipher, Direction, Error, Result, Run, SectorCipher, UnitSizes};
@@ -28,8 +28,8 @@ pub enum Stream {
 
 /// Adiantum (Crowley and Biggers, 2018): NH with Poly1305, XChaCha, and one block-cipher call.
 ///
-/// Over AES and with a counter for tweaks it is dm-crypt's `xchacha12,aes-adiantum-plain64`.
-/// It is the mode to choose on a CPU without AES instructions.
+/// A sector's tweak is padded with zeros to 32 bytes, so with a counter it is dm-crypt's
+/// `xchacha12,aes-adiantum-plain64`. It is the mode to choose on a CPU without AES instructions.
 ///
 /// - **Protects** each unit as one block, with a proof.
 /// - **Leaks** which sectors changed, or returned to an earlier value.
@@ -39,7 +39,6 @@ pub enum Stream {
 pub struct Adiantum<C> {
     cipher: C,
     keys: Keys,
-    half: IvHalf,
 }
 
 opaque_debug!(Adiantum<C>);
@@ -55,13 +54,7 @@ impl<C> Adiantum<C> {
     {
         let stream_key = key.try_into().map_err(|_| Error::KeyLength { length: key.len() })?;
         let (cipher_key, keys) = Keys::derive(stream_key, stream);
-        Ok(Self { cipher: keyed(cipher_key.as_flattened(), key)?, keys, half: IvHalf::First })
-    }
-
-    /// Puts each sector's tweak in that half of the 32-byte IV.
-    #[must_use]
-    pub fn tweak_in(self, half: IvHalf) -> Self {
-        Self { half, ..self }
+        Ok(Self { cipher: keyed(cipher_key.as_flattened(), key)?, keys })
     }
 }
 
@@ -72,7 +65,7 @@ impl<C: BlockCipher<BlockSize = U16>> SectorCipher for Adiantum<C> {
 
     fn process(&self, direction: Direction, run: Run<'_>) -> Result<()> {
         let work = |units: Units<'_>| self.keys.process(&self.cipher, direction, units);
-        self.half.for_each_group(run, SIZES, &work)
+        long_iv::for_each_group(run, SIZES, &work)
     }
 }
 
