@@ -13,8 +13,8 @@ use sectorlock_container::volume::{self, KdfOptions, Passphrase};
 use sectorlock_container::{CreateOptions, encrypt, encrypt_file};
 use sectorlock_testkit::{run, seeded_bytes};
 
-const MIB: usize = 384;
-const ROUNDS: usize = 5;
+const MIB: usize = 256;
+const ROUNDS: usize = 7;
 
 fn shell(script: &str, first: &Path, second: &Path) -> Command {
     let mut command = Command::new("sh");

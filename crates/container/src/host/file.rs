@@ -136,11 +136,15 @@ impl HostFile {
                 range.start
             )));
         }
-        let reserved = allocation != Allocation::Sparse
-            && reserve(file, range.clone()).on_host("reserve space for", &self.path)?;
-        let lengthened = reserved
-            || allocation != Allocation::Reserve
-                && is_done(rustix::fs::ftruncate(file, size)).on_host("lengthen", &self.path)?;
+        if allocation != Allocation::Sparse {
+            require_space(file, size - range.start).on_host("reserve space for", &self.path)?;
+        }
+        let lengthened = if allocation == Allocation::Reserve {
+            let outcome = rustix::io::retry_on_intr(|| system::reserve(file, range.clone()));
+            is_done(outcome).on_host("reserve space for", &self.path)?
+        } else {
+            is_done(rustix::fs::ftruncate(file, size)).on_host("lengthen", &self.path)?
+        };
         if !lengthened {
             write_zeros(file, range, progress).on_host("write to", &self.path)?;
         }
@@ -164,16 +168,15 @@ fn is_done(outcome: rustix::io::Result<()>) -> rustix::io::Result<bool> {
     }
 }
 
-/// Says whether the host could reserve the range.
-pub(super) fn reserve(file: &File, range: Range<u64>) -> rustix::io::Result<bool> {
-    // A doomed attempt would fill the host for a while, and fail other programs' writes.
-    if let Ok(host) = rustix::fs::fstatvfs(file)
-        && host.f_blocks > 0
-        && host.f_bfree.saturating_mul(host.f_frsize) < range.end - range.start
-    {
-        return Err(Errno::NOSPC);
+/// A doomed attempt would fill the host for a while, and fail other programs' writes.
+pub(super) fn require_space(file: &File, bytes: u64) -> rustix::io::Result<()> {
+    match rustix::fs::fstatvfs(file) {
+        // Some hosts report no size at all.
+        Ok(host) if host.f_blocks > 0 && host.f_bfree.saturating_mul(host.f_frsize) < bytes => {
+            Err(Errno::NOSPC)
+        }
+        _ => Ok(()),
     }
-    is_done(rustix::io::retry_on_intr(|| system::reserve(file, range.clone())))
 }
 
 fn write_zeros(file: &File, range: Range<u64>, progress: OnProgress<'_>) -> io::Result<()> {

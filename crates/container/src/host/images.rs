@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
-use super::file::reserve;
+use super::file::require_space;
 use super::target::{Target, is_block_device};
 use super::{HostFile, Identity, NewFile, system};
 use crate::block::{BlockDevice, MemoryDevice, Unaligned};
@@ -56,7 +56,7 @@ impl Payload {
             return Ok(device.flush()?);
         }
         let new = NewFile::create(path, overwrite)?;
-        reserve(new.file(), 0..size.max(1)).on_host("reserve space for", path)?;
+        require_space(new.file(), size).on_host("reserve space for", path)?;
         let mut behind = WriteBehind::new(new.file());
         drain(self.volume(), |offset, chunk| {
             new.file().write_all(chunk).on_host("write to", path)?;

@@ -47,9 +47,9 @@ pub(super) fn release_cache(file: &File, range: Range<u64>) {
     let _ = fs::fadvise(file, range.start, length, fs::Advice::DontNeed);
 }
 
-/// Lets a pipe hold a whole chunk, so that its two ends work at once rather than in turns.
+/// Lets a pipe hold several chunks, so that its two ends work at once rather than in turns.
 pub(super) fn widen_pipe(pipe: &File) {
-    let _ = rustix::pipe::fcntl_setpipe_size(pipe, crate::stream::CHUNK);
+    let _ = rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20);
 }
 
 /// The first run of data at or after `offset`.

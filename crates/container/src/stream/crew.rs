@@ -6,7 +6,7 @@ use std::thread::{self, Scope};
 use crate::Result;
 
 const MAX_WORKERS: usize = 4;
-const CHUNKS_PER_WORKER: usize = 2;
+const CHUNKS_PER_WORKER: usize = 4;
 
 pub(super) struct Chunk {
     pub(super) offset: u64,
@@ -32,7 +32,9 @@ struct Lane {
 
 impl<'a> Crew<'a> {
     pub(super) fn start(scope: &'a Scope<'a, '_>, work: Work<'a>) -> Self {
-        let workers = thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKERS);
+        // The calling thread needs a core too.
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let workers = (cores - 1).clamp(1, MAX_WORKERS);
         let lanes = (0..workers).map(|_| Lane::start(scope, work)).collect();
         Self { work, lanes, submitted: 0, collected: 0 }
     }

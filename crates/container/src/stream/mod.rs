@@ -14,7 +14,7 @@ use crate::block::BlockDevice;
 use crate::{Error, OnProgress, Payload, Result, Stage};
 
 /// Large enough for network filesystems, and small enough to stay in the processor's cache.
-pub(crate) const CHUNK: usize = 1 << 20;
+pub(crate) const CHUNK: usize = 256 << 10;
 
 impl Payload {
     /// Streams the whole decrypted payload to `output`, which needs no buffer of its own.
