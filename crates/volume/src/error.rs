@@ -1,6 +1,6 @@
 use std::io;
 
-use crate::Format;
+use crate::{Format, Integrity};
 
 /// The result of an operation on a volume.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -15,6 +15,13 @@ pub enum Error {
     /// The key does not match the header's digest.
     #[error("wrong key: it is not the key of this volume")]
     WrongVolumeKey,
+    /// No sector of a dm-integrity volume passes with this algorithm and key.
+    #[error(
+        "wrong {}: no sector matches its tag as {}",
+        if .0.is_hmac() { "key or algorithm" } else { "algorithm" },
+        .0.name()
+    )]
+    WrongTags(Integrity),
     /// The header has no key slot to try.
     #[error("the volume has no key slot left to try: only its volume key can open it")]
     NoKeySlots,
@@ -33,6 +40,9 @@ pub enum Error {
     /// The device holds no header that we know.
     #[error("no LUKS header was found")]
     Unrecognised,
+    /// The device is not the dm-integrity volume that was asked for.
+    #[error("no dm-integrity superblock was found")]
+    NoSuperblock,
     /// The device holds another format than the one asked for.
     #[error("this is a {found} volume, not {expected}")]
     WrongFormat {
@@ -60,6 +70,14 @@ pub enum Error {
     /// No copy of the header is usable, for the reason in the text.
     #[error("the header is damaged: {0}")]
     DamagedHeader(String),
+    /// The superblock of an authenticated payload is damaged, as the text says.
+    #[error("{0}")]
+    DamagedIntegrity(String),
+    /// The journal of an authenticated payload is damaged and holds writes.
+    #[error(
+        "the integrity journal is damaged and holds writes, so the volume opens only read-only"
+    )]
+    DamagedJournal,
     /// The device ends before the volume does.
     #[error("the container is truncated: it has {size} bytes, and needs at least {needed}")]
     Truncated {
@@ -133,13 +151,19 @@ impl Error {
     /// The class of this error.
     pub fn kind(&self) -> ErrorKind {
         match self {
-            Self::WrongPassphrase | Self::WrongVolumeKey | Self::NoKeySlots => ErrorKind::WrongKey,
+            Self::WrongPassphrase
+            | Self::WrongVolumeKey
+            | Self::WrongTags(_)
+            | Self::NoKeySlots => ErrorKind::WrongKey,
             Self::NotEnoughMemory { .. } => ErrorKind::NotEnoughMemory,
-            Self::Unrecognised | Self::WrongFormat { .. } | Self::DetachedHeader => {
-                ErrorKind::Unrecognised
-            }
+            Self::Unrecognised
+            | Self::NoSuperblock
+            | Self::WrongFormat { .. }
+            | Self::DetachedHeader => ErrorKind::Unrecognised,
             Self::Unsupported(_) | Self::Limit { .. } => ErrorKind::Unsupported,
             Self::DamagedHeader(_)
+            | Self::DamagedIntegrity(_)
+            | Self::DamagedJournal
             | Self::Truncated { .. }
             | Self::Device(sectorlock_block::Error::Authentication { .. }) => ErrorKind::Damaged,
             Self::TooSmall { .. }

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{Error, Kdf, Warning};
+use crate::{Error, Kdf, Overhead, Warning};
 
 /// A kind of volume.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,6 +13,8 @@ pub enum Format {
     Luks2,
     /// Plain dm-crypt, which has no header.
     Plain,
+    /// dm-integrity on its own: a tag for each sector, and no encryption.
+    Integrity,
 }
 
 impl Format {
@@ -22,6 +24,7 @@ impl Format {
             Self::Luks1 => "luks1",
             Self::Luks2 => "luks2",
             Self::Plain => "plain",
+            Self::Integrity => "integrity",
         }
     }
 }
@@ -32,6 +35,7 @@ impl fmt::Display for Format {
             Self::Luks1 => "LUKS1",
             Self::Luks2 => "LUKS2",
             Self::Plain => "plain dm-crypt",
+            Self::Integrity => "dm-integrity",
         })
     }
 }
@@ -40,7 +44,7 @@ impl FromStr for Format {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        [Self::Luks1, Self::Luks2, Self::Plain]
+        [Self::Luks1, Self::Luks2, Self::Plain, Self::Integrity]
             .into_iter()
             .find(|format| format.name().eq_ignore_ascii_case(name))
             .ok_or_else(|| Error::unsupported("the volume type", name))
@@ -67,9 +71,11 @@ pub struct Info {
     pub key_bits: Option<usize>,
     /// How sectors are authenticated, if they are.
     pub integrity: Option<String>,
+    /// The space that this takes, if the payload is there to tell it.
+    pub overhead: Option<Overhead>,
     /// The size of an encrypted sector in bytes.
     pub sector_size: usize,
-    /// Where the payload begins on the device, in bytes.
+    /// Where the payload begins on the device, in bytes. With tags, that is their superblock.
     pub payload_offset: u64,
     /// The size of the payload in bytes.
     pub payload_size: u64,

@@ -24,10 +24,12 @@
 //! | make a volume | [`CreateOptions`] |
 //! | open or describe one | [`OpenOptions`], with [`PlainOptions`] if it has no header |
 //! | read and write it | [`Volume`] as a block device, or [`Stream`] as a file |
+//! | detect changes to it | [`CreateOptions::integrity`] |
 //! | manage passphrases and header backups | [`LuksHeader`], [`restore_header`] |
 //!
 //! The crate opens no container and takes no lock: keeping a second writer away is up to you.
 
+mod authenticated;
 mod create;
 mod crypt;
 mod error;
@@ -42,6 +44,7 @@ mod stream;
 mod volume;
 mod warning;
 
+pub use authenticated::{Integrity, Overhead};
 pub use create::{CreateOptions, Plan};
 pub use crypt::{CipherSpec, SectorCrypt};
 pub use error::{Error, ErrorKind, Result};

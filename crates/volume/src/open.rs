@@ -3,8 +3,12 @@ use std::sync::Arc;
 
 use sectorlock_block::BlockDevice;
 
-use crate::crypt::Segment;
-use crate::{Credential, Error, Format, Info, LuksHeader, PlainOptions, Result, Volume, VolumeKey};
+use crate::authenticated::Standalone;
+use crate::volume::Payload;
+use crate::{
+    Credential, Error, Format, Info, Integrity, LuksHeader, PlainOptions, Result, Volume,
+    VolumeKey, Warning,
+};
 
 /// How to find and open a volume. Nothing here ever writes to a device.
 ///
@@ -24,7 +28,21 @@ pub struct OpenOptions {
     plain: PlainOptions,
     header: Option<DetachedHeader>,
     key_slot: Option<u32>,
-    read_only: bool,
+    integrity: Option<Integrity>,
+    access: Access,
+}
+
+/// What may be done to a payload, and how.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Access {
+    pub(crate) read_only: bool,
+    pub(crate) no_journal: bool,
+}
+
+impl Access {
+    pub(crate) fn warning(self, authenticated: bool) -> Option<Warning> {
+        (authenticated && self.no_journal && !self.read_only).then_some(Warning::NoJournal)
+    }
 }
 
 /// A volume's key, and how it was found.
@@ -50,14 +68,18 @@ impl fmt::Debug for DetachedHeader {
 }
 
 /// A volume of any format, before it is unlocked.
-trait Locked {
+pub(crate) trait Locked {
     fn info(&self) -> Result<Info>;
 
-    /// Makes every refusal that needs no key, and gives the payload's place and cipher.
-    fn payload(&self) -> Result<Segment>;
+    /// Makes every refusal that needs no key.
+    fn check(&self) -> Result<()>;
 
-    fn unlock(&self, credential: &Credential) -> Result<Unlocked>;
+    fn unlock(&self, credential: &Credential) -> Result<(Unlocked, Opener)>;
 }
+
+/// Turns the device into the plaintext, given the key that was unlocked with it.
+pub(crate) type Opener =
+    Box<dyn FnOnce(Box<dyn BlockDevice>, &VolumeKey, Access) -> Result<Payload>>;
 
 impl OpenOptions {
     /// Recognises LUKS1 and LUKS2, and opens for writing if the device allows.
@@ -77,6 +99,22 @@ impl OpenOptions {
         Self { plain, ..self.format(Format::Plain) }
     }
 
+    /// Looks for dm-integrity with no encryption, whose tags `integrity` made.
+    ///
+    /// An HMAC's key is the credential's bytes as they are. The other algorithms ignore it.
+    #[must_use]
+    pub fn integrity(self, integrity: Integrity) -> Self {
+        Self { integrity: Some(integrity), ..self.format(Format::Integrity) }
+    }
+
+    /// Chooses whether an authenticated volume is written through its journal, as by default.
+    ///
+    /// Without it, a crash in mid-write can leave sectors unreadable, even ones that were flushed.
+    #[must_use]
+    pub fn journal(self, journal: bool) -> Self {
+        Self { access: Access { no_journal: !journal, ..self.access }, ..self }
+    }
+
     /// Reads the header from `device`.
     #[must_use]
     pub fn header(self, device: impl BlockDevice + 'static) -> Self {
@@ -92,7 +130,7 @@ impl OpenOptions {
     /// Chooses whether the volume refuses writes, even if the device takes them.
     #[must_use]
     pub fn read_only(self, read_only: bool) -> Self {
-        Self { read_only, ..self }
+        Self { access: Access { read_only, ..self.access }, ..self }
     }
 
     /// Describes the volume, even one that we cannot open.
@@ -109,8 +147,10 @@ impl OpenOptions {
     /// As [`info`](Self::info), and if the payload is missing or uses a feature that we lack.
     pub fn check(&self, device: &dyn BlockDevice) -> Result<Info> {
         let locked = self.find(device)?;
-        locked.payload()?;
-        locked.info()
+        locked.check()?;
+        let mut info = locked.info()?;
+        info.warnings.extend(self.access.warning(info.integrity.is_some()));
+        Ok(info)
     }
 
     /// Finds the volume's key, and leaves the payload alone. With no header, any key passes.
@@ -118,7 +158,7 @@ impl OpenOptions {
     /// # Errors
     /// As [`info`](Self::info) and [`LuksHeader::unlock`].
     pub fn unlock(&self, device: &dyn BlockDevice, credential: &Credential) -> Result<Unlocked> {
-        self.find(device)?.unlock(credential)
+        Ok(self.find(device)?.unlock(credential)?.0)
     }
 
     /// Opens the volume.
@@ -135,17 +175,23 @@ impl OpenOptions {
 
     fn open_boxed(&self, device: Box<dyn BlockDevice>, credential: &Credential) -> Result<Volume> {
         let locked = self.find(&*device)?;
-        let segment = locked.payload()?;
-        let Unlocked { key, key_slot, info } = locked.unlock(credential)?;
+        locked.check()?;
+        let (Unlocked { key, key_slot, info }, open) = locked.unlock(credential)?;
         drop(locked);
-        Ok(Volume::new(segment.open(device, &key, self.read_only)?, info, key_slot))
+        Ok(Volume::new(open(device, &key, self.access)?, info, key_slot))
     }
 
     fn find<'a>(&'a self, device: &'a dyn BlockDevice) -> Result<Box<dyn Locked + 'a>> {
         let device_size = device.size();
-        if self.format == Some(Format::Plain) {
+        if let Some(format @ (Format::Plain | Format::Integrity)) = self.format {
             if self.header.is_some() || self.key_slot.is_some() {
-                return Err(Error::invalid("a plain volume has no header and no key slots"));
+                return Err(Error::invalid(format!(
+                    "a {format} volume has no header and no key slots"
+                )));
+            }
+            if format == Format::Integrity {
+                let integrity = self.integrity.unwrap_or(Integrity::Crc32c);
+                return Ok(Box::new(Standalone::read(device, integrity)?));
             }
             return Ok(Box::new(Plain { options: &self.plain, device_size }));
         }
@@ -155,7 +201,7 @@ impl OpenOptions {
             (Some(expected), found) if expected != found => {
                 Err(Error::WrongFormat { expected, found })
             }
-            _ => Ok(Box::new(Luks { header, key_slot: self.key_slot })),
+            _ => Ok(Box::new(Luks { header, device, key_slot: self.key_slot })),
         }
     }
 }
@@ -170,32 +216,39 @@ impl Locked for Plain<'_> {
         self.options.info(None, self.device_size)
     }
 
-    fn payload(&self) -> Result<Segment> {
+    fn check(&self) -> Result<()> {
         let segment = self.options.segment()?;
-        segment.check_fits(self.device_size).map(|()| segment)
+        segment.spec()?;
+        segment.check_fits(self.device_size)
     }
 
-    fn unlock(&self, credential: &Credential) -> Result<Unlocked> {
+    fn unlock(&self, credential: &Credential) -> Result<(Unlocked, Opener)> {
         let key = self.options.key(credential)?;
-        Ok(Unlocked { info: self.options.info(Some(&key), self.device_size)?, key, key_slot: None })
+        let info = self.options.info(Some(&key), self.device_size)?;
+        Ok((Unlocked { info, key, key_slot: None }, self.options.segment()?.into_opener()))
     }
 }
 
 struct Luks<'a> {
     header: LuksHeader<&'a dyn BlockDevice>,
+    device: &'a dyn BlockDevice,
     key_slot: Option<u32>,
 }
 
 impl Locked for Luks<'_> {
     fn info(&self) -> Result<Info> {
-        Ok(self.header.info())
+        Ok(self.header.info().with_layout_on(self.device))
     }
 
-    fn payload(&self) -> Result<Segment> {
-        self.header.payload()
+    fn check(&self) -> Result<()> {
+        self.header.check_payload()?;
+        let segment = self.header.segment();
+        segment.construction()?.map_or(Ok(()), |with| with.layout(segment, self.device).map(drop))
     }
 
-    fn unlock(&self, credential: &Credential) -> Result<Unlocked> {
-        self.header.unlock(credential, self.key_slot)
+    fn unlock(&self, credential: &Credential) -> Result<(Unlocked, Opener)> {
+        let unlocked = self.header.unlock(credential, self.key_slot)?;
+        let unlocked = Unlocked { info: unlocked.info.with_layout_on(self.device), ..unlocked };
+        Ok((unlocked, self.header.segment().clone().into_opener()))
     }
 }

@@ -1,21 +1,44 @@
 use std::fmt;
+use std::ops::Deref;
 
 use sectorlock_block::{self as block, BlockDevice};
+use sectorlock_integrity::{IntegrityDevice, JournalState};
 
-use crate::{Info, OpenOptions, Passphrase, Result, Stream};
+use crate::{Info, OpenOptions, Passphrase, Result, Stream, Warning};
 
 /// An open volume: a block device that holds the plaintext.
 ///
 /// It keeps no passphrase, and its expanded key is guarded as a [`VolumeKey`](crate::VolumeKey)
-/// is. Nothing is cached, so a write has reached the device underneath when it returns.
+/// is. A write has reached the device underneath when it returns, unless sectors are authenticated:
+/// then up to 8 MiB wait in memory for a flush.
 ///
 /// [`resize`](BlockDevice::resize) takes the new size of the payload, and resizes the device
 /// underneath unless that has the room already. [`discard`](BlockDevice::discard) is passed on,
 /// and so shows which parts of the volume are unused.
+///
+/// An authenticated volume has no discard, and its size is a multiple of 4096. A read that meets
+/// a bad tag fails with [`Authentication`](block::Error::Authentication), and writing heals it.
 pub struct Volume {
-    payload: Box<dyn BlockDevice>,
+    payload: Payload,
     info: Info,
     key_slot: Option<u32>,
+}
+
+/// The plaintext of a volume.
+pub(crate) enum Payload {
+    Encrypted(Box<dyn BlockDevice>),
+    Authenticated(Box<IntegrityDevice>),
+}
+
+impl Deref for Payload {
+    type Target = dyn BlockDevice;
+
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::Encrypted(device) => &**device,
+            Self::Authenticated(device) => &**device,
+        }
+    }
 }
 
 impl Volume {
@@ -27,13 +50,20 @@ impl Volume {
         OpenOptions::new().open(device, &Passphrase::new(passphrase).into())
     }
 
-    pub(crate) fn new(payload: Box<dyn BlockDevice>, info: Info, key_slot: Option<u32>) -> Self {
+    pub(crate) fn new(payload: Payload, mut info: Info, key_slot: Option<u32>) -> Self {
+        if matches!(&payload, Payload::Authenticated(device) if device.journal_state() == JournalState::Damaged)
+        {
+            info.warnings.push(Warning::DamagedJournal);
+        }
         Self { payload, info, key_slot }
     }
 
     /// The description from when it was opened, with today's size.
     pub fn info(&self) -> Info {
-        Info { payload_size: self.size(), ..self.info.clone() }
+        match &self.payload {
+            Payload::Encrypted(_) => Info { payload_size: self.size(), ..self.info.clone() },
+            Payload::Authenticated(device) => self.info.clone().with_layout(&device.layout()),
+        }
     }
 
     /// The key slot that opened it, if one did.
@@ -43,8 +73,23 @@ impl Volume {
 
     /// The largest payload that a device of `device_size` bytes could hold.
     pub fn payload_size_in(&self, device_size: u64) -> u64 {
+        if let Payload::Authenticated(device) = &self.payload {
+            return device.layout().capacity(device_size);
+        }
         let room = device_size.saturating_sub(self.info.payload_offset);
         room - room % self.sector_size() as u64
+    }
+
+    /// Empties the journal of an authenticated volume, as dropping it does, so that every sector is
+    /// durable in its own place. Any other volume is left alone.
+    ///
+    /// # Errors
+    /// Failed I/O. What an earlier flush made durable is still safe.
+    pub fn settle(&self) -> block::Result<()> {
+        match &self.payload {
+            Payload::Encrypted(_) => Ok(()),
+            Payload::Authenticated(device) => device.settle(),
+        }
     }
 
     /// Turns it into something to read, write and seek in, at any offset.

@@ -36,6 +36,12 @@ pub enum Warning {
         /// The sector size in bytes.
         sector_size: usize,
     },
+    /// Authenticated sectors are to be written without their journal.
+    NoJournal,
+    /// The journal of an authenticated payload holds sectors that no crash explains.
+    DamagedJournal,
+    /// The new volume has tags and no encryption.
+    NotEncrypted,
 }
 
 /// One of LUKS2's two header copies.
@@ -73,6 +79,17 @@ impl fmt::Display for Warning {
                  the container may be truncated"
             ),
             Self::WeakCipher { cipher, reason } => write!(f, "{cipher} is a weak choice: {reason}"),
+            Self::NoJournal => f.write_str(
+                "without the integrity journal, a crash in mid-write can leave sectors unreadable, \
+                 and lose even data that was synced",
+            ),
+            Self::DamagedJournal => f.write_str(
+                "the integrity journal is damaged, and Linux will refuse the volume; \
+                 if it opens for writing, the first write mends it",
+            ),
+            Self::NotEncrypted => {
+                f.write_str("an integrity volume is not encrypted: anyone can read it")
+            }
             Self::WeakHash { hash } => write!(f, "{hash} is a weak choice: prefer sha256"),
             Self::LargeWideSector { sector_size } => write!(
                 f,

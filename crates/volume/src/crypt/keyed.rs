@@ -53,6 +53,7 @@ pub(super) fn cipher(
         (Mode::Cbc, ..) => with_cipher!(spec.cipher, bits, cbc(key))?,
         (Mode::Lrw, ..) => with_cipher!(spec.cipher, bits, lrw(key))?,
         (Mode::Ecb, ..) => return with_cipher!(spec.cipher, bits, ecb(key)),
+        (Mode::Aead(_), ..) => unreachable!("callers have refused it"),
         (Mode::Hctr2, _, 128) => guarded(Hctr2::<Aes128>::new(key)?),
         (Mode::Hctr2, _, 192) => guarded(Hctr2::<Aes192>::new(key)?),
         (Mode::Hctr2, ..) => guarded(Hctr2::<Aes256>::new(key)?),
@@ -60,6 +61,7 @@ pub(super) fn cipher(
         (Mode::Adiantum20, ..) => guarded(Adiantum::<Aes256>::new(key, Stream::XChaCha20)?),
     };
     let scheme: Box<dyn IvScheme> = match spec.iv {
+        Iv::Random => unreachable!("callers have refused it"),
         Iv::Plain64 if !wrapping => return Ok(mode),
         Iv::Plain64 => Box::new(iv::Plain64),
         Iv::Plain => Box::new(iv::Plain),

@@ -1,5 +1,6 @@
 //! What dm-crypt does: a length-preserving cipher over numbered sectors.
 
+mod authenticated;
 mod device;
 mod keyed;
 mod segment;
@@ -79,6 +80,7 @@ impl SectorCrypt {
         sector_size: usize,
         numbering: Numbering,
     ) -> Result<Self> {
+        spec.check_length_preserving()?;
         spec.check_key_bits(8 * key.len())?;
         let cipher =
             with_stack_wiped(|| keyed::cipher(spec, key, sector_size, numbering.may_wrap()))

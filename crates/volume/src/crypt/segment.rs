@@ -2,7 +2,10 @@ use sectorlock_block::BlockDevice;
 
 use super::device::CryptDevice;
 use super::{CipherSpec, Numbering, SectorCrypt};
+use crate::authenticated::{self, Construction};
 use crate::error::check_not_truncated;
+use crate::open::{Access, Opener};
+use crate::volume::Payload;
 use crate::{Error, Format, Info, Result, VolumeKey, Warning};
 
 /// Where a payload lies and how it is encrypted: what dm-crypt's table holds, less the key.
@@ -28,12 +31,14 @@ impl Segment {
     /// Describes the segment on a device of `device_size` bytes.
     pub(crate) fn info(&self, format: Format, key_length: Option<usize>, device_size: u64) -> Info {
         let room = self.size.unwrap_or(device_size.saturating_sub(self.offset));
-        let spare = room % self.sector_size as u64;
+        let construction = self.construction().ok().flatten();
+        let spare = if self.integrity.is_some() { 0 } else { room % self.sector_size as u64 };
         let key_bits = key_length.map(|length| 8 * length);
-        let cipher_name = match (self.spec(), key_bits) {
-            (Ok(spec), Some(bits)) => spec.describe(bits),
-            _ => self.cipher.clone(),
-        };
+        let cipher_name = key_length.and_then(|length| self.cipher_and_key_bits(length).ok());
+        let cipher_name =
+            cipher_name.map_or_else(|| self.cipher.clone(), |(spec, bits)| spec.describe(bits));
+        let partial = (spare > 0).then_some(Warning::PartialSector { bytes: spare });
+        let weak = construction.and_then(|construction| construction.spec.nonce_warning());
         Info {
             format,
             uuid: None,
@@ -42,6 +47,7 @@ impl Segment {
             cipher_name,
             key_bits,
             integrity: self.integrity.clone(),
+            overhead: None,
             sector_size: self.sector_size,
             payload_offset: self.offset,
             payload_size: room - spare,
@@ -50,18 +56,37 @@ impl Segment {
             key_slots: Vec::new(),
             tokens: Vec::new(),
             requirements: Vec::new(),
-            warnings: Vec::from_iter(
-                (spare > 0).then_some(Warning::PartialSector { bytes: spare }),
-            ),
+            warnings: partial.into_iter().chain(weak).collect(),
         }
     }
 
-    /// The cipher, if we can run it.
+    /// The cipher, if we can run it and it is all that protects a sector.
     pub(crate) fn spec(&self) -> Result<CipherSpec> {
-        match &self.integrity {
-            Some(integrity) => Err(Error::unsupported("a segment with integrity", integrity)),
-            None => self.cipher.parse(),
+        match self.cipher.parse::<CipherSpec>()? {
+            spec if self.integrity.is_none() && spec.own_integrity().is_none() => Ok(spec),
+            _ => Err(self.unsupported()),
         }
+    }
+
+    /// How sectors are authenticated, if they are.
+    pub(crate) fn construction(&self) -> Result<Option<Construction>> {
+        let Some(integrity) = &self.integrity else { return Ok(None) };
+        Construction::new(&self.cipher.parse()?, integrity.parse()?, self.numbering.first as u64)
+            .map(Some)
+            .map_err(|_| self.unsupported())
+    }
+
+    /// The cipher, if we can run it, and its share of a volume key of `length` bytes.
+    pub(crate) fn cipher_and_key_bits(&self, length: usize) -> Result<(CipherSpec, usize)> {
+        Ok(match self.construction()? {
+            Some(with) => (with.spec.clone(), 8 * with.cipher_key_length(length)),
+            None => (self.spec()?, 8 * length),
+        })
+    }
+
+    fn unsupported(&self) -> Error {
+        let integrity = self.integrity.as_deref().unwrap_or("no integrity");
+        Error::unsupported("the cipher", &format!("{} with {integrity}", self.cipher))
     }
 
     pub(crate) fn check_fits(&self, device_size: u64) -> Result<()> {
@@ -69,16 +94,25 @@ impl Segment {
         check_not_truncated(device_size, self.offset.saturating_add(least))
     }
 
+    pub(crate) fn into_opener(self) -> Opener {
+        Box::new(move |device, key, access| self.open(device, key, access))
+    }
+
     /// The plaintext of the segment on `device`.
     pub(crate) fn open(
         &self,
         device: Box<dyn BlockDevice>,
         key: &VolumeKey,
-        read_only: bool,
-    ) -> Result<Box<dyn BlockDevice>> {
+        access: Access,
+    ) -> Result<Payload> {
         self.check_fits(device.size())?;
+        if let Some(construction) = self.construction()? {
+            let layout = construction.layout(self, &*device)?;
+            return authenticated::open(device, &layout, construction.keyed(key)?, access);
+        }
         let crypt =
             SectorCrypt::numbered(&self.spec()?, key.expose(), self.sector_size, self.numbering)?;
-        Ok(Box::new(CryptDevice::new(device, crypt.parallel(), self, read_only)))
+        let device = CryptDevice::new(device, crypt.parallel(), self, access.read_only);
+        Ok(Payload::Encrypted(Box::new(device)))
     }
 }

@@ -3,8 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
+use sectorlock_integrity::AeadAlgorithm;
 use sectorlock_modes::xts::XtsAes;
 
+use super::authenticated::REPEATED_NONCE;
 use crate::hash::Hash;
 use crate::secret::SecretBytes;
 use crate::{Error, Result, VolumeKey, Warning};
@@ -19,6 +21,9 @@ use crate::{Error, Result, VolumeKey, Warning};
 ///
 /// The wide-block ciphers are `aes-hctr2`, `xchacha12,aes-adiantum` and `xchacha20,aes-adiantum`,
 /// with `plain64` or `plain`. The kernel's form, `capi:xts(aes)-plain64`, is understood too.
+///
+/// These need an [`Integrity`](crate::Integrity): XTS with the IV `random`, and `aes-gcm`,
+/// `chacha20` and `aegis128` with `random` or, for old volumes, `plain64`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CipherSpec {
     pub(super) cipher: Cipher,
@@ -43,6 +48,7 @@ pub(super) enum Mode {
     Hctr2,
     Adiantum12,
     Adiantum20,
+    Aead(AeadAlgorithm),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +61,7 @@ pub(super) enum Iv {
     Benbi,
     Eboiv,
     Null,
+    Random,
 }
 
 const CIPHERS: &[(&str, Cipher)] = &[
@@ -72,8 +79,14 @@ const MODES: &[(&str, Mode)] = &[
     ("hctr2", Mode::Hctr2),
 ];
 
-const ADIANTUM: &[(&str, Mode)] =
-    &[("xchacha12,aes-adiantum", Mode::Adiantum12), ("xchacha20,aes-adiantum", Mode::Adiantum20)];
+/// Modes that bring their own cipher.
+const WHOLE: &[(&str, Mode)] = &[
+    ("xchacha12,aes-adiantum", Mode::Adiantum12),
+    ("xchacha20,aes-adiantum", Mode::Adiantum20),
+    ("aes-gcm", Mode::Aead(AeadAlgorithm::AesGcm)),
+    ("chacha20", Mode::Aead(AeadAlgorithm::ChaCha20Poly1305)),
+    ("aegis128", Mode::Aead(AeadAlgorithm::Aegis128)),
+];
 
 /// ESSIV's hash becomes a key, so it must have a key's length. The names are the kernel's.
 const IVS: &[(&str, Iv)] = &[
@@ -85,6 +98,7 @@ const IVS: &[(&str, Iv)] = &[
     ("benbi", Iv::Benbi),
     ("eboiv", Iv::Eboiv),
     ("null", Iv::Null),
+    ("random", Iv::Random),
 ];
 
 /// Serpent alone takes a key of any length up to 256 bits.
@@ -118,9 +132,9 @@ impl CipherSpec {
         narrow.chain(wide.map(|mode| (Self { mode, ..Self::default() }, 256))).collect()
     }
 
-    /// The size of the whole key that gives the cipher 256 bits.
+    /// The size of the whole key that gives the cipher 256 bits, or as many as it takes.
     pub fn default_key_bits(&self) -> usize {
-        self.key_bits_for(256)
+        self.aead_key_bits().last().unwrap_or(self.key_bits_for(256))
     }
 
     /// The cipher as people know it, such as `AES-256` for XTS with a 512-bit key.
@@ -128,6 +142,8 @@ impl CipherSpec {
         let name = match (self.mode, self.cipher) {
             (Mode::Adiantum12, _) => return "Adiantum (XChaCha12, AES-256)".to_owned(),
             (Mode::Adiantum20, _) => return "Adiantum (XChaCha20, AES-256)".to_owned(),
+            (Mode::Aead(AeadAlgorithm::AesGcm), _) => return format!("AES-{key_bits}-GCM"),
+            (Mode::Aead(algorithm), _) => return algorithm.to_string(),
             (_, Cipher::Aes) => "AES",
             (_, Cipher::Twofish) => "Twofish",
             (_, Cipher::Serpent) => "Serpent",
@@ -173,8 +189,12 @@ impl CipherSpec {
     pub(crate) fn check_key_bits(&self, bits: usize) -> Result<()> {
         let [small, middle, large] = [128, 192, 256].map(|bits| self.key_bits_for(bits));
         let allowed = match self.mode {
+            Mode::Aead(AeadAlgorithm::Aegis128) if bits == small => return Ok(()),
+            Mode::Aead(AeadAlgorithm::Aegis128) => small.to_string(),
             _ if bits == large => return Ok(()),
-            Mode::Adiantum12 | Mode::Adiantum20 => large.to_string(),
+            Mode::Adiantum12 | Mode::Adiantum20 | Mode::Aead(AeadAlgorithm::ChaCha20Poly1305) => {
+                large.to_string()
+            }
             _ if bits == small || bits == middle => return Ok(()),
             _ => format!("{small}, {middle} or {large}"),
         };
@@ -187,6 +207,12 @@ impl CipherSpec {
             return Err(Error::invalid(format!(
                 "{self} encrypts equal blocks alike, so the data would show through; use {}",
                 Self::default()
+            )));
+        }
+        if self.repeats_nonces() {
+            let random = Self { iv: Iv::Random, ..self.clone() };
+            return Err(Error::invalid(format!(
+                "{self} is unsafe: {REPEATED_NONCE}; use {random}"
             )));
         }
         if let Some(key) = key.filter(|_| self.mode == Mode::Xts) {
@@ -233,24 +259,32 @@ impl CipherSpec {
     }
 
     fn parse_classic(text: &str) -> Option<Self> {
+        if let Some((name, iv)) = text.rsplit_once('-')
+            && let Some(mode) = named(WHOLE, name)
+        {
+            return Self { cipher: Cipher::Aes, mode, iv: named(IVS, iv)? }.if_coherent();
+        }
         let (cipher, rest) = text.split_once('-').unwrap_or((text, "plain"));
         // `aes` and `aes-plain` are old names for `aes-cbc-plain`.
         let rest = if rest == "plain" { "cbc-plain" } else { rest };
         let (mode, iv) = rest.split_once('-').unwrap_or((rest, ""));
-        let (cipher, mode) = match named(ADIANTUM, &format!("{cipher}-{mode}")) {
-            Some(mode) => (Cipher::Aes, mode),
-            None => (named(CIPHERS, cipher)?, named(MODES, mode)?),
-        };
+        let (cipher, mode) = (named(CIPHERS, cipher)?, named(MODES, mode)?);
         let serpent_iv = || named(SERPENT_IVS, iv).filter(|_| cipher == Cipher::Serpent);
         // As in the kernel, ECB ignores any IV that it is given.
         let iv = if mode == Mode::Ecb { Iv::Null } else { named(IVS, iv).or_else(serpent_iv)? };
-        let spec = Self { cipher, mode, iv };
-        let fits = match iv {
-            Iv::Plain | Iv::Plain64 => true,
-            Iv::Eboiv => mode == Mode::Cbc,
-            _ => !spec.is_wide_block(),
+        Self { cipher, mode, iv }.if_coherent()
+    }
+
+    fn if_coherent(self) -> Option<Self> {
+        let fits = match self.iv {
+            Iv::Plain64 => true,
+            Iv::Random => matches!(self.mode, Mode::Xts | Mode::Aead(_)),
+            _ if self.aead().is_some() => false,
+            Iv::Plain => true,
+            Iv::Eboiv => self.mode == Mode::Cbc,
+            _ => !self.is_wide_block(),
         };
-        (fits && (cipher == Cipher::Aes || !spec.is_wide_block())).then_some(spec)
+        (fits && (self.cipher == Cipher::Aes || !self.is_wide_block())).then_some(self)
     }
 }
 
@@ -271,7 +305,7 @@ impl FromStr for CipherSpec {
 
 impl fmt::Display for CipherSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let cipher_and_mode = match name_of(ADIANTUM, self.mode) {
+        let cipher_and_mode = match name_of(WHOLE, self.mode) {
             Some(both) => [Some(both), None],
             None => [name_of(CIPHERS, self.cipher), name_of(MODES, self.mode)],
         };

@@ -91,8 +91,12 @@ impl<D: BlockDevice> LuksHeader<D> {
 
     /// Describes the volume. A detached header does not know the size of its payload.
     pub fn info(&self) -> Info {
-        let own_size = if self.precedes_payload() { self.device.size() } else { 0 };
-        self.metadata.info(self.data_size.unwrap_or(own_size))
+        match self.data_size {
+            None if self.precedes_payload() => {
+                self.metadata.info(self.device.size()).with_layout_on(&self.device)
+            }
+            size => self.metadata.info(size.unwrap_or(0)),
+        }
     }
 
     /// Finds the volume key with a passphrase, or checks one against the header's digest.
@@ -126,19 +130,22 @@ impl<D: BlockDevice> LuksHeader<D> {
         Self { data_size: Some(data_size), ..self }
     }
 
-    /// The payload, if it is there and we can decrypt it.
-    pub(crate) fn payload(&self) -> Result<Segment> {
+    pub(crate) fn segment(&self) -> &Segment {
+        &self.metadata.segment
+    }
+
+    /// Refuses a payload that is not there, or that we cannot decrypt.
+    pub(crate) fn check_payload(&self) -> Result<()> {
         let Metadata { segment, key_length, .. } = &self.metadata;
         self.metadata.check_requirements()?;
-        let spec = segment.spec()?;
-        if let Some(length) = key_length {
-            spec.check_key_bits(8 * length).map_err(Error::blame_header)?;
+        let (spec, bits) = segment.cipher_and_key_bits(key_length.unwrap_or(0))?;
+        if key_length.is_some() {
+            spec.check_key_bits(bits).map_err(Error::blame_header)?;
         }
         if self.data_size.is_none() && !self.precedes_payload() {
             return Err(Error::DetachedHeader);
         }
-        segment.check_fits(self.data_size.unwrap_or(self.device.size()))?;
-        Ok(segment.clone())
+        segment.check_fits(self.data_size.unwrap_or(self.device.size()))
     }
 
     fn precedes_payload(&self) -> bool {

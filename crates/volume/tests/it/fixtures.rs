@@ -6,7 +6,8 @@ use std::fs;
 use sectorlock_block::BlockDevice;
 use sectorlock_testkit::{Fixture, campaign, kernel_fixture, manifest, sha256_hex, shared, unpack};
 use sectorlock_volume::{
-    Credential, ErrorKind, KeySlot, LuksHeader, OpenOptions, Passphrase, PlainOptions, VolumeKey,
+    Credential, ErrorKind, Format, KeySlot, LuksHeader, OpenOptions, Passphrase, PlainOptions,
+    VolumeKey,
 };
 
 use crate::support::{assert_refused, cheap, file, passphrase, read};
@@ -58,14 +59,24 @@ fn the_kernels_volumes_give_their_keys_and_plaintext() {
 }
 
 #[test]
-fn authenticated_volumes_are_described_and_refused_by_name() {
-    let names = [("luks2-xts-hmac-sha256-512", "hmac(sha256)"), ("luks2-gcm-random", "aead")];
-    for (name, integrity) in names {
-        let Some(fixture) = kernel_fixture(name) else { return };
-        let (options, disk) = (OpenOptions::new(), file(&fixture.path));
-        assert_eq!(options.info(&disk).unwrap().integrity.as_deref(), Some(integrity));
-        let opened = options.open(disk, &passphrase(Fixture::PASSPHRASE));
-        assert_refused(opened, ErrorKind::Unsupported, &format!("integrity {integrity:?}"));
+fn the_kernels_authenticated_volumes_give_their_plaintext_before_and_after_a_replay() {
+    let fixtures = kernel_fixtures(|row| row["dm_table"].contains("integrity"));
+    assert!(fixtures.is_empty() || fixtures.len() >= 10);
+    for Fixture { path, row, folder: _folder } in fixtures {
+        let (name, table) = (&row["file"], Vec::from_iter(row["dm_table"].split(' ')));
+        let options = match table[2] {
+            "integrity" => OpenOptions::new().format(Format::Integrity),
+            _ => OpenOptions::new(),
+        };
+        for _ in ["overlaid", "replayed"] {
+            let volume = options.open(file(&path), &passphrase(Fixture::PASSPHRASE)).expect(name);
+            assert_eq!((volume.size() / 512).to_string(), table[1], "{name}");
+            assert_eq!(options.info(&file(&path)).unwrap().payload_size, volume.size(), "{name}");
+            assert_eq!(volume.info().warnings, [], "{name}");
+            let plaintext = read(&volume, 0, row["plaintext_bytes"].parse().unwrap());
+            assert_eq!(sha256_hex(&plaintext), row["plaintext_sha256"], "{name}");
+            volume.write_at(0, &plaintext[..4096]).unwrap();
+        }
     }
 }
 

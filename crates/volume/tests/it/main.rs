@@ -1,5 +1,7 @@
 //! Volumes judged by cryptsetup, by the kernel, and by volumes that other programs made.
 
+mod authenticated;
+mod authenticated_kernel;
 mod backups;
 mod creating;
 mod cryptsetup;

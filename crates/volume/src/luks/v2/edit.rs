@@ -16,7 +16,7 @@ use crate::{Error, Result};
 
 /// The JSON of a volume with no key slot.
 pub(super) fn new(segment: &Segment, digest: &KeyDigest, json_size: u64, keyslots: u64) -> String {
-    let document = json!({
+    let mut document = json!({
         "keyslots": {},
         "tokens": {},
         "segments": {"0": {
@@ -38,6 +38,10 @@ pub(super) fn new(segment: &Segment, digest: &KeyDigest, json_size: u64, keyslot
         }},
         "config": {"json_size": json_size.to_string(), "keyslots_size": keyslots.to_string()},
     });
+    if let Some(integrity) = &segment.integrity {
+        document["segments"]["0"]["integrity"] =
+            json!({"type": integrity, "journal_encryption": "none", "journal_integrity": "none"});
+    }
     document.to_string()
 }
 

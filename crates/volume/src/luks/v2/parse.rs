@@ -134,6 +134,24 @@ struct SegmentObject {
 #[derive(Deserialize)]
 struct Integrity {
     r#type: String,
+    journal_encryption: Option<String>,
+    journal_integrity: Option<String>,
+    key_size: Option<usize>,
+}
+
+impl Integrity {
+    /// Its type, with any variation that makes it one that we lack.
+    fn name(&self) -> String {
+        let Self { r#type, journal_encryption, journal_integrity, key_size } = self;
+        let usual = r#type.parse().map(crate::Integrity::key_size).ok();
+        if journal_encryption.iter().chain(journal_integrity).any(|value| value != "none") {
+            format!("{type} with a protected journal")
+        } else if let Some(size) = key_size.filter(|&size| size > 0 && Some(size) != usual) {
+            format!("{type} with a key of {size} bytes")
+        } else {
+            r#type.clone()
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -270,7 +288,7 @@ impl SegmentObject {
         }
         Ok(Segment {
             cipher: self.encryption.clone(),
-            integrity: self.integrity.as_ref().map(|integrity| integrity.r#type.clone()),
+            integrity: self.integrity.as_ref().map(Integrity::name),
             offset,
             size,
             sector_size,

@@ -1,3 +1,5 @@
+mod authenticated;
+
 use std::sync::Arc;
 
 use sectorlock_block::BlockDevice;
@@ -6,10 +8,11 @@ use uuid::Uuid;
 use crate::crypt::{Segment, check_sector_size};
 use crate::hash::Hash;
 use crate::luks::{self, Blueprint};
-use crate::open::DetachedHeader;
+use crate::open::{Access, DetachedHeader};
 use crate::secret::random_array;
 use crate::{
-    CipherSpec, Error, Format, KdfOptions, Passphrase, Result, Volume, VolumeKey, Warning,
+    CipherSpec, Error, Format, Integrity, KdfOptions, Passphrase, Result, Volume, VolumeKey,
+    Warning,
 };
 
 const MIB: u64 = 1 << 20;
@@ -38,6 +41,8 @@ pub struct CreateOptions {
     header: Option<DetachedHeader>,
     detached: bool,
     header_size: Option<u64>,
+    integrity: Option<Integrity>,
+    access: Access,
 }
 
 /// The layout that a new volume would have. Sizes and offsets are in bytes.
@@ -56,8 +61,10 @@ pub struct Plan {
     pub payload_size: u64,
     /// The size of an encrypted sector.
     pub sector_size: usize,
-    /// The size of the volume key in bits.
+    /// The size of the volume key in bits, with the HMAC's if there is one. Zero with no cipher.
     pub key_bits: usize,
+    /// How sectors are authenticated, if they are.
+    pub integrity: Option<Integrity>,
     /// What the user should hear about these choices.
     pub warnings: Vec<Warning>,
 }
@@ -68,7 +75,7 @@ impl CreateOptions {
         Self::default()
     }
 
-    /// Chooses LUKS2 or LUKS1.
+    /// Chooses LUKS2, LUKS1, or dm-integrity with no encryption.
     #[must_use]
     pub fn format(self, format: Format) -> Self {
         Self { format: Some(format), ..self }
@@ -81,6 +88,8 @@ impl CreateOptions {
     }
 
     /// Sets the size of the whole key. XTS takes two keys, so 512 bits give AES-256.
+    ///
+    /// As in cryptsetup, the key of an HMAC comes on top.
     #[must_use]
     pub fn key_bits(self, bits: usize) -> Self {
         Self { key_bits: Some(bits), ..self }
@@ -155,6 +164,10 @@ impl CreateOptions {
     /// [`Error::InvalidOption`], [`Error::Unsupported`] or [`Error::TooSmall`].
     pub fn plan(&self, device_size: u64) -> Result<Plan> {
         self.check_header_fields()?;
+        if let Some(integrity) = self.chosen_integrity() {
+            return self.plan_with_tags(integrity, device_size);
+        }
+        self.cipher.check_length_preserving()?;
         let (key_bits, largest_sector) = (self.checked_key_bits()?, self.largest_sector()?);
         let (header_size, payload_offset) = self.header_and_offset(device_size)?;
         let minimum = payload_offset + largest_sector as u64;
@@ -170,9 +183,7 @@ impl CreateOptions {
             )));
         }
         let mut warnings = self.cipher.warnings(payload_size, sector_size);
-        if let hash @ (Hash::Sha1 | Hash::Ripemd160) = self.kdf.hash_or_default()? {
-            warnings.push(Warning::WeakHash { hash: hash.name() });
-        }
+        warnings.extend(self.hash_warning()?);
         Ok(Plan {
             format: self.chosen_format(),
             device_size,
@@ -181,6 +192,7 @@ impl CreateOptions {
             payload_size,
             sector_size,
             key_bits,
+            integrity: None,
             warnings,
         })
     }
@@ -190,6 +202,9 @@ impl CreateOptions {
     /// # Errors
     /// As [`plan`](Self::plan).
     pub fn plan_for_payload(&self, payload_size: u64) -> Result<Plan> {
+        if let Some(integrity) = self.chosen_integrity() {
+            return self.plan(self.device_size_with_tags(integrity, payload_size)?);
+        }
         let too_large = || Error::invalid(format!("no device holds {payload_size} bytes"));
         let sector = self.largest_sector()? as u64;
         let payload = payload_size.checked_next_multiple_of(sector).ok_or_else(too_large)?;
@@ -200,6 +215,7 @@ impl CreateOptions {
     /// Makes a volume that fills `device`, whatever it held, and opens it.
     ///
     /// Only the header is written, and it is durable on return. The payload reads as noise.
+    /// But with an [`integrity`](Self::integrity) every sector is written too, and reads as zeros.
     ///
     /// # Errors
     /// As [`plan`](Self::plan), and [`Error::NotEnoughMemory`], all with nothing written; or if
@@ -209,19 +225,37 @@ impl CreateOptions {
         device: impl BlockDevice + 'static,
         passphrase: &Passphrase,
     ) -> Result<Volume> {
-        self.create_boxed(Box::new(device), passphrase)
+        self.create_with_progress(device, passphrase, &mut |_| {})
+    }
+
+    /// As [`create`](Self::create). While tags are written, `progress` hears how many bytes of the
+    /// payload are done.
+    ///
+    /// # Errors
+    /// As `create`.
+    pub fn create_with_progress(
+        &self,
+        device: impl BlockDevice + 'static,
+        passphrase: &Passphrase,
+        progress: &mut dyn FnMut(u64),
+    ) -> Result<Volume> {
+        self.create_boxed(Box::new(device), passphrase, progress)
     }
 
     fn create_boxed(
         &self,
         device: Box<dyn BlockDevice>,
         passphrase: &Passphrase,
+        progress: &mut dyn FnMut(u64),
     ) -> Result<Volume> {
         if self.detached && self.header.is_none() {
             return Err(Error::invalid("a detached header needs a device"));
         }
         let plan = self.plan(device.size())?;
         sectorlock_block::check_write(&device, 0, 0)?;
+        if let (Format::Integrity, Some(integrity)) = (plan.format, plan.integrity) {
+            return self.create_standalone(device, integrity, passphrase, progress);
+        }
         let key =
             self.volume_key.clone().map_or_else(|| VolumeKey::random(plan.key_bits / 8), Ok)?;
         let uuid = match self.parsed_uuid()? {
@@ -233,20 +267,37 @@ impl CreateOptions {
             uuid: uuid.to_string(),
             label: self.label.clone().unwrap_or_default(),
             header_size: plan.header_size,
-            segment: Segment::new(self.cipher.to_string(), plan.payload_offset, plan.sector_size),
+            segment: Segment {
+                integrity: plan.integrity.map(|integrity| integrity.to_string()),
+                ..Segment::new(self.cipher.to_string(), plan.payload_offset, plan.sector_size)
+            },
             key_slot: self.key_slot,
         };
         let header_device = self.header.as_ref().map_or(&*device, |header| &*header.0);
         let header = luks::create(header_device, &blueprint, &key, passphrase, &self.kdf)?;
         let mut info = header.detached_from(device.size()).info();
         info.warnings.extend(plan.warnings);
-        Ok(Volume::new(blueprint.segment.open(device, &key, false)?, info, Some(self.key_slot)))
+        if let (Some(integrity), Some(with)) = (plan.integrity, blueprint.segment.construction()?) {
+            let layout = self.layout(integrity, plan.device_size)?;
+            layout.format(&*device, &*with.keyed(&key)?, progress)?;
+        }
+        let payload = blueprint.segment.open(device, &key, self.access)?;
+        Ok(Volume::new(payload, info, Some(self.key_slot)))
+    }
+
+    fn hash_warning(&self) -> Result<Option<Warning>> {
+        let hash = self.kdf.hash_or_default()?;
+        let weak = matches!(hash, Hash::Sha1 | Hash::Ripemd160);
+        Ok(weak.then(|| Warning::WeakHash { hash: hash.name() }))
     }
 
     fn check_header_fields(&self) -> Result<()> {
         let format = self.chosen_format();
         if format == Format::Plain {
             return Err(Error::invalid("a plain volume has nothing to create: just open it"));
+        }
+        if format == Format::Integrity {
+            return self.check_standalone();
         }
         self.kdf.validate(format)?;
         self.parsed_uuid()?;
@@ -262,14 +313,18 @@ impl CreateOptions {
     }
 
     fn checked_key_bits(&self) -> Result<usize> {
+        let mac_bits = 8 * self.integrity.map_or(0, Integrity::key_size);
         let given = self.volume_key.as_ref().map(|key| 8 * key.len());
-        let bits = self.key_bits.or(given).unwrap_or(self.cipher.default_key_bits());
-        if let Some(given) = given.filter(|&given| given != bits) {
-            return Err(Error::invalid(format!("the volume key has {given} bits, not {bits}")));
+        let bits = self.key_bits.or(given.map(|given| given.saturating_sub(mac_bits)));
+        let bits = bits.unwrap_or(self.cipher.default_key_bits());
+        let whole = bits.saturating_add(mac_bits);
+        if let Some(given) = given.filter(|&given| given != whole) {
+            return Err(Error::invalid(format!("the volume key has {given} bits, not {whole}")));
         }
         self.cipher.check_key_bits(bits)?;
-        self.cipher.check_fit_for_new_data(self.volume_key.as_ref())?;
-        Ok(bits)
+        let key = self.volume_key.as_ref().map(|key| VolumeKey::new(&key.expose()[..bits / 8]));
+        self.cipher.check_fit_for_new_data(key.as_ref())?;
+        Ok(whole)
     }
 
     fn largest_sector(&self) -> Result<usize> {

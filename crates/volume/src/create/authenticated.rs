@@ -1,0 +1,117 @@
+//! Planning and making a volume that has a tag for each sector.
+
+use sectorlock_block::BlockDevice;
+use sectorlock_integrity::{FormatOptions, Layout};
+
+use super::{CreateOptions, Plan, SMALL_DEVICE};
+use crate::authenticated::{self, Construction, checksum, standalone_info};
+use crate::open::Access;
+use crate::{CipherSpec, Error, Format, Integrity, Passphrase, Result, Volume, VolumeKey, Warning};
+
+impl CreateOptions {
+    /// Gives every sector a tag, so that a change to it is detected.
+    ///
+    /// With [`Format::Integrity`] the default is CRC32C, and an HMAC's key is the
+    /// [`volume_key`](Self::volume_key), or else the passphrase's bytes as they are.
+    ///
+    /// ```
+    /// use sectorlock_volume::{CreateOptions, Integrity, KdfOptions};
+    /// # let disk = sectorlock_block::MemoryDevice::new(4 << 20);
+    ///
+    /// let options = CreateOptions::new().integrity(Integrity::HmacSha256);
+    /// let volume = options.kdf(KdfOptions::minimal()).create(disk, &"correct horse".into())?;
+    /// assert_eq!(volume.info().overhead.map(|overhead| overhead.tag_size), Some(32));
+    /// # Ok::<(), sectorlock_volume::Error>(())
+    /// ```
+    #[must_use]
+    pub fn integrity(self, integrity: Integrity) -> Self {
+        Self { integrity: Some(integrity), ..self }
+    }
+
+    /// As [`OpenOptions::journal`](crate::OpenOptions::journal), for the volume that is returned.
+    /// Its journal is made either way.
+    #[must_use]
+    pub fn journal(self, journal: bool) -> Self {
+        Self { access: Access { no_journal: !journal, ..self.access }, ..self }
+    }
+
+    pub(super) fn chosen_integrity(&self) -> Option<Integrity> {
+        self.integrity.or(self.is_standalone().then_some(Integrity::Crc32c))
+    }
+
+    pub(super) fn check_standalone(&self) -> Result<()> {
+        let needless = [
+            (self.cipher != CipherSpec::default() || self.key_bits.is_some(), "cipher"),
+            (self.detached || self.header.is_some() || self.header_size.is_some(), "header"),
+            (self.label.is_some(), "label"),
+            (self.uuid.is_some(), "UUID"),
+        ];
+        needless.into_iter().find(|&(given, _)| given).map_or(Ok(()), |(_, name)| {
+            Err(Error::invalid(format!("a dm-integrity volume has no {name}")))
+        })
+    }
+
+    pub(super) fn plan_with_tags(&self, integrity: Integrity, device_size: u64) -> Result<Plan> {
+        let layout = self.layout(integrity, device_size)?;
+        let (header_size, payload_offset) = self.header_before_tags(device_size)?;
+        let (key_bits, warning) = match self.is_standalone() {
+            true => (0, Some(Warning::NotEncrypted)),
+            false => (self.checked_key_bits()?, self.hash_warning()?),
+        };
+        Ok(Plan {
+            format: self.chosen_format(),
+            device_size,
+            header_size,
+            payload_offset,
+            payload_size: layout.size(),
+            sector_size: layout.sector_size(),
+            key_bits,
+            integrity: Some(integrity),
+            warnings: warning.into_iter().chain(self.access.warning(true)).collect(),
+        })
+    }
+
+    pub(super) fn device_size_with_tags(&self, integrity: Integrity, payload: u64) -> Result<u64> {
+        let small = self.format_options(integrity, 0)?.device_size_for(payload)?;
+        Ok(self.format_options(integrity, small.min(SMALL_DEVICE))?.device_size_for(payload)?)
+    }
+
+    pub(super) fn layout(&self, integrity: Integrity, device_size: u64) -> Result<Layout> {
+        Ok(self.format_options(integrity, device_size)?.plan(device_size)?)
+    }
+
+    pub(super) fn create_standalone(
+        &self,
+        device: Box<dyn BlockDevice>,
+        integrity: Integrity,
+        passphrase: &Passphrase,
+        progress: &mut dyn FnMut(u64),
+    ) -> Result<Volume> {
+        let layout = self.layout(integrity, device.size())?;
+        let key = self.volume_key.clone().unwrap_or_else(|| VolumeKey::new(passphrase.expose()));
+        let keys = checksum(integrity, &key, &layout)?;
+        layout.format(&*device, &*keys, progress)?;
+        let payload = authenticated::open(device, &layout, keys, self.access)?;
+        Ok(Volume::new(payload, standalone_info(integrity, &layout), None))
+    }
+
+    fn is_standalone(&self) -> bool {
+        self.chosen_format() == Format::Integrity
+    }
+
+    fn header_before_tags(&self, device_size: u64) -> Result<(u64, u64)> {
+        if self.is_standalone() { Ok((0, 0)) } else { self.header_and_offset(device_size) }
+    }
+
+    fn format_options(&self, integrity: Integrity, device_size: u64) -> Result<FormatOptions> {
+        let tag_size = match self.chosen_format() {
+            Format::Integrity => integrity.standalone()?.tag_size(),
+            Format::Luks2 => Construction::new(&self.cipher, integrity, 0)?.tag_size(),
+            other => return Err(Error::invalid(format!("{other} cannot authenticate: use LUKS2"))),
+        };
+        Ok(FormatOptions::new(tag_size)
+            .sector_size(self.largest_sector()?)
+            .offset(self.header_before_tags(device_size)?.1)
+            .salted(self.is_standalone()))
+    }
+}

@@ -1,0 +1,130 @@
+//! Making and opening volumes with tags.
+
+use std::sync::Arc;
+
+use sectorlock_block::{BlockDevice, MemoryDevice};
+use sectorlock_volume::{
+    CreateOptions, ErrorKind, Format, Integrity, OpenOptions, PlainOptions, VolumeKey, Warning,
+};
+
+use crate::support::*;
+
+pub(crate) fn luks(cipher: &str, integrity: &str) -> CreateOptions {
+    options(Format::Luks2).cipher(cipher.parse().unwrap()).integrity(integrity.parse().unwrap())
+}
+
+fn made(options: &CreateOptions) -> Arc<MemoryDevice> {
+    let disk = Arc::new(MemoryDevice::new(options.plan_for_payload(65536).unwrap().device_size));
+    options.create(disk.clone(), &"first".into()).unwrap();
+    disk
+}
+
+#[test]
+fn a_new_volume_reads_as_zeros_and_tells_its_overhead() {
+    let cases = [
+        ("aes-xts-plain64", "hmac-sha256", 512, "AES-256", 768, "5.88"),
+        ("aes-xts-plain64", "hmac-sha256", 4096, "AES-256", 768, "0.78"),
+        ("aes-xts-random", "hmac-sha512", 512, "AES-256", 1024, "13.51"),
+        ("aes-gcm-random", "aead", 512, "AES-256-GCM", 256, "5.19"),
+        ("chacha20-random", "poly1305", 4096, "ChaCha20-Poly1305", 256, "0.68"),
+        ("aegis128-random", "aead", 4096, "AEGIS-128", 128, "0.78"),
+    ];
+    for (cipher, integrity, sector_size, name, bits, percent) in cases {
+        let disk = made(&luks(cipher, integrity).sector_size(sector_size));
+        let info = OpenOptions::new().info(&disk).unwrap();
+        assert_eq!((&*info.cipher, &*info.cipher_name, info.key_bits), (cipher, name, Some(bits)));
+        let overhead = info.overhead.unwrap();
+        assert_eq!(format!("{:.2}", 100.0 * overhead.share), percent);
+        assert_eq!(info.payload_offset + overhead.total_size + 65536, disk.size());
+        assert_eq!(read(&open(&disk).unwrap(), 0, info.payload_size), [0; 65536]);
+    }
+}
+
+#[test]
+fn a_plan_holds_its_payload_on_both_sides_of_the_larger_header() {
+    let options = luks("aes-xts-plain64", "hmac-sha256");
+    for payload in (230..270).map(|size| size * MIB) {
+        assert_eq!(options.plan_for_payload(payload).unwrap().payload_size, payload);
+    }
+}
+
+#[test]
+fn options_that_do_not_go_together_are_refused() {
+    let standalone = || options(Format::Integrity);
+    let hmac = || luks("aes-xts-plain64", "hmac-sha256");
+    let cases = [
+        (luks("aes-xts-plain64", "aead"), "does not go with"),
+        (luks("aes-gcm-random", "poly1305"), "does not go with"),
+        (luks("aes-xts-plain64", "crc32c"), "does not go with"),
+        (luks("chacha20-plain64", "poly1305"), "use chacha20-random"),
+        (luks("aegis128-random", "aead").key_bits(256), "128 bits"),
+        (options(Format::Luks2).cipher("aes-gcm-random".parse().unwrap()), "integrity aead"),
+        (hmac().format(Format::Luks1), "use LUKS2"),
+        (hmac().key_bits(512).volume_key(VolumeKey::new([1; 64])), "not 768"),
+        (hmac().volume_key(VolumeKey::new([&[1; 64][..], &[2; 32]].concat())), "halves"),
+        (standalone().integrity(Integrity::Aead), "needs a cipher"),
+        (standalone().label("a"), "no label"),
+    ];
+    for (options, words) in cases {
+        assert_refused(options.plan(64 * MIB), ErrorKind::InvalidInput, words);
+    }
+    let plain =
+        OpenOptions::new().plain(PlainOptions::new().cipher("aes-gcm-random".parse().unwrap()));
+    assert_refused(plain.check(&MemoryDevice::new(MIB)), ErrorKind::Unsupported, "no integrity");
+}
+
+#[test]
+fn a_header_and_a_superblock_that_we_cannot_follow_are_refused_before_the_key() {
+    let original = made(&luks("aes-xts-plain64", "hmac-sha256"));
+    type Change = fn(&MemoryDevice);
+    let cases: [(Change, _, _); 6] = [
+        (|disk| patch(disk, 2 * MIB, b"x"), ErrorKind::Damaged, "no dm-integrity superblock"),
+        (|disk| patch(disk, 2 * MIB + 10, &[16]), ErrorKind::Damaged, "disagree"),
+        (|disk| disk.resize(disk.size() - 4096).unwrap(), ErrorKind::Damaged, "truncated"),
+        (
+            |disk| set_json(disk, "segments/0/integrity/type", "cmac(aes)"),
+            ErrorKind::Unsupported,
+            "cmac",
+        ),
+        (
+            |disk| set_json(disk, "segments/0/integrity/key_size", 16),
+            ErrorKind::Unsupported,
+            "16 bytes",
+        ),
+        (
+            |disk| set_json(disk, "segments/0/integrity/journal_encryption", "ctr(aes)"),
+            ErrorKind::Unsupported,
+            "protected journal",
+        ),
+    ];
+    for (change, kind, words) in cases {
+        let disk = (*original).clone();
+        change(&disk);
+        assert_refused(OpenOptions::new().check(&disk), kind, words);
+    }
+    let warnings = OpenOptions::new().journal(false).check(&original).unwrap().warnings;
+    assert_eq!(warnings, [Warning::NoJournal]);
+}
+
+#[test]
+fn a_detached_header_leaves_the_superblock_with_the_data() {
+    let header = Arc::new(MemoryDevice::new(0));
+    let disk = made(&luks("aes-gcm-random", "aead").header(header.clone()));
+    assert_eq!(read(&disk, 0, 8), b"integrt\0");
+    let options = OpenOptions::new().header(header);
+    assert_eq!(options.info(&disk).unwrap().payload_size, 65536);
+    assert_eq!(read(&options.open(disk, &passphrase("first")).unwrap(), 0, 65536), [0; 65536]);
+}
+
+#[test]
+fn a_standalone_volume_refuses_another_key_or_algorithm() {
+    let disk = made(&options(Format::Integrity).integrity(Integrity::HmacSha256));
+    let open = |integrity, key| {
+        OpenOptions::new().integrity(integrity).open(disk.clone(), &passphrase(key))
+    };
+    assert_eq!(read(&open(Integrity::HmacSha256, "first").unwrap(), 0, 65536), [0; 65536]);
+    assert_refused(open(Integrity::HmacSha256, "second"), ErrorKind::WrongKey, "wrong key");
+    assert_refused(open(Integrity::Crc32c, ""), ErrorKind::WrongKey, "wrong algorithm");
+    let luks = OpenOptions::new().format(Format::Integrity).info(&container(Format::Luks2));
+    assert_refused(luks, ErrorKind::Unrecognised, "superblock");
+}
