@@ -6,8 +6,8 @@ use crate::mount;
 
 const AFTER_HELP: &str = "\
 Example:
-  sectorlock create vault.img --size 1G
-  sectorlock put vault.img taxes /
+  sectorlock create vault.img --size 1G --mount vault
+  sectorlock unmount vault
 
 Exit codes:
   0  success

@@ -53,7 +53,6 @@ impl KdfArgs {
             .given(self.pbkdf_force_iterations, KdfOptions::iterations)
     }
 
-    #[allow(dead_code)]
     pub(crate) fn is_given(&self) -> bool {
         let numbers =
             [self.pbkdf_memory, self.pbkdf_parallel, self.pbkdf_force_iterations, self.iter_time];

@@ -178,14 +178,9 @@ pub(crate) struct Gathered {
     file: PathBuf,
 }
 
-#[allow(dead_code)]
 impl Gathered {
     pub(crate) fn storage(&self) -> &Storage {
         &self.storage
-    }
-
-    pub(crate) fn credential(&self) -> &Credential {
-        &self.credential
     }
 
     /// Derives the key, and wipes the passphrase.

@@ -31,7 +31,6 @@ pub(crate) fn parse_size(text: &str) -> Result<u64, String> {
 }
 
 /// Reads `90` (seconds), `10m`, `2h`, `1h30m` or `1d`.
-#[allow(dead_code)]
 pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
     const EXPECTED: &str = "expected a time such as 90s, 10m, 1h30m or 2d";
 

@@ -12,6 +12,7 @@ use sectorlock_container::{CreateOptions, Error, create};
 use super::files::{Owner, parse_owner};
 use crate::failure::{About, Failure, Result};
 use crate::given::Given;
+use crate::keys::warn_of_size;
 use crate::make::{MakeArgs, announce};
 use crate::progress::with_progress;
 use crate::terminal::{advise, quoted, shown, warn};
@@ -71,6 +72,9 @@ impl Create {
         let options = self.options()?;
         self.make.prepare(&self.file, &[])?;
         options.check(&self.file)?.iter().for_each(warn);
+        if let Some(Size::Bytes(size)) = self.size {
+            warn_of_size(size);
+        }
 
         // Choosing the key here lets the mount start without deriving it a second time.
         let volume = self.make.volume();

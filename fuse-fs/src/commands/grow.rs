@@ -3,6 +3,7 @@
 use sectorlock_container::Access;
 
 use crate::failure::{About, Result};
+use crate::keys::warn_of_size;
 use crate::make::SpaceArgs;
 use crate::open::OpenArgs;
 use crate::progress::with_progress;
@@ -26,6 +27,7 @@ pub(crate) struct Grow {
 
 impl Grow {
     pub(crate) fn run(self) -> Result<()> {
+        warn_of_size(self.size);
         let payload = self.open.payload(Access::ReadWrite)?;
         let growth = with_progress(|progress| match self.space.allocation() {
             Some(allocation) => payload.grow_with(self.size, allocation, progress),

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use sectorlock_container::{Access, Error, encrypt, encrypt_file};
 
 use crate::failure::{About, Failure, Result};
+use crate::keys::warn_of_size;
 use crate::make::{MakeArgs, announce};
 use crate::open::OpenArgs;
 use crate::progress::with_progress;
@@ -92,7 +93,9 @@ impl Encrypt {
             Some(mut stream) => encrypt(&mut stream, file, passphrase, &options, progress),
             None => encrypt_file(&self.image, file, passphrase, &options, progress),
         });
-        announce(file, &made?);
+        let made = made?;
+        warn_of_size(made.volume().info().payload_size);
+        announce(file, &made);
         Ok(())
     }
 }
@@ -120,6 +123,7 @@ impl Convert {
         options.check_image(&self.new)?.iter().for_each(warn);
         let payload = self.open.payload(Access::ReadOnly)?;
         self.open.warn_if_unverified(&payload);
+        warn_of_size(payload.volume().info().payload_size);
         let passphrase = self.make.passphrase(&self.new)?;
         let made =
             with_progress(|progress| payload.convert(&self.new, &passphrase, &options, progress));

@@ -27,11 +27,12 @@ pub(crate) struct Info {
 impl Info {
     pub(crate) fn run(self) -> Result<()> {
         let storage = self.open.storage(OpenOptions::new().with_access(Access::Inspect))?;
-        let mut info = storage.info().about(self.open.file())?;
+        let info = if self.open.names_a_key() {
+            self.open.gather_for(storage)?.unlock_key()?.1.info
+        } else {
+            storage.info().about(self.open.file())?
+        };
         info.warnings.iter().for_each(warn);
-        if self.open.names_a_key() {
-            info = self.open.gather_for(storage)?.unlock_key()?.1.info;
-        }
         if self.json { json::print(&to_json(&info)) } else { print_text(&info) }
     }
 }

@@ -16,7 +16,6 @@ pub(crate) use self::create::Create;
 pub(crate) use self::files::{Cat, Get, Put, Rm};
 pub(crate) use self::grow::Grow;
 pub(crate) use self::images::{Convert, Decrypt, Encrypt};
-#[allow(unused_imports)]
 pub(crate) use self::info::{Info, key_slot_json};
 pub(crate) use self::list::Ls;
 #[cfg(test)]

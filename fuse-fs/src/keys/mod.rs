@@ -40,7 +40,6 @@ impl KeyCommand {
 }
 
 /// Warns if one key is to cover more than IEEE 1619 recommends.
-#[allow(dead_code)]
 pub(crate) fn warn_of_size(payload_bytes: u64) {
     let blocks = KeyScope::new(0, 128, u128::from(payload_bytes) / 16).ok();
     if let Some(scope) = blocks.filter(KeyScope::exceeds_recommended_size) {

@@ -199,7 +199,6 @@ impl Outcome {
 /// Far beyond what any step takes on a loaded machine: only a hang reaches it.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
 
-#[allow(dead_code)]
 #[track_caller]
 pub(crate) fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
     let start = Instant::now();

@@ -106,6 +106,28 @@ fn a_weak_cipher_is_warned_of_and_ecb_is_refused() {
 }
 
 #[test]
+fn more_than_16_tib_under_one_key_is_warned_of_before_the_prompt() {
+    let sandbox = Sandbox::with_vault();
+    for line in ["create new --sparse --size", "grow vault --size"] {
+        let stopped = |size| sandbox.run(&format!("{line} {size}")).fails(1, "no passphrase");
+        stopped("17T").says("2^40 blocks");
+        assert!(!stopped("16T").stderr.contains("warning"));
+    }
+}
+
+#[test]
+fn info_needs_no_header_when_it_has_a_key_backup() {
+    let sandbox = Sandbox::with_vault();
+    sandbox.ok("key export vault --output backup.xml --no-wrap -d key");
+    sandbox.overwrite("vault", 0, &vec![0; 2 << 20]);
+    sandbox.run("info vault").fails(4, "header restore");
+    assert_eq!(
+        sandbox.json("info vault --key-backup backup.xml --json")["payload_offset"],
+        2 << 20
+    );
+}
+
+#[test]
 fn only_force_replaces_a_file_and_never_one_in_use() {
     let sandbox = Sandbox::with_vault();
     sandbox.assert_unchanged("vault", || {
