@@ -1,5 +1,6 @@
 //! Power cuts beneath the cipher.
 
+mod authenticated;
 mod luks;
 mod missing_flush;
 mod outside_recovery;
