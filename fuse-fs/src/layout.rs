@@ -4,6 +4,7 @@ use sectorlock_container::volume::{self, CipherSpec, Format, PlainOptions};
 
 use crate::failure::{Failure, Result};
 use crate::given::Given;
+use crate::integrity::IntegrityArgs;
 use crate::units::{parse_key_bits, parse_sector_size};
 
 const PLAIN: &str = "Plain dm-crypt (with --type plain)";
@@ -17,6 +18,7 @@ enum VolumeType {
     Luks1,
     Luks2,
     Plain,
+    Integrity,
 }
 
 #[derive(Clone, clap::Args)]
@@ -53,6 +55,9 @@ pub(crate) struct LayoutArgs {
     /// Count IVs in sectors of --sector-size, not of 512 bytes
     #[arg(long, help_heading = PLAIN)]
     iv_large_sectors: bool,
+
+    #[command(flatten)]
+    pub(crate) tags: IntegrityArgs,
 }
 
 impl LayoutArgs {
@@ -60,8 +65,18 @@ impl LayoutArgs {
         self.volume_type == Some(VolumeType::Plain)
     }
 
+    pub(crate) fn is_integrity(&self) -> bool {
+        self.volume_type == Some(VolumeType::Integrity)
+    }
+
     pub(crate) fn options(&self) -> Result<volume::OpenOptions> {
-        let options = volume::OpenOptions::new();
+        let options = volume::OpenOptions::new().journal(!self.tags.integrity_no_journal);
+        if self.tags.integrity.is_some() && !self.is_integrity() {
+            return Err(Failure::usage("--integrity describes a volume that has no header").hint(
+                "add --type integrity, or leave it out: a LUKS header records it; \
+                 for the copy that `convert` makes, use --new-integrity",
+            ));
+        }
         if let (false, Some(flag)) = (self.is_plain(), self.first_plain_flag()) {
             return Err(Failure::usage(format!("{flag} describes a volume that has no header"))
                 .hint(format!("add --type plain, or leave {flag} out: a LUKS header records it")));
@@ -70,6 +85,9 @@ impl LayoutArgs {
             None | Some(VolumeType::Luks) => options,
             Some(VolumeType::Luks1) => options.format(Format::Luks1),
             Some(VolumeType::Luks2) => options.format(Format::Luks2),
+            Some(VolumeType::Integrity) => options
+                .format(Format::Integrity)
+                .given(self.tags.integrity, volume::OpenOptions::integrity),
             Some(VolumeType::Plain) => options.plain(self.plain()),
         })
     }
@@ -90,7 +108,8 @@ impl LayoutArgs {
             ("--cipher", self.cipher.is_some()),
             ("--key-size", self.key_size.is_some()),
             ("--hash", self.hash.is_some()),
-            ("--sector-size", self.sector_size.is_some()),
+            // integritysetup takes it too, though the superblock has the last word.
+            ("--sector-size", self.sector_size.is_some() && !self.is_integrity()),
             ("--offset", self.offset.is_some()),
             ("--skip", self.skip.is_some()),
             ("--iv-large-sectors", self.iv_large_sectors),

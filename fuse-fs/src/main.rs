@@ -4,6 +4,7 @@ mod cli;
 mod commands;
 mod failure;
 mod given;
+mod integrity;
 mod json;
 mod keys;
 mod layout;

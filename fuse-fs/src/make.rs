@@ -11,6 +11,7 @@ use sectorlock_container::{Allocation, CreateOptions, Payload};
 
 use crate::failure::{Failure, Result};
 use crate::given::Given;
+use crate::integrity::NewIntegrityArgs;
 use crate::open::OpenArgs;
 use crate::terminal::{advise, shown};
 use crate::units::{format_size, parse_key_bits, parse_sector_size};
@@ -77,11 +78,12 @@ impl SpaceArgs {
     }
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum NewType {
     #[value(alias = "luks")]
     Luks2,
     Luks1,
+    Integrity,
 }
 
 // The fields begin with `new_` so that `convert` can hold these beside the flags for opening.
@@ -129,6 +131,9 @@ pub(crate) struct MakeArgs {
     force: bool,
 
     #[command(flatten)]
+    pub(crate) tags: NewIntegrityArgs,
+
+    #[command(flatten)]
     kdf: KdfArgs,
 
     /// The hash for PBKDF2 and the key slots [default: sha256]
@@ -143,10 +148,12 @@ impl MakeArgs {
         let format = self.new_type.map(|new_type| match new_type {
             NewType::Luks2 => Format::Luks2,
             NewType::Luks1 => Format::Luks1,
+            NewType::Integrity => Format::Integrity,
         });
         Options::new()
             .given(format, Options::format)
             .given(self.new_cipher.clone(), Options::cipher)
+            .given(self.tags.new_integrity, Options::integrity)
             .given(self.new_key_size, Options::key_bits)
             .given(self.new_uuid.as_deref(), Options::uuid)
             .kdf(self.kdf.options(self.new_hash.as_deref()))
@@ -162,13 +169,19 @@ impl MakeArgs {
             .given(self.space.allocation(), CreateOptions::with_allocation)
     }
 
+    /// Whether the volume has tags and no encryption.
+    pub(crate) fn is_standalone(&self) -> bool {
+        self.new_type == Some(NewType::Integrity)
+    }
+
     /// Guards `file` and its header as [`output::prepare`] does.
     pub(crate) fn prepare(&self, file: &Path, inputs: &[&Path]) -> Result<()> {
         if stdio::is_dash(file) {
             return Err(Failure::usage("a container cannot be written to standard output")
                 .hint("name a file; one that is called - is ./-"));
         }
-        let inputs = [inputs, self.new_key_file.as_deref().as_slice()].concat();
+        let key_file = self.new_key_file.as_ref().or(self.tags.new_integrity_key_file.as_ref());
+        let inputs = [inputs, key_file.map(PathBuf::as_path).as_slice()].concat();
         for new in [Some(file), self.new_header.as_deref()].into_iter().flatten() {
             output::prepare(new, &inputs)?;
         }
@@ -176,7 +189,10 @@ impl MakeArgs {
     }
 
     pub(crate) fn passphrase(&self, file: &Path) -> Result<Passphrase> {
-        passphrase::read_new(self.new_key_file.as_deref(), file)
+        match self.tags.key(self.is_standalone())? {
+            Some(key) => Ok(key),
+            None => passphrase::read_new(self.new_key_file.as_deref(), file),
+        }
     }
 
     /// For a command that also opens a container: `--cipher` becomes `--new-cipher`, and so on.
@@ -202,6 +218,14 @@ impl MakeArgs {
 /// Tells a person what was made.
 pub(crate) fn announce(file: &Path, payload: &Payload) {
     let info = payload.volume().info();
+    if info.format == Format::Integrity {
+        let (size, tags) = (format_size(info.payload_size), info.integrity.unwrap_or_default());
+        return advise(format_args!(
+            "Made {}: {}, {tags}, {size} inside.",
+            shown(file),
+            info.format
+        ));
+    }
     advise(format_args!(
         "Made {}: {}, {}, {} inside. Without its passphrase nobody can open it.",
         shown(file),

@@ -71,12 +71,14 @@ impl OpenArgs {
         let BackupArgs { key_backup, wrap_key_file, .. } = &self.backup;
         let optional =
             [&self.target.header, &self.key_file, &self.volume_key_file, key_backup, wrap_key_file];
-        optional.into_iter().filter_map(Option::as_deref).chain([self.file()]).collect()
+        let optional = optional.into_iter().chain([&self.layout.tags.integrity_key_file]);
+        optional.filter_map(Option::as_deref).chain([self.file()]).collect()
     }
 
     /// Whether a key comes from the arguments, so that nothing needs to be asked.
     pub(crate) fn names_a_key(&self) -> bool {
         self.key_file.is_some()
+            || self.layout.tags.integrity_key_file.is_some()
             || self.volume_key_file.is_some()
             || self.backup.key_backup.is_some()
     }
@@ -105,7 +107,7 @@ impl OpenArgs {
     }
 
     fn check(&self, storage: &Storage) -> Result<()> {
-        let info = storage.volume_options().check(storage.device()).about(self.file())?;
+        let info = storage.check().about(self.file())?;
         info.warnings.iter().for_each(warn);
         Ok(())
     }
@@ -114,6 +116,11 @@ impl OpenArgs {
     pub(crate) fn gather_for(&self, storage: Storage) -> Result<Gathered> {
         if let Some((storage, credential)) = self.backup.load(&storage, self.file())? {
             return Ok(Gathered { storage, credential, file: self.file().to_owned() });
+        }
+        if self.layout.is_integrity()
+            && let Some(key) = self.layout.tags.key()?
+        {
+            return Ok(Gathered { storage, credential: key.into(), file: self.file().to_owned() });
         }
         if self.raw_key_file().is_some() && self.layout.hash.is_some() {
             warn("--hash is not used: a plain volume's key file is the key itself");
@@ -185,7 +192,11 @@ impl Gathered {
 
     /// Derives the key, and wipes the passphrase.
     pub(crate) fn unlock(self) -> Result<Payload> {
-        self.attempt(|credential| self.storage.unlock(credential))
+        let payload = self.attempt(|credential| self.storage.unlock(credential))?;
+        // The others were given before the prompt.
+        let warnings = payload.volume().info().warnings;
+        warnings.iter().filter(|&found| *found == volume::Warning::DamagedJournal).for_each(warn);
+        Ok(payload)
     }
 
     /// As [`unlock`](Self::unlock), for the volume key and the slot that held it.

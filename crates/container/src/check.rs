@@ -7,7 +7,7 @@ use crate::{Error, ErrorKind, OnProgress, Payload, Progress, Result, Stage, volu
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct CheckReport {
-    /// Damage to the header that another copy made up for.
+    /// Damage to the header that another copy made up for, or to the integrity journal.
     pub header_problems: Vec<String>,
     /// The payload offsets of the first 65,536 sectors that cannot be read or authenticated.
     pub bad_sectors: Vec<u64>,
@@ -52,7 +52,10 @@ impl Payload {
         let info = self.volume().info();
         let mut report = CheckReport::default();
         for warning in &info.warnings {
-            if matches!(warning, volume::Warning::DamagedHeaderCopy { .. }) {
+            if matches!(
+                warning,
+                volume::Warning::DamagedHeaderCopy { .. } | volume::Warning::DamagedJournal
+            ) {
                 report.header_problems.push(warning.to_string());
             }
         }

@@ -70,7 +70,8 @@ impl Container {
     /// # Errors
     /// Failed I/O, now or earlier.
     pub fn close(self) -> Result<()> {
-        Ok(self.filesystem.close()?)
+        self.filesystem.close()?;
+        Ok(self.payload.volume().settle()?)
     }
 }
 

@@ -72,8 +72,13 @@ impl Payload {
         enlarge(self.storage(), size - spare, allocation, progress)?;
         Stage::Growing.announce(progress);
         device.flush()?;
-        // A header may fix the payload's size.
-        volume.resize(payload_size).inspect_err(|_| drop(device.resize(old_size)))?;
+        if volume.info().integrity.is_some() {
+            write_tags(volume, payload_size, progress)?;
+            Stage::Growing.announce(progress);
+        } else {
+            // A header may fix the payload's size.
+            volume.resize(payload_size).inspect_err(|_| drop(device.resize(old_size)))?;
+        }
         volume.flush()?;
         let mut filesystem_size = None;
         if let Some(container) = container {
@@ -83,6 +88,17 @@ impl Payload {
         }
         Ok(Growth { old_size, new_size: device.size(), filesystem_size })
     }
+}
+
+/// Grows an authenticated volume in steps. Each is durable, so a second try goes on from the last.
+fn write_tags(volume: &dyn BlockDevice, size: u64, progress: OnProgress<'_>) -> Result<()> {
+    const STEP: u64 = 64 << 20;
+    let mut meter = Stage::Tagging.begin(Some(size - volume.size()), progress);
+    while let step @ 1.. = STEP.min(size - volume.size()) {
+        volume.resize(volume.size() + step)?;
+        meter.advance(step);
+    }
+    Ok(())
 }
 
 /// Brings the storage up to `size` bytes.

@@ -23,6 +23,8 @@ pub enum Stage {
     DerivingKey,
     /// Writing to all of the new space.
     Filling,
+    /// Giving every new sector of an authenticated volume its tag.
+    Tagging,
     /// Making the filesystem.
     Formatting,
     /// Moving files or sectors.
@@ -42,6 +44,7 @@ impl fmt::Display for Stage {
         formatter.pad(match self {
             Self::DerivingKey => "deriving the key",
             Self::Filling => "filling",
+            Self::Tagging => "writing tags",
             Self::Formatting => "formatting",
             Self::Copying => "copying",
             Self::Verifying => "verifying",

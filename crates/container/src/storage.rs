@@ -142,12 +142,30 @@ impl Storage {
         Ok(self.volume_options().info(&self.device)?)
     }
 
+    /// As [`info`](Self::info), if the right key would open the volume with these options. Call it
+    /// before asking for one.
+    ///
+    /// # Errors
+    /// As `info`; a payload that is missing or unsupported; or discards with authentication.
+    pub fn check(&self) -> Result<volume::Info> {
+        let info = self.volume_options().check(&self.device)?;
+        if self.options.discard && info.integrity.is_some() {
+            return Err(crate::Error::invalid(
+                "an authenticated container cannot discard: the sectors would lose their tags",
+            ));
+        }
+        Ok(info)
+    }
+
     /// Unlocks the volume, and writes nothing. After a wrong passphrase it may be called again.
     ///
     /// # Errors
     /// A wrong passphrase or key, too little memory, or an unrecognised, unsupported or damaged
     /// header.
     pub fn unlock(&self, credential: &volume::Credential) -> Result<Payload> {
+        if self.options.discard {
+            self.check()?;
+        }
         Ok(self.adopt(self.volume_options().open(self.device.clone(), credential)?))
     }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use sectorlock_container::fs::{self, FilesystemType};
-use sectorlock_container::volume::VolumeKey;
+use sectorlock_container::volume::{self, VolumeKey};
 use sectorlock_container::{CreateOptions, Error, create};
 
 use super::files::{Owner, parse_owner};
@@ -47,6 +47,10 @@ pub(crate) struct Create {
     #[arg(long, value_name = "TYPE", default_value = "ext4")]
     filesystem: Filesystem,
 
+    /// Fill and mount it without the integrity journal; a crash can then destroy sectors
+    #[arg(long, help_heading = crate::integrity::AUTHENTICATED)]
+    integrity_no_journal: bool,
+
     #[command(flatten)]
     make: MakeArgs,
 }
@@ -77,11 +81,13 @@ impl Create {
         }
 
         // Choosing the key here lets the mount start without deriving it a second time.
-        let volume = self.make.volume();
-        let key = VolumeKey::random(volume.plan_for_payload(1 << 20)?.key_bits / 8)?;
+        let (volume, passphrase) = (self.volume(), self.make.passphrase(&self.file)?);
+        let key = match self.make.is_standalone() {
+            true => VolumeKey::new(passphrase.expose()),
+            false => VolumeKey::random(volume.plan_for_payload(1 << 20)?.key_bits / 8)?,
+        };
         let options = options.with_volume(volume.volume_key(key.clone()));
 
-        let passphrase = self.make.passphrase(&self.file)?;
         let created = with_progress(|progress| create(&self.file, &passphrase, &options, progress));
         drop(passphrase);
         let created = created.map_err(explain).about(&self.file)?;
@@ -95,6 +101,23 @@ impl Create {
             (None, _) => advise(format_args!("Next: {} DIR", self.mount_command())),
         }
         Ok(())
+    }
+
+    fn volume(&self) -> volume::CreateOptions {
+        self.make.volume().journal(!self.integrity_no_journal)
+    }
+
+    /// What opening needs to be told about tags.
+    fn integrity_flags(&self) -> Vec<&str> {
+        let mut flags = Vec::new();
+        if self.make.is_standalone() {
+            flags.extend(["--type", "integrity"]);
+            flags.extend(
+                self.make.tags.new_integrity.iter().flat_map(|with| ["--integrity", with.name()]),
+            );
+        }
+        flags.extend(self.integrity_no_journal.then_some("--integrity-no-journal"));
+        flags
     }
 
     fn options(&self) -> Result<CreateOptions> {
@@ -120,7 +143,7 @@ impl Create {
             Filesystem::None => None,
         };
         let epoch = if self.from.is_some() { source_date_epoch()? } else { None };
-        let options = self.make.options().with_filesystem(filesystem);
+        let options = self.make.options().with_volume(self.volume()).with_filesystem(filesystem);
         Ok(options
             .given(size, CreateOptions::with_size)
             .given(self.from.clone(), CreateOptions::with_source)
@@ -131,14 +154,15 @@ impl Create {
     fn mount_command(&self) -> String {
         let header = self.make.new_header.iter().map(|path| format!(" --header {}", quoted(path)));
         let raw = if self.filesystem == Filesystem::None { " --raw" } else { "" };
-        format!("sectorlock mount{raw}{} {}", header.collect::<String>(), quoted(&self.file))
+        let tags: String = self.integrity_flags().iter().map(|word| format!(" {word}")).collect();
+        format!("sectorlock mount{raw}{tags}{} {}", header.collect::<String>(), quoted(&self.file))
     }
 
     /// Mounts from a fresh process, which holds neither our threads nor the passphrase.
     fn mount_on(&self, folder: &Path, key: &VolumeKey) -> Result<()> {
         let run = || {
             let mut command = Command::new(std::env::current_exe()?);
-            command.args(["mount", "--volume-key-file", "-"]);
+            command.args(["mount", "--volume-key-file", "-"]).args(self.integrity_flags());
             if let Some(header) = &self.make.new_header {
                 command.arg("--header").arg(Path::new(".").join(header));
             }

@@ -41,6 +41,15 @@ fn print_text(info: &volume::Info) -> Result<()> {
     let exact = |bytes: u64| format!("{} ({bytes} bytes)", format_size(bytes));
     let key = info.key_bits.map(|bits| format!(", {bits}-bit key")).unwrap_or_default();
     let cipher = format!("{} ({}{key})", info.cipher_name, info.cipher);
+    let overhead = info.overhead.map(|overhead| {
+        format!(
+            "{:.2}% for {}-byte tags, and a journal of {}; {} in all",
+            100.0 * overhead.share,
+            overhead.tag_size,
+            format_size(overhead.journal_size),
+            format_size(overhead.total_size)
+        )
+    });
     let requirements = (!info.requirements.is_empty()).then(|| info.requirements.join(", "));
     let fields = [
         ("Type", Some(info.format.to_string())),
@@ -48,6 +57,7 @@ fn print_text(info: &volume::Info) -> Result<()> {
         ("UUID", info.uuid.clone()),
         ("Cipher", Some(cipher)),
         ("Integrity", info.integrity.clone()),
+        ("Overhead", overhead),
         ("Sector size", Some(format!("{} bytes", info.sector_size))),
         ("Payload offset", Some(exact(info.payload_offset))),
         ("Payload size", Some(exact(info.payload_size))),
@@ -76,6 +86,12 @@ fn to_json(info: &volume::Info) -> Value {
         "cipher_name": info.cipher_name,
         "key_size": info.key_bits,
         "integrity": info.integrity,
+        "overhead": info.overhead.map(|overhead| json!({
+            "percent": 100.0 * overhead.share,
+            "tag_size": overhead.tag_size,
+            "journal_size": overhead.journal_size,
+            "total_size": overhead.total_size,
+        })),
         "sector_size": info.sector_size,
         "payload_offset": info.payload_offset,
         "payload_size": info.payload_size,

@@ -125,6 +125,13 @@ fn volume_hint(error: &volume::Error) -> Option<&'static str> {
         (Error::WrongVolumeKey, _) => Some(
             "a volume key file holds this container's raw key; for a passphrase use --key-file",
         ),
+        (Error::WrongTags(_), _) => Some(
+            "the volume records neither: give --integrity, and an HMAC's key, as when it was made",
+        ),
+        (Error::DamagedJournal, _) => {
+            Some("mount it with --read-only, or copy it with `sectorlock convert`")
+        }
+        (Error::DamagedIntegrity(_), _) => Some("if this is a copy, copy it again"),
         (_, ErrorKind::NotEnoughMemory) => Some(
             "free some memory or use a larger machine; \
              --pbkdf-memory on `create` or `key add` makes a key slot that needs less",

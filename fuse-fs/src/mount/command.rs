@@ -116,8 +116,8 @@ impl Mount {
             map_owner: self.map_owner,
             watch_activity: self.idle.is_some(),
         };
-        let (storage, idle) = (payload.storage().clone(), self.idle.filter(|idle| !idle.is_zero()));
-        Ok(Plan { content, settings, storage, file, point: MountPoint::prepare(dir)?, idle })
+        let idle = self.idle.filter(|idle| !idle.is_zero());
+        Ok(Plan { content, settings, payload, file, point: MountPoint::prepare(dir)?, idle })
     }
 
     /// What to show, and why it cannot be written if it cannot.

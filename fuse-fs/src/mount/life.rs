@@ -8,7 +8,8 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use fuser::MountOption;
-use sectorlock_container::{Storage, fs};
+use sectorlock_container::block::{self, BlockDevice};
+use sectorlock_container::{Payload, fs};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
@@ -32,7 +33,7 @@ const COMMIT_INTERVAL: Duration = Duration::from_secs(5);
 pub(super) struct Plan {
     pub(super) content: Content,
     pub(super) settings: Settings,
-    pub(super) storage: Storage,
+    pub(super) payload: Payload,
     pub(super) file: PathBuf,
     pub(super) point: MountPoint,
     pub(super) idle: Option<Duration>,
@@ -54,6 +55,7 @@ struct Shared {
     events: Sender<Event>,
     troubles: Troubles,
     closing: AtomicBool,
+    sector_size: u64,
     /// The parts of a report that do not change.
     report: Report,
 }
@@ -68,6 +70,12 @@ impl Observer for Shared {
     fn problem(&self, error: &fs::Error) {
         match error {
             fs::Error::Failed(reason) => self.troubles.fail(reason.clone()),
+            fs::Error::Device(block::Error::Authentication { offset }) => {
+                let sector = offset / self.sector_size;
+                let message =
+                    format!("sector {sector} (payload byte {offset}) failed authentication");
+                self.troubles.report(message);
+            }
             other => self.troubles.report(other.to_string()),
         }
     }
@@ -102,7 +110,7 @@ impl control::Controlled for Shared {
 
 pub(super) struct Life {
     served: Served,
-    storage: Storage,
+    payload: Payload,
     point: MountPoint,
     entry: Entry,
     idle: Option<Duration>,
@@ -114,13 +122,14 @@ pub(super) struct Life {
 impl Life {
     /// Mounts.
     pub(super) fn begin(plan: Plan) -> Result<Self> {
-        let Plan { content, settings, storage, file, point, idle } = plan;
+        let Plan { content, settings, payload, file, point, idle } = plan;
         let (sender, events) = mpsc::channel();
         let raw = matches!(content, Content::Raw(_));
         let shared = Arc::new(Shared {
             events: sender,
             troubles: Troubles::new(shown(point.path()), Voice::new(Role::of_this_process())),
             closing: AtomicBool::new(false),
+            sector_size: payload.volume().sector_size() as u64,
             report: Report::new(file.clone(), raw, idle),
         });
         handle_signals(shared.clone())?;
@@ -136,7 +145,7 @@ impl Life {
                 warn(format_args!("the option {name} is ignored: only root may use it"));
             }
         }
-        Ok(Self { served, storage, point, entry, idle, shared, events, watchers: Vec::new() })
+        Ok(Self { served, payload, point, entry, idle, shared, events, watchers: Vec::new() })
     }
 
     /// Serves until the mount ends, then closes the container.
@@ -193,7 +202,7 @@ impl Life {
 
     /// Sync clients replace files. What we wrote to the old one would never be seen again.
     fn watch_container(&self) {
-        match self.storage.verify_present() {
+        match self.payload.storage().verify_present() {
             Ok(()) => {}
             Err(error) if self.entry.is_read_only() => {
                 self.shared.troubles.report(error.to_string())
@@ -214,10 +223,10 @@ impl Life {
     fn close(self) -> Result<()> {
         self.shared.closing.store(true, Ordering::Relaxed);
         self.watch_container();
-        let Self { served, storage, point, shared, events, mut watchers, .. } = self;
-        let outcome = served.close();
+        let Self { served, payload, point, shared, events, mut watchers, .. } = self;
+        let outcome = served.close().and_then(|()| Ok(payload.volume().settle()?));
         drop(point);
-        drop(storage);
+        drop(payload);
 
         let cause = shared.troubles.failure().cloned().or(outcome.err().map(|e| e.to_string()));
         let closed = Closed { failure: cause, problems: shared.troubles.messages() };

@@ -86,6 +86,7 @@ pub(crate) fn build(
         filesystem.format(payload.device(), &formatting)?;
     }
     payload.volume().flush()?;
+    payload.volume().settle()?;
     Ok(payload)
 }
 

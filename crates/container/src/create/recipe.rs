@@ -3,7 +3,7 @@
 use super::CreateOptions;
 use crate::fs::{Formatting, Timestamp};
 use crate::volume::{self, Format, Passphrase, Plan};
-use crate::{Error, OnProgress, Payload, Result, Stage, Storage};
+use crate::{Error, OnProgress, Payload, Progress, Result, Stage, Storage};
 
 /// A payload that any valid options can plan for, to learn what they default to.
 const TRIAL_PAYLOAD: u64 = 64 << 20;
@@ -100,19 +100,24 @@ impl Recipe {
         Ok(Self { plan: volume.plan(size)?, volume })
     }
 
-    /// Writes the header to storage that has its planned size.
+    /// Writes the header, and any tags, to storage that has its planned size.
     pub(crate) fn format(
         &self,
         storage: &Storage,
         passphrase: &Passphrase,
         progress: OnProgress<'_>,
     ) -> Result<Payload> {
-        Stage::DerivingKey.announce(progress);
+        if self.plan.format != Format::Integrity {
+            Stage::DerivingKey.announce(progress);
+        }
         let mut volume = self.volume.clone();
         if let Some(header) = storage.detached_header() {
             volume = volume.header(header.clone());
         }
-        Ok(storage.adopt(volume.create(storage.device().clone(), passphrase)?))
+        let total = Some(self.plan.payload_size);
+        let tagging = &mut |done| progress(Progress { stage: Stage::Tagging, done, total });
+        let device = storage.device().clone();
+        Ok(storage.adopt(volume.create_with_progress(device, passphrase, tagging)?))
     }
 }
 

@@ -105,7 +105,8 @@ impl Payload {
 /// Makes a container, as [`create`](crate::create) does, whose payload is the file, block device or
 /// pipe at `image`.
 ///
-/// Sectors are 512 bytes, unless both the image's size and its filesystem allow more.
+/// Sectors are 512 bytes, unless both the image's size and its filesystem allow more. An
+/// authenticated payload is padded with zeros to a multiple of 4096 bytes.
 ///
 /// # Errors
 /// As `create`; an image that cannot be read; or [`Error::InvalidRequest`] if it is not whole
@@ -174,9 +175,12 @@ pub fn encrypt(
         volume.resize(length + GROWTH_STEP)?;
     }
     if target.fixed_size().is_none() {
-        volume.resize(length)?;
+        // dm-integrity counts in pages, whatever its sectors are.
+        let grain = if volume.info().integrity.is_some() { 4096 } else { 1 };
+        volume.resize(length.next_multiple_of(grain))?;
     }
     volume.flush()?;
+    volume.settle()?;
     target.commit(progress)?;
     Ok(payload)
 }
@@ -272,5 +276,6 @@ fn copy_device(
         meter.advance(chunk.len() as u64);
         Ok(chunk.len())
     })?;
+    payload.volume().settle()?;
     Ok(payload)
 }

@@ -1,5 +1,6 @@
 //! The commands that need no mount and change no key.
 
+mod authenticated;
 mod create;
 mod damage;
 mod files;

@@ -1,6 +1,7 @@
 //! Real mounts, judged by the kernel, e2fsck, pjdfstest, fsx and everyday programs.
 
 mod access;
+mod authenticated;
 mod crashes;
 mod ending;
 mod hosts;
