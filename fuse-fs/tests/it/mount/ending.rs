@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 
 use super::site::{Site, is_running};
-use crate::support::wait_until;
+use crate::support::{PASSPHRASE, wait_until};
 
 /// Leaves one file written but not synced, and another changed only in the kernel's memory.
 const UNSAVED_WORK: &str = "
@@ -99,6 +99,18 @@ fn changes_are_committed_without_being_asked() {
         site.sh("cp vault copy");
         site.run("cat copy note --key-file key").text() == "unsynced"
     });
+}
+
+#[test]
+fn a_synchronous_write_needs_no_fsync() {
+    let Some(site) = Site::new(&[]) else { return };
+    let site = site.with_vault("16M");
+    for flags in ["sync", "dsync", "dsync,direct"] {
+        site.mount("");
+        site.sh(&format!("dd if=key of=m/{flags} oflag={flags}"));
+        site.signal(Signal::KILL);
+        assert_eq!(site.ok(&format!("cat vault {flags} --key-file key")), PASSPHRASE);
+    }
 }
 
 #[test]

@@ -71,10 +71,11 @@ fn pjdfstest_passes_all_that_it_passes_on_linuxs_ext4() {
 fn fsx_finds_nothing() {
     let Some(site) = Site::mounted("64M", &["fsx"]) else { return };
     site.write("settings", FSX);
-    site.sh(&format!(
-        "fsx -f settings -S 7 -N {} m/file; cp m/file copy",
-        campaign(10_000, 1_000_000)
-    ));
+    // fsx never unmaps what it reads through a mapping, so one long run would reach the kernel's
+    // limit on mappings. The operations are spread over seeds.
+    for seed in 1..=campaign(1, 100) {
+        site.sh(&format!("fsx -f settings -S {seed} -N 10000 m/file; cp m/file copy"));
+    }
     site.remount();
     site.sh("cmp m/file copy");
     site.finish();

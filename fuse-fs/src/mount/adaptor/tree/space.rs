@@ -9,7 +9,10 @@ use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use sectorlock_container::fs;
 
 /// Ample time for the kernel's notice to reach one of our threads.
-const NOTICE_DELAY: Duration = Duration::from_millis(50);
+const AMPLE_DELAY: Duration = Duration::from_millis(50);
+
+/// Enough on all but a loaded machine, and no burden to a program that asks after every removal.
+const USUAL_DELAY: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
 pub(super) struct Reclaim {
@@ -27,11 +30,15 @@ impl Reclaim {
         self.freeing.read()
     }
 
-    /// Waits until the files that were deleted and closed are freed.
+    /// Waits a moment for the files that were deleted and closed to be freed.
     pub(super) fn settle(&self) {
+        self.wait(USUAL_DELAY);
+    }
+
+    fn wait(&self, delay: Duration) {
         let last_removal = *self.last_removal.lock();
         if let Some(time) = last_removal {
-            std::thread::sleep(NOTICE_DELAY.saturating_sub(time.elapsed()));
+            std::thread::sleep(delay.saturating_sub(time.elapsed()));
         }
         drop(self.freeing.write());
     }
@@ -40,7 +47,7 @@ impl Reclaim {
     pub(super) fn with_space<T>(&self, mut action: impl FnMut() -> fs::Result<T>) -> fs::Result<T> {
         match action() {
             Err(fs::Error::NoSpace) => {
-                self.settle();
+                self.wait(AMPLE_DELAY);
                 action()
             }
             outcome => outcome,
