@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, MemoryDevice, PowerCutDevice, Unaligned};
-use sectorlock_ext4::{Ext4, FormatOptions, NodeId, OpenOptions, format};
+use sectorlock_ext4::{Ext4, FormatOptions, NodeId, OpenOptions, Timestamp, format};
 use sectorlock_testkit::{Rng, assert_e2fsck_clean, scratch_folder};
 
 use crate::{Entry, Tree, Workload, read_tree};
@@ -56,7 +56,9 @@ impl<'a> Recording<'a> {
         // Small, so that the journal is checkpointed often and the filesystem sometimes fills.
         let disk = Arc::new(PowerCutDevice::new(stack.create(u64::from(block_size) * 1536)));
         let device = stack.open(disk.clone()).unwrap();
-        format(device.clone(), &FormatOptions::new().with_block_size(block_size)).unwrap();
+        // A fixed time and UUID fix the directory hash, so that a seed always gives the same writes.
+        let repeatable = FormatOptions::new().with_uuid([7; 16]).with_time(Timestamp::new(1 << 30, 0));
+        format(device.clone(), &repeatable.with_block_size(block_size)).unwrap();
         let options = OpenOptions::new().with_cache_size(64 << 10).with_discard(seed % 2 == 1);
         let mut filesystem = Ext4::open(device.clone(), &options).unwrap();
         let mut workload = Workload::new(&filesystem, "work", seed, LARGEST_FILE);
