@@ -59,12 +59,16 @@ fn cryptsetup(sandbox: &Sandbox, line: &str) -> Option<String> {
 /// `vault` with the file `note` in it, `wrap.key`, and the backup `vault.xml`.
 fn backed_up_vault(create_flags: &str) -> Sandbox {
     let sandbox = Sandbox::new();
+    make_backed_up_vault(&sandbox, create_flags);
+    sandbox
+}
+
+fn make_backed_up_vault(sandbox: &Sandbox, create_flags: &str) {
     sandbox.ok(&format!("create vault --size 16M --key-file key {CHEAP_KDF} {create_flags}"));
     sandbox.write("note", "kept");
     sandbox.ok("put vault note /note --key-file key");
     sandbox.write("wrap.key", seeded_bytes(1, 32));
     sandbox.ok("key export vault --key-file key --output vault.xml --wrap-key-file wrap.key");
-    sandbox
 }
 
 fn zero_header(sandbox: &Sandbox) {

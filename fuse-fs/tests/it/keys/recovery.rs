@@ -2,7 +2,11 @@
 
 use sectorlock_testkit::seeded_bytes;
 
-use super::{FROM_BACKUP, backed_up_vault, cryptsetup_opens, key_files, opens, zero_header};
+use super::{
+    FROM_BACKUP, backed_up_vault, cryptsetup_opens, key_files, make_backed_up_vault, opens,
+    zero_header,
+};
+use crate::mount::site::Site;
 use crate::support::{CHEAP_KDF, PASSPHRASE, Sandbox};
 
 #[test]
@@ -38,6 +42,22 @@ fn with_the_header_zeroed_every_command_still_works() {
             sandbox.assert_filesystem_clean(name);
         }
     }
+}
+
+#[test]
+fn with_the_header_zeroed_a_backup_still_mounts_the_data() {
+    let Some(site) = Site::new(&[]) else { return };
+    make_backed_up_vault(&site, "");
+    site.ok("header backup vault --header-backup-file saved");
+    zero_header(&site);
+    site.run(&format!("mount vault m {FROM_BACKUP}")).succeeds().says("no readable header");
+    assert_eq!(site.read("m/note"), b"kept");
+    site.write("m/later", "written with no header");
+    site.unmount();
+
+    site.ok("header restore vault --header-backup-file saved");
+    assert_eq!(site.ok("cat vault later --key-file key"), "written with no header");
+    site.assert_filesystem_clean("vault");
 }
 
 #[test]

@@ -9,6 +9,6 @@ mod judges;
 mod linux;
 mod raw;
 mod scale;
-mod site;
+pub(crate) mod site;
 mod starting;
 mod surface;

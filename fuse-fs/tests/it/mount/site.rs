@@ -12,7 +12,7 @@ use sectorlock_testkit::{run, skip, tool};
 use crate::support::{Outcome, PROGRAM, Sandbox, wait_until};
 
 /// By convention the container is `vault`, and the folder is `m`.
-pub(super) struct Site(Sandbox);
+pub(crate) struct Site(Sandbox);
 
 impl Deref for Site {
     type Target = Sandbox;
@@ -24,7 +24,7 @@ impl Deref for Site {
 
 impl Site {
     /// Needs FUSE and `tools`.
-    pub(super) fn new(tools: &[&str]) -> Option<Self> {
+    pub(crate) fn new(tools: &[&str]) -> Option<Self> {
         if let Err(error) = File::options().read(true).write(true).open("/dev/fuse") {
             skip(&format!("/dev/fuse cannot be opened: {error}"));
             return None;
@@ -74,7 +74,7 @@ impl Site {
     }
 
     #[track_caller]
-    pub(super) fn unmount(&self) {
+    pub(crate) fn unmount(&self) {
         assert_eq!(self.try_unmount().succeeds().stderr, "");
     }
 
