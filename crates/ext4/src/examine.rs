@@ -7,19 +7,42 @@ use sectorlock_block::BlockDevice;
 use crate::journal::Log;
 use crate::journal::overlay::Overlay;
 use crate::journal::scan::scan;
+use crate::ondisk::inode;
 use crate::ondisk::layout::Layout;
 use crate::ondisk::superblock::{self, STATE_CLEAN, STATE_ERRORS, Superblock};
 use crate::store::disk::Disk;
 use crate::store::state::State;
 use crate::{Error, OpenOptions, Result};
 
+/// A superblock to find the journal with, and what is wrong with the primary if it is another.
+fn first_superblock(device: &Arc<dyn BlockDevice>) -> Result<(Superblock, Option<Error>)> {
+    let (damage, torn) = match Superblock::read(device, superblock::OFFSET) {
+        Err(error) => (error, None),
+        Ok(primary) => match primary.verify() {
+            Ok(()) => return Ok((checked(primary, device)?, None)),
+            // A power cut can tear the superblock that Linux writes, which its journal then mends.
+            Err(error) => {
+                let usable = Layout::checked(&primary, device.size()).is_ok();
+                (error, (usable && primary.needs_recovery()).then_some(primary))
+            }
+        },
+    };
+    match backup_superblock(device).or(torn) {
+        Some(stand_in) => Ok((stand_in, Some(damage))),
+        None => Err(damage),
+    }
+}
+
 /// The first backup superblock, which is in the second group at the usual size of groups.
-fn backup_superblock(device: &dyn BlockDevice) -> Option<Superblock> {
+fn backup_superblock(device: &Arc<dyn BlockDevice>) -> Option<Superblock> {
     [4096, 1024, 2048].into_iter().find_map(|block_size: u64| {
         let block = block_size * 8 + u64::from(block_size == 1024);
-        let backup = Superblock::read(device, block * block_size).ok()?;
-        let layout = Layout::checked(&backup, device.size()).ok()?;
-        (backup.verify().is_ok() && layout.block_size == block_size).then_some(backup)
+        let backup = checked(Superblock::read(device, block * block_size).ok()?, device).ok()?;
+        let disk = Arc::new(Disk::new(device.clone()));
+        let mut state = State::new(disk, backup.clone(), &OpenOptions::new());
+        // Without its root, it is the remnant of a filesystem that another has replaced.
+        let has_root = state.inode(inode::ROOT).is_ok_and(|root| root.is_directory());
+        (has_root && state.layout.block_size == block_size).then_some(backup)
     })
 }
 
@@ -42,20 +65,7 @@ pub(crate) struct Examined {
 
 impl Examined {
     pub(crate) fn new(device: Arc<dyn BlockDevice>, options: &OpenOptions) -> Result<Self> {
-        let primary = Superblock::read(&device, superblock::OFFSET)?;
-        let (superblock, primary_damage) = match checked(primary.clone(), &device) {
-            Ok(superblock) => (superblock, None),
-            // A power cut can tear the superblock that Linux writes, which its journal then mends.
-            Err(damage) if primary.verify().is_err() => {
-                let torn =
-                    primary.needs_recovery() && Layout::checked(&primary, device.size()).is_ok();
-                match backup_superblock(&device).or(torn.then_some(primary)) {
-                    Some(stand_in) => (stand_in, Some(damage)),
-                    None => return Err(damage),
-                }
-            }
-            Err(other) => return Err(other),
-        };
+        let (superblock, primary_damage) = first_superblock(&device)?;
         let mut examined = Self {
             view: device,
             overlay: None,

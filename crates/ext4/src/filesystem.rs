@@ -148,6 +148,12 @@ impl Ext4 {
         }
     }
 
+    /// Whether `error` comes from what was read, and so leaves the filesystem able to write.
+    pub(crate) fn is_damage(&self, error: &Error) -> bool {
+        matches!(error, Error::Corrupt(_) | Error::NotFound | Error::Device(_))
+            && self.disk.failure().is_none()
+    }
+
     pub(crate) fn inspect<T>(&self, look: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
         look(&mut self.state.lock())
     }

@@ -148,7 +148,7 @@ impl Ext4 {
         }
         match self.adopt_filed_orphans() {
             // They are leaked, which loses no file, and the mark stays for e2fsck.
-            Err(Error::Corrupt(_) | Error::NotFound) => {}
+            Err(error) if self.is_damage(&error) => {}
             other => other?,
         }
         self.reap_all()?;

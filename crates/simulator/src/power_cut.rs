@@ -57,7 +57,8 @@ impl<'a> Recording<'a> {
         let disk = Arc::new(PowerCutDevice::new(stack.create(u64::from(block_size) * 1536)));
         let device = stack.open(disk.clone()).unwrap();
         // A fixed time and UUID fix the directory hash, so that a seed always gives the same writes.
-        let repeatable = FormatOptions::new().with_uuid([7; 16]).with_time(Timestamp::new(1 << 30, 0));
+        let repeatable =
+            FormatOptions::new().with_uuid([7; 16]).with_time(Timestamp::new(1 << 30, 0));
         format(device.clone(), &repeatable.with_block_size(block_size)).unwrap();
         let options = OpenOptions::new().with_cache_size(64 << 10).with_discard(seed % 2 == 1);
         let mut filesystem = Ext4::open(device.clone(), &options).unwrap();

@@ -32,13 +32,9 @@ impl State {
         (self.layout.blocks / 128).clamp(16, 1024)
     }
 
-    fn idle_blocks(&self) -> u64 {
-        self.totals.free_blocks.saturating_sub(self.busy_blocks.total())
-    }
-
     /// How many blocks files can have right now.
     pub(crate) fn spare_blocks(&self) -> u64 {
-        self.idle_blocks().saturating_sub(self.emergency_blocks())
+        self.totals.free_blocks.saturating_sub(self.busy_blocks.total() + self.emergency_blocks())
     }
 
     /// Sets blocks aside for a file's contents, until [`release_blocks`](Self::release_blocks).
@@ -68,7 +64,7 @@ impl State {
     pub(crate) fn allocate_map_block(&mut self) -> Result<u64> {
         let blocks = self.choose_blocks(
             Wish { owner: 0, logical: 0, count: 1, goal: None },
-            self.idle_blocks(),
+            self.totals.free_blocks,
         )?;
         self.claim_blocks(blocks.clone())?;
         Ok(blocks.start)

@@ -26,6 +26,8 @@ impl Overlay {
 
     /// Writes every copy home, and flushes. The log is untouched, so this can be done again.
     pub(crate) fn replay(&self, disk: &Disk) -> crate::Result<()> {
+        // A program that was killed may have left its last commit block unflushed.
+        disk.device().flush()?;
         let mut block = vec![0; self.block_size as usize];
         for (&home, &copy) in &self.copies {
             self.read_copy(copy, &mut block)?;

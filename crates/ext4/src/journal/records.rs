@@ -35,9 +35,13 @@ pub(super) fn write_be(bytes: &mut [u8], at: usize, value: u32) {
     crate::ondisk::write_u32(bytes, at, value.swap_bytes());
 }
 
+pub(super) fn sequence_of(block: &[u8]) -> u32 {
+    read_be(block, 8)
+}
+
 /// The type of a block of the transaction `sequence`, if it is one.
 pub(super) fn type_of(block: &[u8], sequence: u32) -> Option<u32> {
-    (read_be(block, 0) == MAGIC && read_be(block, 8) == sequence).then(|| read_be(block, 4))
+    (read_be(block, 0) == MAGIC && sequence_of(block) == sequence).then(|| read_be(block, 4))
 }
 
 pub(super) fn write_header(block: &mut [u8], block_type: u32, sequence: u32) {

@@ -11,6 +11,9 @@ use crate::{Error, Result};
 /// The tag that opens the area of fast commits.
 const FAST_COMMIT_HEAD: u16 = 9;
 
+/// More than the longest transaction that we write.
+const LOOK_AHEAD_BLOCKS: u64 = 12 << 10;
+
 /// A block's copy in the log.
 #[derive(Clone, Copy)]
 pub(crate) struct LoggedCopy {
@@ -78,7 +81,29 @@ impl Scanner<'_> {
             self.apply(&transaction)?;
             self.sequence = self.sequence.wrapping_add(1);
         }
+        self.refuse_later_commits()?;
         self.refuse_fast_commits()
+    }
+
+    /// Damage to a header looks like the end of the log, but then commit blocks follow it.
+    fn refuse_later_commits(&mut self) -> Result<()> {
+        if !self.dialect.is_checksummed() || self.dialect.has(records::FEATURE_ASYNC_COMMIT) {
+            return Ok(());
+        }
+        for _ in 0..self.blocks_left.min(LOOK_AHEAD_BLOCKS) {
+            let position = self.advance();
+            if self.log.read(self.disk, position, &mut self.block).is_err() {
+                continue;
+            }
+            let sequence = records::sequence_of(&self.block);
+            if u64::from(sequence.wrapping_sub(self.sequence)) < LOOK_AHEAD_BLOCKS
+                && records::type_of(&self.block, sequence) == Some(records::COMMIT)
+                && self.dialect.is_intact(&self.block)
+            {
+                return Err(self.damaged("has lost a header"));
+            }
+        }
+        Ok(())
     }
 
     /// The next transaction, if it was committed.

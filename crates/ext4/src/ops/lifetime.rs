@@ -3,7 +3,7 @@
 use std::collections::hash_map::Entry;
 
 use crate::range_lock::{Access, WHOLE};
-use crate::{Error, Ext4, NodeId, Result};
+use crate::{Ext4, NodeId, Result};
 
 impl Ext4 {
     /// Keeps a node alive, and its number from being reused, even if it loses its last name.
@@ -64,7 +64,7 @@ impl Ext4 {
         for number in orphans {
             match self.reap(NodeId(number.into())) {
                 // A damaged orphan is leaked, which loses no file, so that it cannot block a mount.
-                Err(Error::Corrupt(_)) => {
+                Err(error) if self.is_damage(&error) => {
                     self.transact(|state| {
                         state.update(number, |state, node| state.remove_orphan(node))
                     })?;

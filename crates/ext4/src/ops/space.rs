@@ -40,6 +40,7 @@ impl Ext4 {
             if change != SpaceChange::Punch && !file.has(inode::EXTENTS) {
                 return Err(Error::Unsupported("reserving space in a file without extents".into()));
             }
+            state.check_extendable(&file)?;
             Ok((file.size(), state.size_limit(&file)))
         })?;
         match change {
@@ -118,6 +119,9 @@ impl Ext4 {
             check_changeable(&file)?;
             if size > state.size_limit(&file).max(file.size()) {
                 return Err(Error::FileTooLarge);
+            }
+            if size > file.size() {
+                state.check_extendable(&file)?;
             }
             Ok(file.size())
         })?;

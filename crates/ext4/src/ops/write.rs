@@ -223,6 +223,9 @@ impl State {
         if next >= limit {
             return Err(Error::FileTooLarge);
         }
+        if bytes.end > size {
+            self.check_extendable(&file)?;
+        }
         let from = next.min(size / block_size);
         if bytes.end > size && (locked.start > from || locked.end != u64::MAX) {
             return Ok(Plan::Extends { from });
@@ -234,6 +237,13 @@ impl State {
         let mut pieces: Vec<Piece> = Vec::new();
         while next < end && pieces.len() < PIECES_PER_STEP {
             let run = self.run_at(&file, next)?.until(end.min(next + longest_piece));
+            // Mapping can run out of space, and a step that fails must not have overwritten data.
+            let overwrites = |run: &Run| matches!(run.backing, Backing::Written(_));
+            let mixes =
+                pieces.last().is_some_and(|last| overwrites(&last.before) != overwrites(&run));
+            if mixes && bytes.start < size {
+                break;
+            }
             let piece = match run.blocks() {
                 Some(blocks) => Piece { before: run, block: blocks.start },
                 None => match self.reserve_piece(&file, run) {
@@ -272,6 +282,14 @@ impl State {
             .iter()
             .filter_map(Piece::reserved)
             .for_each(|blocks| self.release_blocks(blocks, claimed));
+    }
+
+    /// A truncation that failed half way left old data past the end, which growing would show.
+    pub(super) fn check_extendable(&self, file: &Inode) -> Result<()> {
+        if file.links() > 0 && self.orphans.contains_key(&file.number) {
+            return Err(file.damaged("could not be truncated, and so cannot grow"));
+        }
+        Ok(())
     }
 
     /// Makes a file at least `size` bytes long.

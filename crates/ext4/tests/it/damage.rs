@@ -151,32 +151,40 @@ fn damage_is_confined_and_the_check_names_the_file() {
 
 #[test]
 fn a_damaged_superblock_gives_way_to_its_backup() {
-    let image = sample();
-    overwrite(&image, 1024);
-    let filesystem = image.open();
-    assert!(filesystem.read_only_reason().unwrap().contains("superblock"));
-    assert_good_is_readable(&filesystem);
-    assert!(!filesystem.check(&mut |_, _| ()).unwrap().problems.is_empty());
+    // With its magic number, and without.
+    for offset in [1024, 1024 + 0x30] {
+        let image = sample();
+        overwrite(&image, offset);
+        let filesystem = image.open();
+        assert!(filesystem.read_only_reason().unwrap().contains("superblock"));
+        assert_good_is_readable(&filesystem);
+        assert!(!filesystem.check(&mut |_, _| ()).unwrap().problems.is_empty());
+    }
 }
 
 #[test]
 fn a_damaged_journal_is_left_alone_and_what_came_before_is_readable() {
-    let image = sample();
-    let crashed = image.open();
-    for name in ["first", "second in the journal"] {
-        new_file(&crashed, name);
-        crashed.sync().unwrap();
-    }
-    crashed.set_read_only("the power is cut");
-    let bytes = std::fs::read(&image.path).unwrap();
-    overwrite(&image, bytes.windows(9).position(|window| window == b"second in").unwrap() as u64);
-    let before = std::fs::read(&image.path).unwrap();
+    const DESCRIPTOR: &[u8] = b"\xC0\x3B\x39\x98\0\0\0\x01";
+    const COMMIT: &[u8] = b"\xC0\x3B\x39\x98\0\0\0\x02";
+    for (pattern, occurrence) in [(&b"second in"[..], 0), (DESCRIPTOR, 1), (COMMIT, 1)] {
+        let image = sample();
+        let crashed = image.open();
+        for name in ["first", "second in the journal", "third"] {
+            new_file(&crashed, name);
+            crashed.sync().unwrap();
+        }
+        crashed.set_read_only("the power is cut");
+        let bytes = std::fs::read(&image.path).unwrap();
+        let mut places = (0..bytes.len()).step_by(4).filter(|&at| bytes[at..].starts_with(pattern));
+        overwrite(&image, places.nth(occurrence).unwrap() as u64);
+        let before = std::fs::read(&image.path).unwrap();
 
-    let filesystem = image.open();
-    assert!(filesystem.read_only_reason().unwrap().contains("journal"));
-    filesystem.lookup(filesystem.root(), b"first").unwrap();
-    drop(filesystem);
-    assert!(std::fs::read(&image.path).unwrap() == before);
+        let filesystem = image.open();
+        assert!(filesystem.read_only_reason().unwrap().contains("journal"));
+        filesystem.lookup(filesystem.root(), b"first").unwrap();
+        drop(filesystem);
+        assert!(std::fs::read(&image.path).unwrap() == before);
+    }
 }
 
 #[test]

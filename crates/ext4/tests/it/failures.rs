@@ -30,6 +30,18 @@ fn blocks_run_out_and_come_back() {
 }
 
 #[test]
+fn the_last_free_blocks_can_be_written_when_their_map_needs_a_block_too() {
+    let Some(image) = Image::made_by_mke2fs(8 * MIB, "-t ext3 -b 1024") else { return };
+    let filesystem = image.open();
+    let file = new_file(&filesystem, "filler");
+    let mut size = 0;
+    while let Ok(count) = filesystem.write(file, size, &vec![1; 1 << 20]) {
+        size += count as u64;
+    }
+    assert_eq!(filesystem.statistics().unwrap().available_blocks, 0);
+}
+
+#[test]
 fn inodes_run_out_and_come_back() {
     let image = Image::formatted(8 * MIB, &FormatOptions::new());
     let filesystem = image.open();
