@@ -1,0 +1,168 @@
+//! Where a file's or directory's bytes lie on the device.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::Result;
+use crate::error::corrupt;
+use crate::ondisk::Entry;
+use crate::state::State;
+use crate::store::Stage;
+
+const MOST_CACHED_RUNS: usize = 1 << 16;
+
+#[derive(Clone, Copy, Debug)]
+struct Run {
+    start: u64,
+    offset: u64,
+    length: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Chain(Vec<Run>);
+
+impl Chain {
+    pub(crate) fn length(&self) -> u64 {
+        self.0.last().map_or(0, |run| run.start + run.length)
+    }
+
+    fn push(&mut self, offset: u64, length: u64) {
+        let start = self.length();
+        match self.0.last_mut() {
+            Some(last) if last.offset + last.length == offset => last.length += length,
+            _ => self.0.push(Run { start, offset, length }),
+        }
+    }
+
+    /// The device offset and length of each piece of a range, as far as the chain goes.
+    pub(crate) fn pieces(&self, start: u64, end: u64) -> impl Iterator<Item = (u64, u64)> {
+        let first = self.0.partition_point(|run| run.start + run.length <= start);
+        self.0[first..].iter().map_while(move |run| {
+            let (from, to) = (start.max(run.start), end.min(run.start + run.length));
+            (from < to).then(|| (run.offset + (from - run.start), to - from))
+        })
+    }
+
+    pub(crate) fn locate(&self, position: u64) -> Option<u64> {
+        self.pieces(position, position.saturating_add(1)).next().map(|(offset, _)| offset)
+    }
+
+    fn loops(&self) -> bool {
+        let mut runs = self.0.clone();
+        runs.sort_unstable_by_key(|run| run.offset);
+        runs.windows(2).any(|pair| pair[0].offset + pair[0].length > pair[1].offset)
+    }
+}
+
+/// Recent chains, by their first cluster and by whether a directory has them.
+#[derive(Default)]
+pub(crate) struct Chains {
+    known: HashMap<(u32, bool), Arc<Chain>>,
+    runs: usize,
+}
+
+impl Chains {
+    fn take(&mut self, key: (u32, bool)) -> Option<Arc<Chain>> {
+        self.known.remove(&key).inspect(|chain| self.runs -= chain.0.len())
+    }
+
+    fn keep(&mut self, key: (u32, bool), chain: Arc<Chain>) {
+        self.take(key);
+        if self.runs > MOST_CACHED_RUNS {
+            *self = Self::default();
+        }
+        self.runs += chain.0.len();
+        self.known.insert(key, chain);
+    }
+}
+
+impl State {
+    pub(crate) fn fixed_root(&self) -> Chain {
+        let root = &self.layout.fixed_root;
+        Chain(vec![Run { start: 0, offset: root.start, length: root.end - root.start }])
+    }
+
+    /// A file's chain ends where its size says. More clusters are a crash's leak, and are ignored.
+    pub(crate) fn chain(&mut self, entry: &Entry) -> Result<Arc<Chain>> {
+        let (first, cluster_size) = (entry.first, self.layout.cluster_size);
+        let is_unsized = entry.is_directory() && entry.size == 0;
+        if entry.size == 0 && !is_unsized {
+            return Ok(Arc::default());
+        }
+        if !self.layout.holds(first) {
+            return corrupt(format!("an entry starts at cluster {first}, which does not exist"));
+        }
+        let largest =
+            if entry.is_directory() { self.layout.largest_directory() } else { self.layout.size };
+        if entry.size > largest {
+            return corrupt(format!("the entry for cluster {first} has an impossible size"));
+        }
+        let length = entry.size.next_multiple_of(cluster_size);
+        let mut chain = Chain::default();
+        if entry.contiguous {
+            let offset = self.layout.offset_of(first);
+            if offset + length > self.layout.offset_of(self.layout.cluster_numbers().end) {
+                return corrupt(format!("the run from cluster {first} passes the last cluster"));
+            }
+            chain.push(offset, length);
+            return Ok(Arc::new(chain));
+        }
+        let key = (first, entry.is_directory());
+        match self.chains.known.get(&key) {
+            Some(known) if is_unsized || known.length() == length => return Ok(known.clone()),
+            _ => {}
+        }
+
+        let broken = |how| corrupt(format!("the chain from cluster {first} {how}"));
+        let (mut cluster, mut checked) = (first, 1);
+        loop {
+            chain.push(self.layout.offset_of(cluster), cluster_size);
+            cluster = self.successor(cluster)?;
+            let has_ended = cluster >= self.layout.variant.end_of_chain() - 7;
+            let is_whole = if is_unsized { has_ended } else { chain.length() == length };
+            if is_whole || chain.0.len() >= checked * 2 {
+                checked = chain.0.len();
+                if chain.loops() {
+                    return broken("loops");
+                }
+            }
+            if is_whole && cluster != 0 {
+                break;
+            } else if !self.layout.holds(cluster) {
+                return broken("breaks off");
+            } else if chain.length() >= largest {
+                return broken("is too long");
+            }
+        }
+        let chain = Arc::new(chain);
+        self.chains.keep(key, chain.clone());
+        Ok(chain)
+    }
+
+    /// Appends freshly allocated clusters, and gives the first cluster of the whole.
+    pub(crate) fn append(&mut self, entry: &Entry, added: &[u32]) -> Result<u32> {
+        let mut chain = self.chain(entry)?;
+        let mut first = added[0];
+        if let Some(last) = chain.locate(chain.length().saturating_sub(1)) {
+            self.set_successor(Stage::Link, self.layout.cluster_at(last), added[0])?;
+            first = entry.first;
+        }
+        let key = (first, entry.is_directory());
+        self.chains.take(key);
+        for &cluster in added {
+            Arc::make_mut(&mut chain)
+                .push(self.layout.offset_of(cluster), self.layout.cluster_size);
+        }
+        self.chains.keep(key, chain);
+        Ok(first)
+    }
+
+    /// Has the next commit free all of `chain` from byte `start` on.
+    pub(crate) fn release(&mut self, entry: &Entry, chain: &Chain, start: u64) {
+        self.chains.take((entry.first, entry.is_directory()));
+        for (offset, length) in chain.pieces(start, chain.length()) {
+            let run = self.layout.cluster_at(offset)..self.layout.cluster_at(offset + length);
+            self.space.released.push(run);
+        }
+    }
+}

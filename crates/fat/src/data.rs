@@ -1,0 +1,124 @@
+//! The contents of files.
+
+use std::sync::Arc;
+
+use crate::chain::Chain;
+use crate::nodes::ROOT;
+use crate::ondisk::Entry;
+use crate::ondisk::slot::{ARCHIVE, Short};
+use crate::state::State;
+use crate::store::Stage;
+use crate::{Error, NodeId, Result};
+
+const LARGEST_FILE: u64 = u32::MAX as u64;
+/// How much is written between looks at how much metadata waits.
+pub(crate) const STEP: usize = 1 << 20;
+
+impl State {
+    pub(crate) fn file(&mut self, id: NodeId) -> Result<(Entry, Arc<Chain>)> {
+        let entry = self.entry(id)?;
+        if entry.is_directory() {
+            return Err(Error::IsDirectory);
+        }
+        if !self.layout.is_exfat() && self.short(id)?.is_encrypted() {
+            return Err(Error::Unsupported("a file that Windows has encrypted"));
+        }
+        Ok((entry, self.chain(&entry)?))
+    }
+
+    /// How far towards `end` the file can reach.
+    fn reach(&mut self, id: NodeId, end: u64) -> Result<u64> {
+        let (held, cluster_size) = (self.file(id)?.1.length(), self.layout.cluster_size);
+        let added = self.make_room(end.saturating_sub(held).div_ceil(cluster_size))?;
+        Ok(end.min(held + added * cluster_size))
+    }
+
+    pub(crate) fn write(&mut self, id: NodeId, offset: u64, data: &[u8]) -> Result<usize> {
+        if data.is_empty() {
+            return self.file(id).map(|_| 0);
+        } else if offset >= LARGEST_FILE {
+            return Err(Error::FileTooLarge);
+        }
+        let end = self.reach(id, LARGEST_FILE.min(offset + data.len() as u64))?;
+        if end <= offset {
+            return Err(Error::NoSpace);
+        }
+        self.fill_to(id, offset)?;
+        let data = &data[..(end - offset) as usize];
+        for (offset, piece) in (offset..).step_by(STEP).zip(data.chunks(STEP)) {
+            self.put(id, offset, piece)?;
+        }
+        Ok(data.len())
+    }
+
+    /// FAT has no holes, and a cluster holds anything until it is written.
+    fn fill_to(&mut self, id: NodeId, end: u64) -> Result<()> {
+        let size = self.entry(id)?.size;
+        let zeros = vec![0; end.saturating_sub(size).min(STEP as u64) as usize];
+        for offset in (size..end).step_by(STEP) {
+            self.put(id, offset, &zeros[..(end - offset).min(STEP as u64) as usize])?;
+        }
+        Ok(())
+    }
+
+    /// Writes at or before the end of a file.
+    fn put(&mut self, id: NodeId, offset: u64, mut data: &[u8]) -> Result<()> {
+        let (mut entry, held) = self.file(id).map(|(entry, chain)| (entry, chain.length()))?;
+        let end = offset + data.len() as u64;
+        if end > held {
+            let added = self.allocate((end - held).div_ceil(self.layout.cluster_size))?;
+            entry.first = self.append(&entry, &added)?;
+        }
+        entry.size = entry.size.max(end);
+        for (at, length) in self.chain(&entry)?.pieces(offset, end) {
+            let (piece, rest) = data.split_at(length as usize);
+            self.store.write(at, piece)?;
+            data = rest;
+        }
+        self.record_contents(id, entry.first, entry.size)?;
+        self.commit_if_crowded()
+    }
+
+    fn record_contents(&mut self, id: NodeId, first: u32, size: u64) -> Result<()> {
+        let mut short = self.short(id)?.with_contents(first, size);
+        short.set_modified(self.now());
+        short.set(ARCHIVE, true);
+        self.update(id, short)
+    }
+
+    pub(crate) fn set_size(&mut self, id: NodeId, size: u64) -> Result<()> {
+        let (entry, chain) = self.file(id)?;
+        if size > LARGEST_FILE {
+            return Err(Error::FileTooLarge);
+        } else if size > entry.size {
+            return if self.reach(id, size)? < size {
+                Err(Error::NoSpace)
+            } else {
+                self.fill_to(id, size)
+            };
+        }
+        self.record_contents(id, if size == 0 { 0 } else { entry.first }, size)?;
+        let kept = size.next_multiple_of(self.layout.cluster_size);
+        if size > 0 && size < entry.size {
+            // The device must have the new size before the chain is cut, or grows another tail.
+            self.commit()?;
+            if let Some(last) = chain.locate(size - 1).filter(|_| kept < chain.length()) {
+                let (last, end) =
+                    (self.layout.cluster_at(last), self.layout.variant.end_of_chain());
+                self.set_successor(Stage::Prepare, last, end)?;
+            }
+        }
+        self.release(&entry, &chain, kept);
+        Ok(())
+    }
+
+    /// Edits a node's entry. The root has none, and stays as it is.
+    pub(crate) fn amend(&mut self, id: NodeId, edit: impl FnOnce(&mut Short)) -> Result<()> {
+        if id == ROOT {
+            return Ok(());
+        }
+        let mut short = self.short(id)?;
+        edit(&mut short);
+        self.update(id, short)
+    }
+}

@@ -1,0 +1,251 @@
+//! Reads directories, and keeps an index of the recent ones.
+
+use std::collections::{BTreeSet, HashMap};
+use std::hash::{BuildHasher, RandomState};
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::chain::Chain;
+use crate::error::corrupt;
+use crate::nodes::ROOT;
+use crate::ondisk::slot::{self, Short, Spelling};
+use crate::ondisk::{Entry, SLOT, Slot, exfat, name};
+use crate::state::State;
+use crate::{DirEntry, Error, NodeId, Result};
+
+const MOST_INDEXED_SLOTS: usize = 1 << 18;
+
+pub(crate) struct Directory {
+    pub(crate) id: NodeId,
+    pub(crate) entry: Entry,
+    pub(crate) chain: Arc<Chain>,
+}
+
+/// A name, and what it names.
+pub(crate) struct Record {
+    pub(crate) slots: Range<u32>,
+    pub(crate) name: String,
+    /// The short name, if there is a long one too.
+    pub(crate) alias: Option<String>,
+    pub(crate) place: u64,
+    pub(crate) entry: Entry,
+}
+
+pub(crate) enum Item {
+    Record(Record),
+    /// A label, `.` or `..`.
+    Other,
+    Damaged,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Use {
+    Free,
+    /// The first slot of a record.
+    Start,
+    Taken,
+}
+
+#[derive(Default)]
+pub(crate) struct Index {
+    /// The hash of each folded name and alias, with its record's first slot.
+    names: BTreeSet<(u64, u32)>,
+    hasher: RandomState,
+    /// One for each slot before the end mark.
+    pub(crate) uses: Vec<Use>,
+    is_damaged: bool,
+}
+
+impl Index {
+    pub(crate) fn note(&mut self, record: &Record, is_present: bool) {
+        for name in record.alias.iter().chain([&record.name]) {
+            let key = (self.hasher.hash_one(name::fold(name)), record.slots.start);
+            if is_present {
+                self.names.insert(key);
+            } else {
+                self.names.remove(&key);
+            }
+        }
+        self.mark(record.slots.clone(), if is_present { Use::Taken } else { Use::Free });
+        if is_present {
+            self.uses[record.slots.start as usize] = Use::Start;
+        }
+    }
+
+    fn mark(&mut self, slots: Range<u32>, mark: Use) {
+        self.uses.resize(self.uses.len().max(slots.end as usize), Use::Free);
+        self.uses[slots.start as usize..slots.end as usize].fill(mark);
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.names.is_empty()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Indexes {
+    pub(crate) known: HashMap<NodeId, Index>,
+}
+
+impl State {
+    pub(crate) fn directory(&mut self, id: NodeId) -> Result<Directory> {
+        let entry = self.entry(id)?;
+        let chain = if !entry.is_directory() {
+            return Err(Error::NotDirectory);
+        } else if !self.is_linked(id) {
+            return Err(Error::NotFound);
+        } else if id == ROOT && entry.first == 0 {
+            Arc::new(self.fixed_root())
+        } else {
+            self.chain(&entry)?
+        };
+        Ok(Directory { id, entry, chain })
+    }
+
+    /// A slot, unless the directory ends there.
+    pub(crate) fn slot(&mut self, dir: &Directory, number: u32) -> Result<Option<Slot>> {
+        let Some(offset) = dir.chain.locate(u64::from(number) * SLOT) else { return Ok(None) };
+        Ok(Some(self.slot_at(offset)?).filter(|slot| slot[0] != slot::END))
+    }
+
+    /// The next item from slot `at`, which is left after it.
+    pub(crate) fn next_item(&mut self, dir: &Directory, at: &mut u32) -> Result<Option<Item>> {
+        let mut spelling = Spelling::default();
+        while let Some(slot) = self.slot(dir, *at)? {
+            let number = *at;
+            *at += 1;
+            let place = dir.chain.locate(u64::from(number) * SLOT).unwrap_or(0);
+            let short = Short(slot);
+            if self.layout.is_exfat() {
+                if slot[0] != exfat::FILE {
+                    continue;
+                }
+                let slots = number..*at + u32::from(slot[1]);
+                let set: Result<Option<Vec<Slot>>> =
+                    slots.clone().map(|number| self.slot(dir, number)).collect();
+                let Some((name, entry)) = set?.and_then(|set| exfat::parse_set(&set)) else {
+                    return Ok(Some(Item::Damaged));
+                };
+                *at = slots.end;
+                let (name, place) = (name::harmless(name), place | u64::from(dir.entry.contiguous));
+                return Ok(Some(Item::Record(Record { slots, name, alias: None, place, entry })));
+            } else if slot[0] == slot::DELETED {
+                spelling = Spelling::default();
+            } else if short.is_long() {
+                spelling.push(slot);
+            } else if short.has(slot::LABEL) || [slot::DOT, slot::DOT_DOT].contains(&short.name()) {
+                return Ok(Some(Item::Other));
+            } else {
+                let brief = name::decode_short(short.name(), short.case());
+                let (name, alias, parts) = match spelling.finish(&short) {
+                    Some((long, parts)) => (name::harmless(long), Some(brief), parts),
+                    None => (brief, None, 0),
+                };
+                let (slots, entry) = (number - parts..*at, short.entry(self.layout.variant));
+                return Ok(Some(Item::Record(Record { slots, name, alias, place, entry })));
+            }
+        }
+        Ok(None)
+    }
+
+    pub(crate) fn record(&mut self, dir: &Directory, mut start: u32) -> Result<Record> {
+        match self.next_item(dir, &mut start)? {
+            Some(Item::Record(record)) => Ok(record),
+            _ => corrupt("a directory shares its clusters with something else"),
+        }
+    }
+
+    pub(crate) fn index(&mut self, dir: &Directory) -> Result<&mut Index> {
+        if !self.indexes.known.contains_key(&dir.id) {
+            let (mut index, mut at) = (Index::default(), 0);
+            while let Some(item) = self.next_item(dir, &mut at)? {
+                match item {
+                    Item::Record(record) => index.note(&record, true),
+                    Item::Other => index.mark(at - 1..at, Use::Taken),
+                    Item::Damaged => index.is_damaged = true,
+                }
+            }
+            index.mark(at..at, Use::Free);
+            let known = &mut self.indexes.known;
+            let slots: usize = known.values().map(|index| index.uses.len()).sum();
+            if known.len() >= 256 || slots > MOST_INDEXED_SLOTS {
+                known.clear();
+            }
+            known.insert(dir.id, index);
+        }
+        Ok(self.indexes.known.entry(dir.id).or_default())
+    }
+
+    /// Finds a name in any case, and prefers the exact one.
+    pub(crate) fn find(&mut self, dir: &Directory, wanted: &str) -> Result<Option<Record>> {
+        let (folded, index) = (name::fold(wanted), self.index(dir)?);
+        let hash = index.hasher.hash_one(&folded);
+        let candidates: Vec<_> = index.names.range((hash, 0)..=(hash, u32::MAX)).copied().collect();
+        let mut found = None;
+        for (_, start) in candidates {
+            let record = self.record(dir, start)?;
+            if record.name == wanted {
+                return Ok(Some(record));
+            }
+            if record.alias.iter().chain([&record.name]).any(|name| name::fold(name) == folded) {
+                found = found.or(Some(record));
+            }
+        }
+        Ok(found)
+    }
+
+    pub(crate) fn identify(&mut self, dir: NodeId, record: &Record) -> Result<NodeId> {
+        let id = self.nodes.id_at(record.place);
+        // This is also what stops a walk from going round a loop of directories for ever.
+        if record.entry.is_directory() && *self.nodes.parents.entry(id).or_insert(dir) != dir {
+            return corrupt("a directory has two parents");
+        }
+        Ok(id)
+    }
+
+    fn parent(&self, dir: NodeId) -> NodeId {
+        self.nodes.parents.get(&dir).copied().unwrap_or(ROOT)
+    }
+
+    pub(crate) fn lookup(&mut self, id: NodeId, name: &str) -> Result<NodeId> {
+        let dir = self.directory(id)?;
+        match name {
+            "." => Ok(id),
+            ".." => Ok(self.parent(id)),
+            _ => match self.find(&dir, name)? {
+                Some(record) => self.identify(id, &record),
+                None => Err(Error::NotFound),
+            },
+        }
+    }
+
+    /// Cursors count slots, after two for the dots. Records never shift, so cursors stay good.
+    pub(crate) fn next_entry(&mut self, id: NodeId, cursor: u64) -> Result<Option<DirEntry>> {
+        let dir = self.directory(id)?;
+        let Some(from) = cursor.checked_sub(2) else {
+            let (name, id) = if cursor == 0 { (".", id) } else { ("..", self.parent(id)) };
+            return Ok(Some(DirEntry {
+                name: name.into(),
+                id,
+                is_directory: true,
+                next: cursor + 1,
+            }));
+        };
+        let index = self.index(&dir)?;
+        let later = from.min(index.uses.len() as u64) as usize..index.uses.len();
+        let Some(start) = later.into_iter().find(|&slot| index.uses[slot] == Use::Start) else {
+            return if index.is_damaged {
+                corrupt("an entry fails its checksum")
+            } else {
+                Ok(None)
+            };
+        };
+        let record = self.record(&dir, start as u32)?;
+        Ok(Some(DirEntry {
+            id: self.identify(id, &record)?,
+            is_directory: record.entry.is_directory(),
+            next: u64::from(record.slots.end) + 2,
+            name: record.name,
+        }))
+    }
+}

@@ -1,0 +1,297 @@
+use std::fmt;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use parking_lot::{Mutex, RwLock};
+use sectorlock_block::BlockDevice;
+
+use crate::nodes::ROOT;
+use crate::ondisk::slot::READ_ONLY;
+use crate::state::State;
+use crate::store::Device;
+use crate::{DirEntry, Error, Metadata, NodeId, Report, Result, Summary};
+
+/// How to open a filesystem.
+#[derive(Clone, Debug)]
+pub struct OpenOptions {
+    pub(crate) read_only: bool,
+    pub(crate) cache_size: usize,
+    pub(crate) fixed_time: Option<SystemTime>,
+}
+
+impl Default for OpenOptions {
+    fn default() -> Self {
+        Self { read_only: false, cache_size: 8 << 20, fixed_time: None }
+    }
+}
+
+impl OpenOptions {
+    /// For reading and writing, with 8 MiB of cache.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Writes nothing at all.
+    #[must_use]
+    pub fn with_read_only(self, read_only: bool) -> Self {
+        Self { read_only, ..self }
+    }
+
+    /// Bounds the cache of the table and of directories, in bytes.
+    #[must_use]
+    pub fn with_cache_size(self, cache_size: usize) -> Self {
+        Self { cache_size, ..self }
+    }
+
+    /// Records this time in place of the clock's.
+    #[must_use]
+    pub fn with_fixed_time(self, time: SystemTime) -> Self {
+        Self { fixed_time: Some(time), ..self }
+    }
+}
+
+/// An open FAT or exFAT. Any thread may call it: reads of files run side by side, and changes one
+/// at a time. Names match in any case. Dropping it closes it, but only [`close`](Self::close)
+/// reports a failure.
+///
+/// # Errors
+/// Each method fails as its system call would. Any may also meet [`Error::Corrupt`] or
+/// [`Error::Device`]. If the device fails during a change, all later ones are [`Error::Failed`].
+pub struct Fat {
+    /// Shared while file data is read without `state`, so that its clusters cannot change hands.
+    changing: RwLock<()>,
+    state: Mutex<State>,
+    device: Device,
+    summary: Summary,
+}
+
+#[expect(clippy::missing_errors_doc, reason = "the type documents them once")]
+impl Fat {
+    /// Opens the filesystem on `device`, or fails with [`Error::NotFat`].
+    ///
+    /// One that was not closed is walked first, unless it is opened read-only. The two names that
+    /// an interrupted rename leaves are parted, and any other damage makes it read-only. Nothing
+    /// else is written before the first change.
+    pub fn open(device: Arc<dyn BlockDevice>, options: &OpenOptions) -> Result<Self> {
+        let mut state = State::open(device, options)?;
+        let summary =
+            Summary { label: state.label().unwrap_or_default(), ..state.layout.summary() };
+        if state.crashed
+            && state.frozen.is_none()
+            && let Err(error) = state.recover()
+        {
+            state.frozen = Some(format!("it needs fsck.fat after a crash ({error})"));
+        }
+        let device = state.store.device.clone();
+        Ok(Self { changing: RwLock::new(()), state: Mutex::new(state), device, summary })
+    }
+
+    fn exclusively<T>(&self, work: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
+        let _alone = self.changing.write();
+        let mut state = self.state.lock();
+        let outcome = work(&mut state);
+        // Even a failed read may have left the change half made.
+        if let Err(Error::Device(error)) = &outcome {
+            state.store.failure.get_or_insert_with(|| error.to_string());
+        }
+        outcome
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
+        self.exclusively(|state| {
+            state.begin()?;
+            state.commit_if_crowded()?;
+            change(state)
+        })
+    }
+
+    /// The root directory.
+    pub fn root(&self) -> NodeId {
+        ROOT
+    }
+
+    /// Its type, sizes, label and serial number.
+    pub fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    /// How many clusters new data can take. The first call reads the whole table.
+    pub fn free_clusters(&self) -> Result<u32> {
+        self.state.lock().free_clusters()
+    }
+
+    /// The offset on the device just past the last cluster in use. It reads the whole table.
+    pub fn used_end(&self) -> Result<u64> {
+        self.state.lock().used_end()
+    }
+
+    /// Why it takes no changes, if it takes none.
+    pub fn read_only_reason(&self) -> Option<String> {
+        let state = self.state.lock();
+        state.store.failure.clone().or_else(|| state.frozen.clone())
+    }
+
+    /// Stops all writing at once, as a failed write does. What was not yet durable is lost.
+    pub fn set_read_only(&self, reason: &str) {
+        let mut state = self.state.lock();
+        if state.frozen.is_none() {
+            state.store.failure.get_or_insert_with(|| reason.to_owned());
+        }
+    }
+
+    /// Finds a name, or its short alias, in a directory. `.` and `..` work.
+    pub fn lookup(&self, dir: NodeId, name: &str) -> Result<Metadata> {
+        let mut state = self.state.lock();
+        let id = state.lookup(dir, name)?;
+        state.metadata(id)
+    }
+
+    /// What `stat` shows of a node.
+    pub fn metadata(&self, id: NodeId) -> Result<Metadata> {
+        self.state.lock().metadata(id)
+    }
+
+    /// The entry at or after `cursor`. A listing starts at 0, with `.` and `..`, and its cursors
+    /// survive changes to the directory. Damaged entries are an error at its end.
+    pub fn next_entry(&self, dir: NodeId, cursor: u64) -> Result<Option<DirEntry>> {
+        self.state.lock().next_entry(dir, cursor)
+    }
+
+    /// Reads from a file. The count is short only at its end.
+    pub fn read(&self, id: NodeId, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        let _shared = self.changing.read();
+        let (entry, chain) = self.state.lock().file(id)?;
+        let count = entry.size.saturating_sub(offset).min(buffer.len() as u64);
+        let mut done = 0;
+        for (at, length) in chain.pieces(offset, entry.valid.min(offset + count)) {
+            self.device.read_at(at, &mut buffer[done..][..length as usize])?;
+            done += length as usize;
+        }
+        buffer[done..count as usize].fill(0);
+        Ok(count as usize)
+    }
+
+    /// Writes to a file, after zeros if `offset` is past its end. The count is short only when
+    /// space runs out, or the file reaches its largest size.
+    pub fn write(&self, id: NodeId, offset: u64, data: &[u8]) -> Result<usize> {
+        self.change(|state| state.write(id, offset, data))
+    }
+
+    /// Cuts a file, or extends it with zeros.
+    pub fn set_size(&self, id: NodeId, size: u64) -> Result<()> {
+        self.change(|state| state.set_size(id, size))
+    }
+
+    /// Extends a file with zeros, unless it has `size` bytes already.
+    pub fn extend(&self, id: NodeId, size: u64) -> Result<()> {
+        self.change(
+            |state| if state.file(id)?.0.size < size { state.set_size(id, size) } else { Ok(()) },
+        )
+    }
+
+    /// Sets the modification time, clamped to the years 1980 to 2107. The root keeps none.
+    pub fn set_modified(&self, id: NodeId, time: SystemTime) -> Result<()> {
+        self.change(|state| state.amend(id, |short| short.set_modified(time)))
+    }
+
+    /// Sets the day of the last access. The root keeps none.
+    pub fn set_accessed(&self, id: NodeId, time: SystemTime) -> Result<()> {
+        self.change(|state| state.amend(id, |short| short.set_accessed(time)))
+    }
+
+    /// Sets or clears a node's read-only attribute.
+    pub fn set_read_only_attribute(&self, id: NodeId, on: bool) -> Result<()> {
+        self.change(|state| state.amend(id, |short| short.set(READ_ONLY, on)))
+    }
+
+    /// Makes an empty file.
+    pub fn create_file(&self, dir: NodeId, name: &str) -> Result<Metadata> {
+        self.change(|state| state.create_file(dir, name).and_then(|id| state.metadata(id)))
+    }
+
+    /// Makes an empty directory.
+    pub fn create_dir(&self, dir: NodeId, name: &str) -> Result<Metadata> {
+        self.change(|state| state.create_dir(dir, name).and_then(|id| state.metadata(id)))
+    }
+
+    /// Makes a file with no name, pinned once, for [`link`](Self::link) to name.
+    pub fn create_unlinked(&self) -> Result<Metadata> {
+        self.change(|state| {
+            let id = state.create_unlinked();
+            state.metadata(id)
+        })
+    }
+
+    /// Names a file that has no name. A second name is [`Error::Unsupported`].
+    pub fn link(&self, id: NodeId, dir: NodeId, name: &str) -> Result<Metadata> {
+        self.change(|state| state.link(id, dir, name).and_then(|()| state.metadata(id)))
+    }
+
+    /// Removes a file's name.
+    pub fn unlink(&self, dir: NodeId, name: &str) -> Result<()> {
+        self.change(|state| state.remove(dir, name, false))
+    }
+
+    /// Removes an empty directory.
+    pub fn remove_dir(&self, dir: NodeId, name: &str) -> Result<()> {
+        self.change(|state| state.remove(dir, name, true))
+    }
+
+    /// Moves a name, given as a directory and a name in it, and waits for the device. A name that
+    /// is replaced keeps its case.
+    pub fn rename(&self, from: (NodeId, &str), to: (NodeId, &str)) -> Result<()> {
+        self.change(|state| state.rename(from, to, true))
+    }
+
+    /// As [`rename`](Self::rename), but fails if the new name is taken.
+    pub fn rename_new(&self, from: (NodeId, &str), to: (NodeId, &str)) -> Result<()> {
+        self.change(|state| state.rename(from, to, false))
+    }
+
+    /// Keeps a node and its number alive after its name goes. Pins are counted.
+    pub fn pin(&self, id: NodeId) {
+        *self.state.lock().nodes.pins.entry(id).or_default() += 1;
+    }
+
+    /// Takes back `count` pins, and frees a node that has neither pins nor a name.
+    pub fn unpin(&self, id: NodeId, count: u64) -> Result<()> {
+        self.exclusively(|state| {
+            match state.nodes.pins.remove(&id) {
+                Some(pins) if pins > count => drop(state.nodes.pins.insert(id, pins - count)),
+                _ if state.frozen.is_none() => state.reap(id)?,
+                _ => {}
+            }
+            Ok(())
+        })
+    }
+
+    /// Makes every change so far durable. It costs nothing if there is none.
+    pub fn sync(&self) -> Result<()> {
+        self.exclusively(State::commit)
+    }
+
+    /// Frees the nodes that only pins kept, makes everything durable, and takes no more changes.
+    pub fn close(&self) -> Result<()> {
+        self.exclusively(State::close)
+    }
+
+    /// Reads every directory and file, telling `progress` how many bytes are done of how many.
+    /// `progress` must not call the filesystem.
+    pub fn check(&self, progress: &mut dyn FnMut(u64, u64)) -> Report {
+        self.state.lock().check(progress)
+    }
+}
+
+impl Drop for Fat {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            let _ = self.close();
+        }
+    }
+}
+
+impl fmt::Debug for Fat {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Fat").field(&self.summary).finish()
+    }
+}

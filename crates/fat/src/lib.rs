@@ -1,0 +1,41 @@
+//! FAT12, FAT16 and FAT32 with long names, read and written, and exFAT, read, over any block device.
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use sectorlock_block::MemoryDevice;
+//! use sectorlock_fat::{Fat, FormatOptions, OpenOptions, format};
+//!
+//! let device = Arc::new(MemoryDevice::new(4 << 20));
+//! format(&device, &FormatOptions::new())?;
+//!
+//! let fat = Fat::open(device, &OpenOptions::new())?;
+//! let file = fat.create_file(fat.root(), "Shopping list.txt")?.id;
+//! fat.write(file, 0, b"tea")?;
+//! assert_eq!(fat.lookup(fat.root(), "SHOPPING LIST.TXT")?.size, 3);
+//! fat.close()?;
+//! # Ok::<(), sectorlock_fat::Error>(())
+//! ```
+#![forbid(unsafe_code)]
+
+mod chain;
+mod check;
+mod data;
+mod directory;
+mod error;
+mod filesystem;
+mod format;
+mod metadata;
+mod nodes;
+mod ondisk;
+mod state;
+mod store;
+mod table;
+mod tree;
+
+pub use check::{Problem, Report};
+pub use error::{Error, Result};
+pub use filesystem::{Fat, OpenOptions};
+pub use format::{FormatOptions, format};
+pub use metadata::{DirEntry, Metadata, NodeId, Summary, Variant};
+pub use state::probe;

@@ -1,0 +1,100 @@
+//! Node numbers. A node's number follows from where its entry lies, so only the exceptions take
+//! memory: nodes that have moved, and those whose natural number a moved node still has.
+
+use std::collections::HashMap;
+
+use crate::NodeId;
+use crate::ondisk::slot::Short;
+
+pub(crate) const ROOT: NodeId = NodeId(1);
+/// Above any offset on a device.
+const FIRST_INVENTED: u64 = 1 << 58;
+const REMEMBERED: usize = 1 << 15;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Home {
+    /// The offset of its entry. exFAT adds 1 if the entry's directory is contiguous.
+    At(u64),
+    Nameless(Short),
+}
+
+#[derive(Default)]
+pub(crate) struct Nodes {
+    /// Each with the time of its last use.
+    exceptions: HashMap<NodeId, (Home, u64)>,
+    by_place: HashMap<u64, NodeId>,
+    clock: u64,
+    next_sweep: usize,
+    pub(crate) pins: HashMap<NodeId, u64>,
+    /// For each directory that has been seen. exFAT has no `..` to ask.
+    pub(crate) parents: HashMap<NodeId, NodeId>,
+}
+
+impl Nodes {
+    pub(crate) fn home(&mut self, id: NodeId) -> Option<Home> {
+        self.clock += 1;
+        if let Some((home, used)) = self.exceptions.get_mut(&id) {
+            *used = self.clock;
+            return Some(*home);
+        }
+        (id.0 < FIRST_INVENTED && !self.by_place.contains_key(&id.0)).then_some(Home::At(id.0))
+    }
+
+    pub(crate) fn id_at(&mut self, place: u64) -> NodeId {
+        match self.by_place.get(&place) {
+            Some(&id) => id,
+            None if self.exceptions.contains_key(&NodeId(place)) => self.invent(Home::At(place)),
+            None => NodeId(place),
+        }
+    }
+
+    pub(crate) fn invent(&mut self, home: Home) -> NodeId {
+        self.clock += 1;
+        let id = NodeId(FIRST_INVENTED + self.clock);
+        self.settle(id, home);
+        id
+    }
+
+    pub(crate) fn settle(&mut self, id: NodeId, home: Home) {
+        self.forget(id);
+        match home {
+            Home::At(place) if place == id.0 => return,
+            Home::At(place) => drop(self.by_place.insert(place, id)),
+            Home::Nameless(_) => {}
+        }
+        self.exceptions.insert(id, (home, self.clock));
+        if self.exceptions.len() > self.next_sweep {
+            self.sweep();
+        }
+    }
+
+    pub(crate) fn forget(&mut self, id: NodeId) {
+        if let Some((Home::At(place), _)) = self.exceptions.remove(&id) {
+            self.by_place.remove(&place);
+        }
+    }
+
+    /// Lets files that nobody holds or has lately used fall back to their natural numbers.
+    fn sweep(&mut self) {
+        let mut idle: Vec<(u64, NodeId)> = (self.exceptions.iter())
+            .filter(|(id, _)| !self.pins.contains_key(id) && !self.parents.contains_key(id))
+            .map(|(&id, &(_, used))| (used, id))
+            .collect();
+        idle.sort_unstable();
+        idle.iter().rev().skip(REMEMBERED).for_each(|&(_, id)| self.forget(id));
+        self.next_sweep = self.exceptions.len() + REMEMBERED;
+    }
+}
+
+#[test]
+fn only_idle_numbers_are_forgotten() {
+    let mut nodes = Nodes::default();
+    let [pinned, idle] = [32, 64].map(|place| nodes.invent(Home::At(place)));
+    nodes.pins.insert(pinned, 1);
+    for place in 3..4 * REMEMBERED as u64 {
+        nodes.invent(Home::At(place * 32));
+    }
+    assert!(nodes.exceptions.len() <= 2 * REMEMBERED + 2);
+    assert_eq!((nodes.id_at(32), nodes.id_at(64)), (pinned, NodeId(64)));
+    assert!(nodes.home(idle).is_none());
+}

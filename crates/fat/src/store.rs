@@ -1,0 +1,162 @@
+//! The cache of metadata, and the order in which its changes reach the device.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use sectorlock_block::{self as block, BlockDevice, Unaligned};
+
+use crate::ondisk::layout::Layout;
+use crate::{Error, Result};
+
+/// The least that a disk writes whole.
+pub(crate) const BLOCK: u64 = 512;
+const READ_AHEAD: u64 = 16 << 10;
+const MOST_DIRTY: usize = 2048;
+
+pub(crate) type Block = [u8; BLOCK as usize];
+pub(crate) type Device = Arc<Unaligned<Arc<dyn BlockDevice>>>;
+
+/// Each stage is durable before the next is written, so nothing points to what is not yet there.
+#[derive(Clone, Copy)]
+pub(crate) enum Stage {
+    /// File data, chains that nothing leads to yet, and the removal of short entries.
+    Prepare = 1,
+    /// Links from the end of a chain to its new clusters, and long names.
+    Link,
+    /// Short entries, which make all that visible.
+    Publish,
+}
+
+/// A changed block: as the device has it, and as it will be after each stage.
+type Versions = [Block; Stage::Publish as usize + 1];
+
+pub(crate) struct Store {
+    pub(crate) device: Device,
+    layout: Layout,
+    clean: HashMap<u64, Box<Block>>,
+    most_clean: usize,
+    dirty: BTreeMap<u64, Box<Versions>>,
+    unflushed: bool,
+    pub(crate) failure: Option<String>,
+}
+
+impl Store {
+    pub(crate) fn new(device: Device, layout: Layout, cache_size: usize) -> Self {
+        let (clean, dirty) = Default::default();
+        let most_clean = (cache_size / BLOCK as usize).max(128);
+        Self { device, layout, clean, most_clean, dirty, unflushed: false, failure: None }
+    }
+
+    /// The bytes from `offset` to the end of their block, with every change so far.
+    pub(crate) fn bytes(&mut self, offset: u64) -> Result<&[u8]> {
+        let (start, inside) = (offset - offset % BLOCK, (offset % BLOCK) as usize);
+        if !self.clean.contains_key(&start) && !self.dirty.contains_key(&start) {
+            self.load(start)?;
+        }
+        Ok(match self.dirty.get(&start) {
+            Some(versions) => &versions[Stage::Publish as usize][inside..],
+            None => &self.clean[&start][inside..],
+        })
+    }
+
+    fn load(&mut self, start: u64) -> Result<()> {
+        if self.clean.len() >= self.most_clean {
+            self.clean.clear();
+        }
+        // The next cluster may be a file's, whose writes pass the cache by.
+        let mut run = vec![0; (self.layout.area_end(start) - start).min(READ_AHEAD) as usize];
+        if self.device.read_at(start, &mut run).is_err() {
+            run.truncate(BLOCK as usize);
+            self.device.read_at(start, &mut run)?;
+        }
+        for (at, block) in (start..).step_by(BLOCK as usize).zip(run.as_chunks().0) {
+            self.clean.insert(at, Box::new(*block));
+        }
+        Ok(())
+    }
+
+    /// Changes the bytes from `offset`, within one block, as of `stage`.
+    pub(crate) fn edit(
+        &mut self,
+        stage: Stage,
+        offset: u64,
+        edit: impl Fn(&mut [u8]),
+    ) -> Result<()> {
+        let start = offset - offset % BLOCK;
+        if !self.dirty.contains_key(&start) {
+            let mut block = [0; BLOCK as usize];
+            block.copy_from_slice(self.bytes(start)?);
+            self.dirty.insert(start, Box::new([block; 4]));
+        }
+        if let Some(versions) = self.dirty.get_mut(&start) {
+            let later = &mut versions[stage as usize..];
+            later.iter_mut().for_each(|block| edit(&mut block[(offset - start) as usize..]));
+        }
+        Ok(())
+    }
+
+    /// Writes past the cache, as part of the first stage.
+    pub(crate) fn write(&mut self, offset: u64, data: &[u8]) -> Result<()> {
+        self.unflushed = true;
+        self.attempt(|device| device.write_at(offset, data))
+    }
+
+    /// Fills a cluster that is about to join a directory.
+    pub(crate) fn write_directory_cluster(&mut self, offset: u64, head: &[u8]) -> Result<()> {
+        let mut cluster = head.to_vec();
+        cluster.resize(self.layout.cluster_size as usize, 0);
+        for at in (offset..offset + self.layout.cluster_size).step_by(BLOCK as usize) {
+            self.clean.remove(&at);
+        }
+        self.write(offset, &cluster)
+    }
+
+    pub(crate) fn is_crowded(&self) -> bool {
+        self.dirty.len() >= MOST_DIRTY
+    }
+
+    pub(crate) fn commit(&mut self) -> Result<()> {
+        self.require_sound()?;
+        for stage in Stage::Prepare as usize..=Stage::Publish as usize {
+            for (offset, run) in self.changed_runs(stage) {
+                let (table, size) = (self.layout.table, self.layout.table_size);
+                let is_table = (table..table + size).contains(&offset);
+                for copy in 0..if is_table { self.layout.copies } else { 1 } {
+                    self.write(offset + copy * size, &run)?;
+                }
+            }
+            if std::mem::take(&mut self.unflushed) {
+                self.attempt(|device| device.flush())?;
+            }
+        }
+        for (start, versions) in std::mem::take(&mut self.dirty) {
+            if let Some(block) = self.clean.get_mut(&start) {
+                **block = versions[Stage::Publish as usize];
+            }
+        }
+        Ok(())
+    }
+
+    fn changed_runs(&self, stage: usize) -> Vec<(u64, Vec<u8>)> {
+        let edges = [self.layout.table, self.layout.table + self.layout.table_size];
+        let mut runs: Vec<(u64, Vec<u8>)> = Vec::new();
+        for (&at, versions) in self.dirty.iter().filter(|(_, all)| all[stage] != all[stage - 1]) {
+            match runs.last_mut() {
+                Some((start, run)) if *start + run.len() as u64 == at && !edges.contains(&at) => {
+                    run.extend_from_slice(&versions[stage]);
+                }
+                _ => runs.push((at, versions[stage].to_vec())),
+            }
+        }
+        runs
+    }
+
+    pub(crate) fn require_sound(&self) -> Result<()> {
+        self.failure.clone().map_or(Ok(()), |failure| Err(Error::Failed(failure)))
+    }
+
+    fn attempt(&mut self, request: impl FnOnce(&Device) -> block::Result<()>) -> Result<()> {
+        self.require_sound()?;
+        Ok(request(&self.device).inspect_err(|error| self.failure = Some(error.to_string()))?)
+    }
+}

@@ -1,0 +1,129 @@
+use std::sync::Arc;
+use std::thread;
+
+use sectorlock_block::{MemoryDevice, PowerCutDevice};
+use sectorlock_fat::{Error, FormatOptions, format};
+use sectorlock_testkit::{Rng, campaign, seeded_bytes};
+
+use crate::support::*;
+use crate::workload::step;
+
+#[test]
+fn random_changes_match_a_model() {
+    for (seed, (variant, size)) in SHAPES.into_iter().cycle().take(campaign(3, 90)).enumerate() {
+        let device = Arc::new(formatted(size));
+        let (mut model, mut rng) = (Tree::new(), Rng::with_seed(seed as u64));
+        for _ in 0..3 {
+            let fat = open(&device);
+            assert_eq!(fat.summary().variant, variant);
+            (0..170).for_each(|_| drop(step(&fat, &mut model, &mut rng).unwrap()));
+            assert!(read_tree(&fat).unwrap() == model);
+            fat.close().unwrap();
+            assert_clean(&device);
+        }
+        assert!(read_tree(&open(&device)).unwrap() == model);
+    }
+}
+
+#[test]
+fn every_size_formats_cleanly() {
+    let options = FormatOptions::new().with_label("Holiday pictures");
+    let near_limits = (0..8).flat_map(|n| [16 * MIB + n * 32_768, 256 * MIB + n * 131_072]);
+    for (n, size) in near_limits.chain([options.minimum_size(), 600 * MIB]).enumerate() {
+        let device = Arc::new(MemoryDevice::new(size).with_sector_size([512, 4096][n / 2 % 2]));
+        format(&device, &options).unwrap();
+        assert_eq!(open(&device).summary().label, "HOLIDAY PIC");
+        assert_clean(&device);
+    }
+    let tiny = MemoryDevice::new(options.minimum_size() - 512);
+    assert!(matches!(format(&tiny, &options), Err(Error::TooSmall { .. })));
+}
+
+#[test]
+fn reading_writes_nothing() {
+    let device = Arc::new(formatted(34 * MIB));
+    write_tree(&open(&device), &sample_tree());
+    let device = Arc::new(PowerCutDevice::new((*device).clone()));
+    let fat = open(&device);
+    assert!(read_tree(&fat).unwrap() == sample_tree());
+    assert_eq!(fat.check(&mut |_, _| {}).files, 161);
+    fat.sync().and_then(|()| fat.close()).unwrap();
+    assert_eq!(device.moment(), 0);
+}
+
+#[test]
+fn names_ignore_case_and_bad_ones_are_refused() {
+    let device = Arc::new(formatted(MIB));
+    let fat = open(&device);
+    let root = fat.root();
+    let id = fat.create_file(root, "été 🙂.txt").unwrap().id;
+    assert!(matches!(fat.create_dir(root, "ÉTÉ 🙂.TXT"), Err(Error::Exists)));
+    fat.rename_new((root, "été 🙂.txt"), (root, "Été 🙂.txt")).unwrap();
+    let listed: Vec<_> = list(&fat, root).unwrap().into_iter().map(|e| (e.name, e.id)).collect();
+    assert_eq!(listed, [("Été 🙂.txt".into(), id)]);
+    for name in ["", "a:b", "a/b", "a\n", "dot.", "space "] {
+        assert!(matches!(fat.create_file(root, name), Err(Error::InvalidArgument(_))), "{name}");
+    }
+    assert!(matches!(fat.create_file(root, &"x".repeat(256)), Err(Error::NameTooLong)));
+    let outer = fat.create_dir(root, "outer").unwrap().id;
+    let inner = fat.create_dir(outer, "inner").unwrap().id;
+    assert_eq!(fat.lookup(inner, "..").unwrap().id, outer);
+    assert!(matches!(fat.rename((root, "outer"), (inner, "x")), Err(Error::InvalidArgument(_))));
+    assert!(matches!(fat.remove_dir(root, "outer"), Err(Error::NotEmpty)));
+    assert!(matches!(fat.link(id, root, "second"), Err(Error::Unsupported(_))));
+    assert!(matches!(fat.write(id, u32::MAX.into(), b"x"), Err(Error::FileTooLarge)));
+    fat.close().unwrap();
+    assert_clean(&device);
+}
+
+#[test]
+fn a_pinned_file_outlives_its_name_and_a_full_disk_recovers() {
+    let device = Arc::new(formatted(MIB));
+    let fat = open(&device);
+    let (root, free) = (fat.root(), fat.free_clusters().unwrap() as usize);
+    let (old, data) = (fat.create_file(root, "a").unwrap().id, seeded_bytes(1, 2 << 20));
+    assert_eq!(fat.write(old, 0, &data).unwrap(), free * 512);
+    assert_eq!(fat.used_end().unwrap(), fat.summary().size);
+    fat.pin(old);
+    fat.unlink(root, "a").unwrap();
+    let new = fat.create_file(root, "a").unwrap().id;
+    assert_ne!(old, new);
+    assert!(matches!(fat.write(new, 0, b"x"), Err(Error::NoSpace)));
+    assert!(contents(&fat, old).unwrap() == data[..free * 512]);
+    fat.unpin(old, 1).unwrap();
+    assert_eq!(fat.write(new, 0, &data).unwrap(), free * 512);
+    let made = (0..).take_while(|n| fat.create_file(root, &format!("{n}")).is_ok()).count();
+    assert_eq!(made, 511);
+    fat.pin(new);
+    fat.unlink(root, "a").unwrap();
+    fat.close().unwrap();
+    assert_clean(&device);
+}
+
+#[test]
+fn threads_fill_one_directory_that_is_then_emptied_while_listed() {
+    let device = Arc::new(formatted(34 * MIB));
+    let fat = &open(&device);
+    let dir = fat.create_dir(fat.root(), "shared").unwrap().id;
+    thread::scope(|scope| {
+        for thread in 0..4 {
+            scope.spawn(move || {
+                for seed in thread * 1000..(thread + 1) * 1000 {
+                    let (id, data) = (fat.create_unlinked().unwrap().id, seeded_bytes(seed, 700));
+                    fat.write(id, 0, &data).unwrap();
+                    fat.link(id, dir, &format!("Photograph {seed}.jpeg")).unwrap();
+                    fat.unpin(id, 1).unwrap();
+                    assert_eq!(contents(fat, id).unwrap(), data);
+                }
+            });
+        }
+    });
+    let (mut cursor, mut removed) = (2, 0);
+    while let Some(entry) = fat.next_entry(dir, cursor).unwrap() {
+        fat.unlink(dir, &entry.name).unwrap();
+        (cursor, removed) = (entry.next, removed + 1);
+    }
+    assert_eq!(removed, 4000);
+    fat.close().unwrap();
+    assert_clean(&device);
+}

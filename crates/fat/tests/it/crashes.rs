@@ -1,0 +1,150 @@
+use std::collections::BTreeSet;
+use std::io;
+use std::sync::Arc;
+
+use sectorlock_block::{MemoryDevice, PowerCutDevice};
+use sectorlock_fat::Error;
+use sectorlock_testkit::{Rng, campaign, scratch_folder, tool};
+
+use crate::support::{MIB, SHAPES, Tree, formatted, open, read_tree, save, write_tree};
+use crate::workload::step;
+
+/// Fails unless all that fsck.fat finds is wasted space.
+fn assert_only_leaks(device: &MemoryDevice, context: &str) {
+    const HARMLESS: [&str; 18] = [
+        "fsck.fat ",
+        " files, ",
+        "Leaving filesystem unchanged",
+        "Dirty bit is set",
+        "removing dirty bit",
+        "Reclaimed ",
+        "Free cluster summary",
+        "Auto-correcting",
+        "FATs differ but appear to be intact",
+        "Using first FAT",
+        "cluster chain length is > ",
+        "Truncating file to",
+        "Orphaned long file name part",
+        "Auto-deleting",
+        "between boot sector and its backup",
+        "This is mostly harmless",
+        "65:01/00",
+        "Not automatically fixing this",
+    ];
+    // Remnants of long names, with no file behind them.
+    const REMNANTS: [&str; 4] = [
+        "Long filename fragment",
+        "(Maybe the start bit is missing",
+        "Not auto-correcting this",
+        "A new long file name starts within an old one",
+    ];
+    let Some(mut fsck) = tool("fsck.fat") else { return };
+    let folder = scratch_folder();
+    save(device, &folder.path().join("image"));
+    let report = fsck.arg("-n").arg(folder.path().join("image")).output().unwrap().stdout;
+    let report = String::from_utf8_lossy(&report);
+    assert!(report.contains(" files, "), "{context}: {report}");
+    for line in report.lines().filter(|line| !line.is_empty() && !line.starts_with('/')) {
+        let is_known = HARMLESS.iter().chain(&REMNANTS).any(|known| line.contains(known));
+        assert!(is_known, "{context}: {line}\n{report}");
+    }
+}
+
+#[test]
+fn a_power_cut_at_any_flush_only_leaks() {
+    for (round, (variant, size)) in SHAPES.into_iter().cycle().take(campaign(3, 60)).enumerate() {
+        let device = Arc::new(PowerCutDevice::new(formatted(size)));
+        let (fat, mut model, mut rng) = (open(&device), Tree::new(), Rng::with_seed(round as u64));
+        for _ in 0..25 {
+            let (start, before) = (device.moment(), model.clone());
+            let touched: BTreeSet<String> = (0..rng.u8(1..12))
+                .flat_map(|_| step(&fat, &mut model, &mut rng).unwrap())
+                .collect();
+            fat.sync().unwrap();
+            let end = device.moment();
+            let moments = (start..=end).filter(|&at| at == end || device.is_flush(at));
+            for (moment, seed) in
+                moments.flat_map(|at| (0..3).map(move |n| (at, at as u64 * 3 + n)))
+            {
+                let context = format!("{variant:?}, round {round}, moment {moment}, seed {seed}");
+                let remains = Arc::new(device.cut(moment, seed));
+                let after = open(&remains);
+                assert_eq!(after.read_only_reason(), None, "{context}");
+                let problems = after.check(&mut |_, _| {}).problems;
+                assert!(problems.is_empty(), "{context}: {problems:?}");
+                let mut found = read_tree(&after).unwrap();
+                assert!(moment < end || found == model, "{context}: synced changes are missing");
+                for path in
+                    before.keys().chain(found.keys()).filter(|path| !touched.contains(*path))
+                {
+                    assert!(found.get(path) == before.get(path), "{context}: {path} changed");
+                }
+                if seed % 16 == 0 {
+                    let mut later = Rng::with_seed(!seed);
+                    (0..20).for_each(|_| drop(step(&after, &mut found, &mut later).unwrap()));
+                    assert!(read_tree(&after).unwrap() == found, "{context}: later changes");
+                    after.close().unwrap();
+                    assert_only_leaks(&remains, &context);
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn saving_by_rename_leaves_the_old_contents_or_the_new() {
+    let device = Arc::new(PowerCutDevice::new(formatted(3 * MIB)));
+    let (fat, old, new) = (open(&device), Some(vec![1; 3000]), Some(vec![2; 5000]));
+    let mut tree: Tree = (0..20).map(|n| (format!("/z{n}"), None)).collect();
+    tree.insert("/My document".into(), old.clone());
+    write_tree(&fat, &tree);
+    fat.sync().unwrap();
+    let start = device.moment();
+    write_tree(&fat, &Tree::from([("/draft".into(), new.clone())]));
+    fat.rename((fat.root(), "draft"), (fat.root(), "My document")).unwrap();
+    fat.close().unwrap();
+    let mut seen = BTreeSet::new();
+    for (moment, seed) in (start..=device.moment()).flat_map(|at| (0..20).map(move |n| (at, n))) {
+        let after = open(&Arc::new(device.cut(moment, seed)));
+        // Deleting a leftover name must not free the document's clusters.
+        let _ = after.unlink(after.root(), "draft");
+        after.sync().unwrap();
+        seen.insert(read_tree(&after).unwrap()["/My document"].clone());
+    }
+    assert!(seen == BTreeSet::from([old, new]));
+}
+
+#[test]
+fn a_moved_directory_is_in_exactly_one_place() {
+    let device = Arc::new(PowerCutDevice::new(formatted(MIB)));
+    let fat = open(&device);
+    let mut tree = Tree::from(["/a", "/a/moved", "/b"].map(|path| (path.into(), None)));
+    tree.insert("/a/moved/file".into(), Some(vec![5; 900]));
+    write_tree(&fat, &tree);
+    fat.sync().unwrap();
+    let (start, id) = (device.moment(), |name| fat.lookup(fat.root(), name).unwrap().id);
+    fat.rename((id("a"), "moved"), (id("b"), "Moved here")).unwrap();
+    fat.close().unwrap();
+    for (moment, seed) in (start..=device.moment()).flat_map(|at| (0..10).map(move |n| (at, n))) {
+        let found = read_tree(&open(&Arc::new(device.cut(moment, seed)))).unwrap();
+        assert_eq!(found.values().flatten().collect::<Vec<_>>(), [&vec![5; 900]]);
+    }
+}
+
+#[test]
+fn nothing_is_written_after_a_failed_write() {
+    for moment in 0..60 {
+        let device = Arc::new(PowerCutDevice::new(formatted(MIB)));
+        let (fat, mut model, mut rng) = (open(&device), Tree::new(), Rng::with_seed(1));
+        device.fail_at(moment, io::ErrorKind::Other);
+        let failure =
+            (0..).find_map(|_| step(&fat, &mut model, &mut rng).and_then(|_| fat.sync()).err());
+        assert!(matches!(failure, Some(Error::Device(_))), "{failure:?}");
+        assert!(matches!(fat.create_file(fat.root(), "x"), Err(Error::Failed(_))));
+        assert!(matches!(fat.close(), Err(Error::Failed(_))));
+        assert!(fat.read_only_reason().is_some());
+        drop(fat);
+        assert_eq!(device.moment(), moment);
+        assert_eq!(open(&Arc::new(device.snapshot())).read_only_reason(), None);
+    }
+}

@@ -1,0 +1,89 @@
+use std::sync::Arc;
+
+use sectorlock_block::{BlockDevice, MemoryDevice};
+use sectorlock_fat::{Error, Fat, OpenOptions, probe};
+use sectorlock_testkit::{Rng, campaign, seeded_bytes};
+
+use crate::support::{
+    MIB, SHAPES, Tree, contents, find, formatted, list, open, read_tree, write_tree,
+};
+use crate::workload::step;
+
+/// Changes bytes that are not zero, and their neighbours, and then uses whatever opens.
+pub(crate) fn survives_damage(device: &MemoryDevice, within: usize) {
+    let mut head = vec![0; within];
+    device.read_at(0, &mut head).unwrap();
+    let targets: Vec<usize> = (0..within - 4).filter(|&at| head[at] != 0).collect();
+    let mut noticed = 0;
+    for seed in 0..campaign(150, 10_000) {
+        let (mut rng, damaged) = (Rng::with_seed(seed), device.clone().with_sector_size(1));
+        for _ in 0..rng.u32(1..40) {
+            let at = if rng.u8(..30) == 0 {
+                rng.usize(11..112)
+            } else {
+                targets[rng.usize(..targets.len())]
+            };
+            let value = [0, 2, 0x10, 0xff, rng.u8(..)][rng.usize(..5)];
+            damaged.write_at((at + rng.usize(..2)) as u64, &[value]).unwrap();
+        }
+        let Ok(fat) = Fat::open(Arc::new(damaged), &OpenOptions::new()) else { continue };
+        noticed += fat.check(&mut |_, _| {}).problems.len();
+        let _ = read_tree(&fat);
+        let mut waiting = vec![fat.root()];
+        for _ in 0..50 {
+            let Some(dir) = waiting.pop() else { break };
+            let _ = fat.create_dir(dir, "A new directory");
+            for entry in list(&fat, dir).unwrap_or_default() {
+                let _ = match rng.u8(..5) {
+                    0 => fat.write(entry.id, 700, &[1; 2000]).map(drop),
+                    1 => fat.set_size(entry.id, 600),
+                    2 => fat.unlink(dir, &entry.name),
+                    3 => fat.remove_dir(dir, &entry.name),
+                    _ => fat.rename((dir, &entry.name), (fat.root(), "target")),
+                };
+                waiting.extend(entry.is_directory.then_some(entry.id));
+            }
+        }
+    }
+    assert!(noticed > 0);
+}
+
+#[test]
+fn random_damage_causes_no_panic_or_hang() {
+    for ((_, size), within) in SHAPES.into_iter().zip([32 << 10, 72 << 10, 580 << 10]) {
+        let device = Arc::new(formatted(size));
+        let (fat, mut model, mut rng) = (open(&device), Tree::new(), Rng::with_seed(size));
+        (0..150).for_each(|_| drop(step(&fat, &mut model, &mut rng).unwrap()));
+        fat.close().unwrap();
+        survives_damage(&device, within);
+    }
+}
+
+#[test]
+fn a_looping_chain_is_an_error_that_spares_other_files() {
+    let device = Arc::new(formatted(3 * MIB));
+    write_tree(
+        &open(&device),
+        &Tree::from(["/a", "/b"].map(|path| (path.into(), Some(vec![1; 2000])))),
+    );
+    let mut image = device.to_vec();
+    let table =
+        image.windows(8).position(|bytes| bytes == [0xf8, 0xff, 0xff, 0xff, 3, 0, 4, 0]).unwrap();
+    image[table + 6] = 2;
+    let fat = open(&Arc::new(MemoryDevice::from_bytes(&image)));
+    assert!(matches!(contents(&fat, find(&fat, "/a").unwrap()), Err(Error::Corrupt(_))));
+    assert_eq!(contents(&fat, find(&fat, "/b").unwrap()).unwrap(), [1; 2000]);
+    let problems = fat.check(&mut |_, _| {}).problems;
+    assert_eq!(problems.iter().map(|problem| &*problem.path).collect::<Vec<_>>(), ["/a"]);
+}
+
+#[test]
+fn noise_and_a_cut_device_are_refused() {
+    for seed in 0..1000 {
+        let noise = MemoryDevice::from_bytes(&seeded_bytes(seed, 1024));
+        assert!(matches!(probe(&noise), Err(Error::NotFat)));
+    }
+    let cut = formatted(MIB);
+    cut.resize(MIB / 2).unwrap();
+    assert!(matches!(Fat::open(Arc::new(cut), &OpenOptions::new()), Err(Error::Corrupt(_))));
+}

@@ -1,0 +1,116 @@
+use std::fs::{self, File};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
+
+use sectorlock_block::{FileDevice, MemoryDevice};
+use sectorlock_fat::{Error, Fat, Variant};
+use sectorlock_testkit::{kernel_vm, run, scratch_folder, seeded_bytes, tool};
+
+use crate::damage::survives_damage;
+use crate::support::*;
+
+/// 2020-02-29 12:34:56 UTC.
+const MOMENT: u64 = 1_582_979_696;
+
+fn open_image(path: &Path) -> Fat {
+    let file = File::options().read(true).write(true).open(path).unwrap();
+    open(&Arc::new(FileDevice::new(file).unwrap()))
+}
+
+#[test]
+fn mtools_and_we_read_each_other() {
+    let shapes = [("12", "512", 4), ("16", "512", 20), ("16", "4096", 80), ("32", "512", 40)];
+    for (bits, sector, size) in shapes {
+        let (Some(mut mkfs), Some(_)) = (tool("mkfs.fat"), tool("mcopy")) else { return };
+        let folder = scratch_folder();
+        let [image, source, copy] =
+            ["image", "source", "copy"].map(|name| folder.path().join(name));
+        let mcopy = |from: &Path, to: &Path| {
+            let mut mcopy = tool("mcopy").unwrap();
+            run(mcopy.env("LC_ALL", "C.UTF-8").arg("-si").args([&image, from, to]));
+        };
+        File::create(&image).unwrap().set_len(size * MIB).unwrap();
+        run(mkfs.args(["-F", bits, "-S", sector, "-n", "THEIRS", "-i", "deadbabe"]).arg(&image));
+        save_tree(&sample_tree(), &source);
+        mcopy(&source.join("d"), "::".as_ref());
+
+        let fat = open_image(&image);
+        assert_eq!((&*fat.summary().label, fat.summary().serial), ("THEIRS", 0xdead_babe));
+        assert!(read_tree(&fat).unwrap() == sample_tree(), "FAT{bits}");
+        fat.rename((fat.root(), "d"), (fat.root(), "Theirs, renamed")).unwrap();
+        write_tree(&fat, &sample_tree());
+        fat.close().unwrap();
+        assert_fsck_clean(&image);
+        for name in ["::d", "::Theirs, renamed"] {
+            mcopy(name.as_ref(), &copy);
+            run(tool("diff").unwrap().arg("-r").args([&source.join("d"), &copy]));
+            fs::remove_dir_all(&copy).unwrap();
+        }
+    }
+}
+
+#[test]
+fn linux_reads_our_fat_and_we_read_its_fat_and_exfat() {
+    let (Some(mut vm), Some(mut mkfs)) = (kernel_vm(), tool("mkfs.exfat")) else { return };
+    let (folder, moment) = (scratch_folder(), UNIX_EPOCH + Duration::from_secs(MOMENT));
+    let images = ["a", "b", "c", "exfat"].map(|name| folder.path().join(name));
+    save_tree(&sample_tree(), &folder.path().join("source"));
+    for ((_, size), image) in SHAPES.into_iter().zip(&images) {
+        let device = Arc::new(formatted(size));
+        let fat = open(&device);
+        write_tree(&fat, &sample_tree());
+        fat.set_modified(find(&fat, "/d/lower.txt").unwrap(), moment).unwrap();
+        fat.close().unwrap();
+        save(&device, image);
+    }
+    File::create(&images[3]).unwrap().set_len(8 * MIB).unwrap();
+    run(mkfs.args(["-c", "1K", "-b", "16K", "-L", "Größe"]).arg(&images[3]));
+    let piece = seeded_bytes(1, 3000);
+    fs::write(folder.path().join("piece"), &piece).unwrap();
+    for image in &images {
+        vm = vm.disk(image);
+    }
+    vm.dir(folder.path()).run(&format!(
+        "mkdir -p /m; cd /
+        fill() {{
+            cp -r /host/source/d /m/
+            for n in 1 2 3; do cat /host/piece >> /m/one; cat /host/piece >> /m/two; done
+            cat /host/piece > /m/grown; truncate -s 20000 /m/grown
+            touch -d @{MOMENT} /m/one
+            umount /m
+        }}
+        for disk in a b c; do
+            mount -t vfat -o utf8,tz=UTC /dev/vd$disk /m
+            diff -r /host/source/d /m/d
+            test $(stat -c %Y /m/d/lower.txt) = {MOMENT}
+            rm -r /m/d
+            fill
+        done
+        mount -t exfat /dev/vdd /m
+        fill"
+    ));
+
+    let mut expected = sample_tree();
+    expected.extend(["/one", "/two"].map(|path| (path.into(), Some(piece.repeat(3)))));
+    expected.insert("/grown".into(), Some([piece, vec![0; 17_000]].concat()));
+    for image in &images {
+        let fat = open_image(image);
+        assert!(read_tree(&fat).unwrap() == expected, "{image:?}");
+        assert_eq!(fat.lookup(fat.root(), "ONE").unwrap().modified, moment);
+        let mut cut = fs::read(image).unwrap();
+        let end = fat.used_end().unwrap() as usize;
+        assert!(end < 2 << 20 && end < cut.len());
+        cut[end..].fill(0xee);
+        assert!(read_tree(&open(&Arc::new(MemoryDevice::from_bytes(&cut)))).unwrap() == expected);
+        let report = fat.check(&mut |_, _| {});
+        assert!(report.problems.is_empty(), "{report:?}");
+    }
+    let exfat = open_image(&images[3]);
+    assert_eq!((exfat.summary().variant, &*exfat.summary().label), (Variant::ExFat, "Größe"));
+    assert!(matches!(exfat.create_file(exfat.root(), "x"), Err(Error::ReadOnly)));
+    let dump = run(tool("dump.exfat").unwrap().arg(&images[3]));
+    let free = dump.lines().find_map(|line| line.strip_prefix("Free Clusters:")).unwrap();
+    assert_eq!(free.trim(), exfat.free_clusters().unwrap().to_string());
+    survives_damage(&MemoryDevice::from_bytes(&fs::read(&images[3]).unwrap()), 128 << 10);
+}

@@ -1,0 +1,9 @@
+//! FAT and exFAT against a model, power cuts, damage, dosfstools, mtools and Linux.
+#![cfg(unix)]
+
+mod behaviour;
+mod crashes;
+mod damage;
+mod judges;
+mod support;
+mod workload;
