@@ -61,7 +61,7 @@ impl OpenOptions {
 }
 
 /// What a superblock says about its filesystem.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Summary {
     /// The bytes in a block.

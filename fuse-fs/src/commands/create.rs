@@ -68,6 +68,7 @@ fn parse_size_or_auto(text: &str) -> Result<Size, String> {
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Filesystem {
     Ext4,
+    Fat,
     None,
 }
 
@@ -136,6 +137,7 @@ impl Create {
         };
         let filesystem = match self.filesystem {
             Filesystem::Ext4 => Some(FilesystemType::Ext4),
+            Filesystem::Fat => Some(FilesystemType::Fat),
             Filesystem::None if self.from.is_some() || self.owner.is_some() => {
                 return Err(Failure::usage("--from and --owner need a filesystem")
                     .hint("leave out --filesystem none"));

@@ -133,7 +133,10 @@ impl Life {
             report: Report::new(file.clone(), raw, idle),
         });
         handle_signals(shared.clone())?;
-        abort_on_panic();
+        // The NTFS parser panics on some damage, which its adaptor turns into an error.
+        if !matches!(&content, Content::Files(files) if files.name() == "ntfs") {
+            abort_on_panic();
+        }
 
         let served = Served::start(content, point.path(), &settings, shared.clone())
             .map_err(|error| explain_refusal(&error).about(shown(point.path())))?;

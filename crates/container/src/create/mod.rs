@@ -4,7 +4,7 @@ mod options;
 mod recipe;
 
 pub use options::{Allocation, CreateOptions};
-pub(crate) use recipe::{Contents, Recipe};
+pub(crate) use recipe::{Contents, Recipe, caller};
 #[cfg(unix)]
 pub(crate) use recipe::{Image, Length, check_length};
 

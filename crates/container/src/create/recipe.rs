@@ -206,11 +206,11 @@ pub(super) fn formatting(options: &CreateOptions, contents: Option<Contents>) ->
 }
 
 #[cfg(unix)]
-fn caller() -> (u32, u32) {
+pub(crate) fn caller() -> (u32, u32) {
     (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw())
 }
 
 #[cfg(not(unix))]
-fn caller() -> (u32, u32) {
+pub(crate) fn caller() -> (u32, u32) {
     (0, 0)
 }

@@ -50,7 +50,7 @@ pub(crate) fn foreign(device: &dyn BlockDevice) -> Option<Foreign> {
 
 /// The largest sector that the filesystem at the start of `device` can sit on, if that is known.
 pub(crate) fn largest_sector(device: &dyn BlockDevice) -> Option<usize> {
-    match super::probe(device) {
+    match sectorlock_ext4::probe(device) {
         Ok(summary) => Some(summary.block_size as usize),
         Err(_) => foreign(device)?.sector,
     }

@@ -15,8 +15,13 @@ pub trait Sealed {}
 /// something, such as links or attributes, answers [`Unsupported`](super::Error::Unsupported).
 #[expect(clippy::missing_errors_doc, reason = "the trait documents them once")]
 pub trait Filesystem: Sealed + Send + Sync {
-    /// Its type, as Linux names it: "ext4".
+    /// Its type, as Linux names it: "ext4", "vfat", "exfat" or "ntfs".
     fn name(&self) -> &'static str;
+
+    /// Whether a name matches in any case, so that a change to one spelling touches the others.
+    fn ignores_case(&self) -> bool {
+        false
+    }
 
     /// Why it takes no changes, if it takes none.
     fn read_only_reason(&self) -> Option<String>;

@@ -2,7 +2,10 @@
 
 mod detect;
 mod ext4;
+mod fat;
 mod filesystem;
+mod ntfs;
+mod plain;
 
 use std::sync::Arc;
 
@@ -22,6 +25,8 @@ pub enum FilesystemType {
     /// ext4, with a journal.
     #[default]
     Ext4,
+    /// FAT12, FAT16 or FAT32, by size. Windows and macOS open it, but it has no journal.
+    Fat,
 }
 
 /// What any type of filesystem is made with.
@@ -54,12 +59,14 @@ impl FilesystemType {
     ) -> Result<()> {
         match self {
             Self::Ext4 => sectorlock_ext4::format(device, &ext4::format_options(formatting)),
+            Self::Fat => fat::format(&device, formatting),
         }
     }
 
     pub(crate) fn minimum_size(self, formatting: &Formatting) -> u64 {
         match self {
             Self::Ext4 => sectorlock_ext4::minimum_size(&ext4::format_options(formatting)),
+            Self::Fat => fat::minimum_size(formatting),
         }
     }
 
@@ -70,16 +77,22 @@ impl FilesystemType {
             Self::Ext4 => {
                 sectorlock_ext4::size_for(bytes, nodes, &ext4::format_options(formatting))
             }
+            Self::Fat => fat::size_for(bytes, formatting),
         }
     }
 }
 
 /// Describes the filesystem on a decrypted device from its superblock, and writes nothing.
 ///
+/// FAT, exFAT and NTFS have a serial number at the start of the UUID, and show a label only once
+/// they are open.
+///
 /// # Errors
 /// [`UnknownFilesystem`](crate::Error::UnknownFilesystem), a damaged superblock, or failed I/O.
 pub fn probe(device: &dyn BlockDevice) -> crate::Result<Summary> {
-    sectorlock_ext4::probe(device).map_err(|error| explain(error, device))
+    let other = || ntfs::probe(device).or_else(|| fat::probe(device));
+    (sectorlock_ext4::probe(device).or_else(|error| other().unwrap_or(Err(error))))
+        .map_err(|error| explain(error, device))
 }
 
 pub(crate) fn open(
@@ -88,7 +101,10 @@ pub(crate) fn open(
 ) -> crate::Result<Arc<dyn Filesystem>> {
     match sectorlock_ext4::Ext4::open(device.clone(), &ext4::open_options(mounting)) {
         Ok(filesystem) => Ok(Arc::new(filesystem)),
-        Err(error) => Err(explain(error, &device)),
+        // Whatever the error, since a FAT's table can happen to hold ext4's magic number.
+        Err(error) => (ntfs::open(device.clone()).or_else(|| fat::open(device.clone(), mounting)))
+            .unwrap_or(Err(error))
+            .map_err(|error| explain(error, &device)),
     }
 }
 

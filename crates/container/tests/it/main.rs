@@ -10,6 +10,7 @@ mod images;
 mod kernel;
 mod keys;
 mod open;
+mod other_filesystems;
 mod support;
 mod tree;
 mod trees;

@@ -16,7 +16,7 @@ use sectorlock_container::fs;
 
 use super::attributes::{blank, mounting_user};
 use super::handles::Durability;
-use super::link::Link;
+use super::link::{FOREVER, Link};
 use super::reply::{Answer, Outcome};
 use super::{Upkeep, buffer};
 
@@ -132,7 +132,7 @@ impl fuser::Filesystem for Requests {
     }
 
     fn lookup(&self, _: &Request, _: INodeNo, name: &OsStr, reply: ReplyEntry) {
-        let entry = (self.0.attributes(FILE), Generation(0));
+        let entry = (self.0.attributes(FILE), Generation(0), FOREVER);
         reply.send(if name == NAME { Ok(entry) } else { Err(Errno::ENOENT) });
     }
 

@@ -1,5 +1,7 @@
 //! One way to send any outcome to the kernel.
 
+use std::time::Duration;
+
 use fuser::{
     Errno, FileAttr, FileHandle, FopenFlags, Generation, ReplyAttr, ReplyCreate, ReplyData,
     ReplyEmpty, ReplyEntry, ReplyLseek, ReplyWrite,
@@ -9,8 +11,8 @@ use super::link::FOREVER;
 
 pub(super) type Outcome<T> = Result<T, Errno>;
 
-/// A node that the kernel now holds one more reference to.
-pub(super) type Entry = (FileAttr, Generation);
+/// A node that the kernel now holds one more reference to, and how long it may trust its name.
+pub(super) type Entry = (FileAttr, Generation, Duration);
 
 pub(super) type Opened = (FileHandle, FopenFlags);
 
@@ -34,9 +36,9 @@ macro_rules! answers {
 answers! {
     ReplyEmpty, (): |reply, ()| reply.ok();
     ReplyAttr, FileAttr: |reply, attributes| reply.attr(&FOREVER, &attributes);
-    ReplyEntry, Entry: |reply, (attributes, age)| reply.entry(&FOREVER, &attributes, age);
-    ReplyCreate, (Entry, Opened): |reply, ((attributes, age), (handle, flags))| {
-        reply.created(&FOREVER, &attributes, age, handle, flags)
+    ReplyEntry, Entry: |reply, (attributes, age, life)| reply.entry(&life, &attributes, age);
+    ReplyCreate, (Entry, Opened): |reply, ((attributes, age, life), (handle, flags))| {
+        reply.created(&life, &attributes, age, handle, flags)
     };
     ReplyData, Vec<u8>: |reply, data| reply.data(&data);
     ReplyWrite, usize: |reply, length| reply.written(length as u32);

@@ -4,6 +4,7 @@ mod access;
 mod authenticated;
 mod crashes;
 mod ending;
+mod fat;
 mod hosts;
 mod judges;
 mod linux;

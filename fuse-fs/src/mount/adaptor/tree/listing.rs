@@ -10,7 +10,6 @@ use fuser::{
 use sectorlock_container::fs::{self, DirEntry, Filesystem};
 
 use super::super::attributes::{blank, file_type};
-use super::super::link::FOREVER;
 use super::super::reply::{Entry, Outcome};
 use super::Tree;
 
@@ -46,14 +45,13 @@ impl Tree {
         self.walk(node, cursor, |filesystem, entry| {
             // The kernel takes no reference to these two, and ignores their attributes.
             let is_dot = matches!(entry.name, b"." | b"..");
-            let (attributes, generation) = match is_dot {
+            let (attributes, generation, life) = match is_dot {
                 true => self.name_only(entry),
                 false => (filesystem.metadata(entry.id))
                     .map_or_else(|_| self.name_only(entry), |metadata| self.entry(&metadata)),
             };
             let name = OsStr::from_bytes(entry.name);
-            let full =
-                reply.add(attributes.ino, entry.next, name, &FOREVER, &attributes, generation);
+            let full = reply.add(attributes.ino, entry.next, name, &life, &attributes, generation);
             if !full && !is_dot {
                 filesystem.pin(entry.id);
             }
@@ -65,7 +63,7 @@ impl Tree {
     /// fails when it is used, and does not hide its neighbours.
     fn name_only(&self, entry: &DirEntry<'_>) -> Entry {
         let attributes = blank(self.view.node(entry.id), file_type(entry.kind));
-        (FileAttr { size: u64::MAX, ..attributes }, Generation(0))
+        (FileAttr { size: u64::MAX, ..attributes }, Generation(0), self.name_life)
     }
 
     /// Gives entries to `add` until it has no room. An error after the first waits for the next call.

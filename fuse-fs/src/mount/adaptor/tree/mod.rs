@@ -9,6 +9,7 @@ mod space;
 mod xattrs;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use fuser::{Errno, FileAttr, INodeNo, MountOption};
 use parking_lot::RwLock;
@@ -17,7 +18,7 @@ use sectorlock_container::fs::{self, Changes, Filesystem, Statistics};
 pub(super) use self::requests::Requests;
 use self::space::Reclaim;
 use super::attributes::View;
-use super::link::Link;
+use super::link::{FOREVER, Link};
 use super::reply::Outcome;
 use super::{Settings, Upkeep};
 
@@ -26,6 +27,8 @@ pub(super) struct Tree {
     filesystem: RwLock<Option<Arc<dyn Filesystem>>>,
     link: Arc<Link>,
     view: View,
+    /// How long the kernel may remember a name. It cannot know that `A` went along with `a`.
+    name_life: Duration,
     reclaim: Reclaim,
     /// The kernel leaves the `sync` and `dirsync` options to us, except for writes.
     commit_each_change: bool,
@@ -40,7 +43,9 @@ impl Tree {
     ) -> Self {
         let block_size = filesystem.summary().block_size;
         let synchronous = |option| matches!(option, &MountOption::Sync | &MountOption::DirSync);
+        let has_aliases = filesystem.ignores_case() && filesystem.read_only_reason().is_none();
         Self {
+            name_life: if has_aliases { Duration::ZERO } else { FOREVER },
             view: View::new(filesystem.root(), block_size, settings.map_owner),
             filesystem: RwLock::new(Some(filesystem)),
             link,

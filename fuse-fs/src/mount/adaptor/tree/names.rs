@@ -15,7 +15,7 @@ use super::Tree;
 
 impl Tree {
     pub(super) fn entry(&self, metadata: &Metadata) -> Entry {
-        (self.view.attributes(metadata), Generation(metadata.generation.into()))
+        (self.view.attributes(metadata), Generation(metadata.generation.into()), self.name_life)
     }
 
     fn pinned(&self, filesystem: &dyn Filesystem, metadata: &Metadata) -> Entry {
@@ -27,7 +27,7 @@ impl Tree {
         self.serve(|filesystem| match filesystem.lookup(self.view.id(parent), name.as_bytes()) {
             // Unlike an error, this answer is remembered.
             Err(fs::Error::NotFound) => {
-                Ok((blank(INodeNo(0), FileType::RegularFile), Generation(0)))
+                Ok((blank(INodeNo(0), FileType::RegularFile), Generation(0), self.name_life))
             }
             found => Ok(self.pinned(filesystem, &found?)),
         })

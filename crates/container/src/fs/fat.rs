@@ -1,0 +1,298 @@
+//! FAT and exFAT as a [`Filesystem`].
+
+use std::sync::Arc;
+
+use sectorlock_fat::{self as fat, Fat, FormatOptions, OpenOptions, Variant};
+
+use super::filesystem::Sealed;
+use super::plain::{self, sought};
+use super::{
+    Changes, DirEntry, Error, FileKind, Filesystem, Formatting, Metadata, Mounting, NewNode,
+    NodeId, Problem, RenameMode, Report, Result, SpaceChange, Statistics, Summary, XattrMode,
+};
+use crate::block::BlockDevice;
+
+const OWNER_WRITES: u16 = 0o200;
+
+fn format_options(formatting: &Formatting) -> FormatOptions {
+    // A source's files may all be at the top, where a small FAT has fixed room.
+    let root_entries = formatting.nodes.unwrap_or(0).saturating_mul(4).min(16_384);
+    let mut options = FormatOptions::new().with_root_entries(root_entries as u16);
+    if let Some(bytes) = formatting.block_size {
+        options = options.with_cluster_size(bytes);
+    }
+    if let Some(label) = &formatting.label {
+        options = options.with_label(label);
+    }
+    if let Some([a, b, c, d, ..]) = formatting.uuid {
+        options = options.with_serial(u32::from_be_bytes([a, b, c, d]));
+    }
+    if let Some(time) = formatting.time {
+        options = options.with_time(time.into());
+    }
+    options
+}
+
+pub(super) fn format(device: &dyn BlockDevice, formatting: &Formatting) -> Result<()> {
+    fat::format(device, &format_options(formatting)).map_err(error)
+}
+
+pub(super) fn minimum_size(formatting: &Formatting) -> u64 {
+    format_options(formatting).minimum_size()
+}
+
+pub(super) fn size_for(bytes: u64, formatting: &Formatting) -> u64 {
+    // Each node has directory entries, and past 8 GiB the unused end of a larger cluster.
+    let nodes = formatting.nodes.unwrap_or(0);
+    let bytes = bytes.saturating_add(nodes * 160);
+    let bytes = bytes.saturating_add(if bytes > 7 << 30 { nodes << 15 } else { 0 });
+    // The tables take at most 8 bytes for a cluster of 1024.
+    bytes.saturating_add(bytes / 100 + minimum_size(formatting) + (256 << 10))
+}
+
+/// `None` if the device holds no FAT or exFAT.
+pub(super) fn probe(device: &dyn BlockDevice) -> Option<Result<Summary>> {
+    recognised(fat::probe(device).map(|found| summary(&found)))
+}
+
+pub(super) fn open(
+    device: Arc<dyn BlockDevice>,
+    mounting: &Mounting,
+) -> Option<Result<Arc<dyn Filesystem>>> {
+    let mut options = OpenOptions::new().with_read_only(mounting.read_only);
+    if let Some(bytes) = mounting.cache_size {
+        options = options.with_cache_size(bytes);
+    }
+    if let Some(time) = mounting.fixed_time {
+        options = options.with_fixed_time(time.into());
+    }
+    recognised(Fat::open(device, &options).map(|fat| Arc::new(Adaptor(fat)) as _))
+}
+
+fn recognised<T>(outcome: fat::Result<T>) -> Option<Result<T>> {
+    (!matches!(outcome, Err(fat::Error::NotFat))).then(|| outcome.map_err(error))
+}
+
+fn error(error: fat::Error) -> Error {
+    match error {
+        fat::Error::NotFound => Error::NotFound,
+        fat::Error::Exists => Error::Exists,
+        fat::Error::NotDirectory => Error::NotDirectory,
+        fat::Error::IsDirectory => Error::IsDirectory,
+        fat::Error::NotEmpty => Error::NotEmpty,
+        fat::Error::NameTooLong => Error::NameTooLong,
+        fat::Error::InvalidArgument(reason) => Error::InvalidArgument(reason),
+        fat::Error::FileTooLarge => Error::FileTooLarge,
+        fat::Error::NoSpace => Error::NoSpace,
+        fat::Error::ReadOnly => Error::ReadOnly,
+        fat::Error::Unsupported(what) => Error::Unsupported(what.into()),
+        fat::Error::TooSmall { minimum } => Error::TooSmall { minimum },
+        fat::Error::Corrupt(what) => Error::Corrupt(what),
+        fat::Error::Device(cause) => Error::Device(cause),
+        fat::Error::Failed(cause) => Error::Failed(cause),
+        other => Error::Corrupt(other.to_string()),
+    }
+}
+
+fn summary(found: &fat::Summary) -> Summary {
+    plain::summary(found.cluster_size, found.size, &found.label, &found.serial.to_be_bytes())
+}
+
+fn node(id: NodeId) -> fat::NodeId {
+    fat::NodeId(id.0)
+}
+
+fn kind(is_directory: bool) -> FileKind {
+    if is_directory { FileKind::Directory } else { FileKind::File }
+}
+
+fn new_name(name: &[u8]) -> Result<&str> {
+    str::from_utf8(name).map_err(|_| Error::InvalidArgument("a FAT name must be UTF-8"))
+}
+
+struct Adaptor(Fat);
+
+impl Adaptor {
+    fn describe(&self, found: fat::Result<fat::Metadata>) -> Result<Metadata> {
+        let found = found.map_err(error)?;
+        let mut metadata =
+            plain::metadata(NodeId(found.id.0), kind(found.is_directory), found.is_read_only);
+        let cluster_size = self.0.summary().cluster_size.into();
+        metadata.links = found.is_linked.into();
+        metadata.size = found.size;
+        metadata.allocated = found.size.checked_next_multiple_of(cluster_size).unwrap_or(0);
+        (metadata.created, metadata.accessed) = (found.created.into(), found.accessed.into());
+        (metadata.modified, metadata.changed) = (found.modified.into(), found.modified.into());
+        Ok(metadata)
+    }
+
+    /// Owners, and all of a mode but whether a file may be written, are accepted and dropped.
+    /// Refusing them would fail `cp -a` and most editors.
+    fn apply(&self, id: fat::NodeId, changes: &Changes) -> fat::Result<fat::Metadata> {
+        changes.size.map(|size| self.0.set_size(id, size)).transpose()?;
+        changes.modified.map(|time| self.0.set_modified(id, time.into())).transpose()?;
+        changes.accessed.map(|time| self.0.set_accessed(id, time.into())).transpose()?;
+        if let Some(mode) = changes.mode
+            && !self.0.metadata(id)?.is_directory
+        {
+            self.0.set_read_only_attribute(id, mode & OWNER_WRITES == 0)?;
+        }
+        self.0.metadata(id)
+    }
+
+    fn with_mode(&self, made: fat::Result<fat::Metadata>, new: &NewNode<'_>) -> Result<Metadata> {
+        let mode = Changes::new().with_mode(new.mode & !new.umask);
+        self.describe(made.and_then(|made| self.apply(made.id, &mode)))
+    }
+}
+
+impl Sealed for Adaptor {}
+
+impl Filesystem for Adaptor {
+    plain::shared_methods!();
+
+    fn name(&self) -> &'static str {
+        if self.0.summary().variant == Variant::ExFat { "exfat" } else { "vfat" }
+    }
+
+    fn read_only_reason(&self) -> Option<String> {
+        self.0.read_only_reason()
+    }
+
+    fn set_read_only(&self, reason: &str) {
+        self.0.set_read_only(reason);
+    }
+
+    fn root(&self) -> NodeId {
+        NodeId(self.0.root().0)
+    }
+
+    fn summary(&self) -> Summary {
+        summary(self.0.summary())
+    }
+
+    fn statistics(&self) -> Result<Statistics> {
+        let (whole, free) = (self.0.summary(), self.0.free_clusters().map_err(error)?.into());
+        Ok(plain::statistics(whole.cluster_size, whole.clusters.into(), free))
+    }
+
+    fn lookup(&self, dir: NodeId, name: &[u8]) -> Result<Metadata> {
+        self.describe(self.0.lookup(node(dir), sought(name)?))
+    }
+
+    fn metadata(&self, id: NodeId) -> Result<Metadata> {
+        self.describe(self.0.metadata(node(id)))
+    }
+
+    fn change(&self, id: NodeId, changes: &Changes) -> Result<Metadata> {
+        self.describe(self.apply(node(id), changes))
+    }
+
+    fn create(&self, dir: NodeId, name: &[u8], new: &NewNode<'_>) -> Result<Metadata> {
+        match new.kind {
+            FileKind::File => self.with_mode(self.0.create_file(node(dir), new_name(name)?), new),
+            FileKind::Directory => self.describe(self.0.create_dir(node(dir), new_name(name)?)),
+            FileKind::Symlink => plain::unsupported("a symbolic link on FAT"),
+            _ => plain::unsupported("a special file on FAT"),
+        }
+    }
+
+    fn create_unlinked(&self, _: NodeId, new: &NewNode<'_>) -> Result<Metadata> {
+        self.with_mode(self.0.create_unlinked(), new)
+    }
+
+    fn link(&self, id: NodeId, dir: NodeId, name: &[u8]) -> Result<Metadata> {
+        self.describe(self.0.link(node(id), node(dir), new_name(name)?))
+    }
+
+    fn unlink(&self, dir: NodeId, name: &[u8]) -> Result<()> {
+        self.0.unlink(node(dir), sought(name)?).map_err(error)
+    }
+
+    fn remove_dir(&self, dir: NodeId, name: &[u8]) -> Result<()> {
+        self.0.remove_dir(node(dir), sought(name)?).map_err(error)
+    }
+
+    fn rename(
+        &self,
+        from_dir: NodeId,
+        from: &[u8],
+        to_dir: NodeId,
+        to: &[u8],
+        mode: RenameMode,
+    ) -> Result<()> {
+        let (from, to) = ((node(from_dir), sought(from)?), (node(to_dir), new_name(to)?));
+        match mode {
+            RenameMode::Replace => self.0.rename(from, to).map_err(error),
+            RenameMode::NoReplace => self.0.rename_new(from, to).map_err(error),
+            // Programs fall back to plain renames on EINVAL.
+            _ => Err(Error::InvalidArgument("FAT cannot exchange two names in one step")),
+        }
+    }
+
+    fn read_link(&self, _: NodeId) -> Result<Vec<u8>> {
+        Err(Error::InvalidArgument("it is not a symbolic link"))
+    }
+
+    fn read_dir(
+        &self,
+        dir: NodeId,
+        mut cursor: u64,
+        visit: &mut dyn FnMut(DirEntry<'_>) -> bool,
+    ) -> Result<()> {
+        while let Some(entry) = self.0.next_entry(node(dir), cursor).map_err(error)? {
+            let (id, kind) = (NodeId(entry.id.0), kind(entry.is_directory));
+            cursor = entry.next;
+            if !visit(DirEntry::new(entry.name.as_bytes(), id, kind, cursor)) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn read(&self, id: NodeId, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        self.0.read(node(id), offset, buffer).map_err(error)
+    }
+
+    fn write(&self, id: NodeId, offset: u64, data: &[u8]) -> Result<usize> {
+        self.0.write(node(id), offset, data).map_err(error)
+    }
+
+    fn change_space(
+        &self,
+        id: NodeId,
+        offset: u64,
+        length: u64,
+        change: SpaceChange,
+    ) -> Result<()> {
+        if change != (SpaceChange::Reserve { keep_size: false }) {
+            return plain::unsupported("a hole, or space past a file's end, on FAT");
+        }
+        self.0.extend(node(id), offset.saturating_add(length)).map_err(error)
+    }
+
+    fn pin(&self, id: NodeId) {
+        self.0.pin(node(id));
+    }
+
+    fn unpin(&self, id: NodeId, count: u64) -> Result<()> {
+        self.0.unpin(node(id), count).map_err(error)
+    }
+
+    fn sync(&self) -> Result<()> {
+        self.0.sync().map_err(error)
+    }
+
+    fn close(&self) -> Result<()> {
+        self.0.close().map_err(error)
+    }
+
+    fn check(&self, progress: &mut dyn FnMut(u64, u64)) -> Result<Report> {
+        let (found, mut report) = (self.0.check(progress), Report::default());
+        (report.files, report.directories) = (found.files, found.directories);
+        for problem in found.problems {
+            report.problems.push(Problem::new(Some(problem.path.into()), problem.description));
+        }
+        Ok(report)
+    }
+}
