@@ -190,7 +190,8 @@ pub fn format(device: &dyn BlockDevice, options: &FormatOptions) -> Result<()> {
         put(&mut info, 0, INFO_SIGNATURE);
         put(&mut info, 484, b"rrAa");
         put(&mut info, INFO_FREE_COUNT, &(layout.clusters - 1).to_le_bytes());
-        put(&mut info, 492, &u32::MAX.to_le_bytes());
+        // Given no hint of where to look for free space, Linux starts somewhere in the middle.
+        put(&mut info, 492, &layout.root_cluster.to_le_bytes());
         put(&mut info, 510, &[0x55, 0xaa]);
         let backup = u64::from(BACKUP_SECTOR) * layout.sector_size;
         write(offset, &info)?;

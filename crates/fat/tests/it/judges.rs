@@ -100,7 +100,7 @@ fn linux_reads_our_fat_and_we_read_its_fat_and_exfat() {
         assert_eq!(fat.lookup(fat.root(), "ONE").unwrap().modified, moment);
         let mut cut = fs::read(image).unwrap();
         let end = fat.used_end().unwrap() as usize;
-        assert!(end < 2 << 20 && end < cut.len());
+        assert!(end < 2 << 20 && end < cut.len(), "{image:?}: {end}");
         cut[end..].fill(0xee);
         assert!(read_tree(&open(&Arc::new(MemoryDevice::from_bytes(&cut)))).unwrap() == expected);
         let report = fat.check(&mut |_, _| {});
