@@ -90,7 +90,7 @@ impl State {
         let mut store = Store::new(device, layout.clone(), options.cache_size);
         let crashed = match layout.dirty_flag {
             Some(at) => store.bytes(0)?[at] & 1 != 0,
-            // With no place for the mark, any session may have crashed.
+            // With no place for the mark, any earlier use may have crashed.
             None => !layout.is_exfat(),
         };
         let (space, chains, indexes, nodes) = Default::default();

@@ -19,7 +19,7 @@ pub(crate) use ring::{Ring, format};
 pub enum JournalState {
     /// No writes.
     Clean,
-    /// Writes from a session that was cut off. Reads see them, and the first write copies them home.
+    /// Writes that a crash left in the log. Reads see them, and the first write copies them home.
     Dirty,
     /// Sectors that no crash explains. Linux fails every request to such a volume.
     ///

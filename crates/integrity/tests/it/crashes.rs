@@ -24,7 +24,7 @@ fn versions(device: &dyn BlockDevice) -> Versions {
 }
 
 /// One opening of `disk`. Gives the recorder, and what was durable from each moment on.
-fn session(
+fn record(
     rig: &Rig,
     disk: MemoryDevice,
     rng: &mut Rng,
@@ -53,9 +53,9 @@ fn session(
     (recorder, durable)
 }
 
-/// Cuts a session at every moment, and goes on from some of the remains.
+/// Cuts a recording at every moment, and goes on from some of the remains.
 fn cut_everywhere(rig: &Rig, disk: MemoryDevice, rng: &mut Rng, steps: usize, depth: u32) {
-    let (recorder, durable) = session(rig, disk, rng, steps);
+    let (recorder, durable) = record(rig, disk, rng, steps);
     for moment in 0..=recorder.moment() {
         let remains = recorder.cut(moment, rng.u64(..));
         let device = rig.open_on(remains.clone(), &OpenOptions::new());

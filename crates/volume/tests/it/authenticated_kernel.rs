@@ -25,13 +25,13 @@ const LUKS: [(&str, &str); 7] = [
 ];
 
 /// The guest's part, and how we open each image afterwards.
-struct Session<'a> {
+struct Boot<'a> {
     folder: &'a Path,
     script: String,
     images: Vec<(OpenOptions, String)>,
 }
 
-impl Session<'_> {
+impl Boot<'_> {
     /// Has the guest find `expected` in the first half, and write the second.
     fn add(&mut self, image: &[u8], expected: &[u8], standalone: Option<Integrity>, before: &str) {
         let name = self.images.len().to_string();
@@ -111,41 +111,40 @@ fn linux_shares_every_construction_and_replays_our_journals() {
     let theirs = seeded_bytes(99, HALF);
     fs::write(folder.path().join("theirs"), &theirs).unwrap();
     fs::write(folder.path().join("key"), "first").unwrap();
-    let mut session =
-        Session { folder: folder.path(), script: "cd /host\n".into(), images: vec![] };
+    let mut boot = Boot { folder: folder.path(), script: "cd /host\n".into(), images: vec![] };
 
     // The quick run gives each construction one of the two sizes of sector, in turn.
     for round in 0..campaign(1, 2) {
         let mut sizes = [512, 4096].into_iter().cycle().skip(round);
         for ((cipher, integrity), size) in LUKS.into_iter().zip(&mut sizes) {
-            session.add_dirty(&luks(cipher, integrity).sector_size(size), None);
+            boot.add_dirty(&luks(cipher, integrity).sector_size(size), None);
         }
         for (integrity, size) in [Integrity::Crc32c, Integrity::HmacSha256].into_iter().zip(sizes) {
             let options = options(Format::Integrity).integrity(integrity).sector_size(size);
-            session.add_dirty(&options, Some(integrity));
+            boot.add_dirty(&options, Some(integrity));
         }
     }
-    session.add_cuts(campaign(2, 30));
+    boot.add_cuts(campaign(2, 30));
 
     // One that we grew and closed.
     let (disk, volume) = recorded(&luks("aes-gcm-random", "aead").key_bits(192), 4096);
     volume.resize(2 * HALF as u64).unwrap();
     volume.write_at(0, &theirs).unwrap();
     drop(volume);
-    session.add(&disk.snapshot().to_vec(), &theirs, None, "");
+    boot.add(&disk.snapshot().to_vec(), &theirs, None, "");
 
     // What we open but do not make, or that no fixture has.
     let blank = vec![0; 3 * MIB as usize];
     let format = "cryptsetup luksFormat -q -d key /tmp/i --pbkdf pbkdf2 --pbkdf-force-iterations 1000 \
         --luks2-metadata-size 16k --luks2-keyslots-size 512k --offset 4096 --sector-size 4096";
     for flags in ["-c chacha20-plain64 -s 256 -I poly1305", "-c serpent-xts-plain64 -I hmac-sha1"] {
-        session.add(&blank, &[0; HALF], None, &format!("{format} {flags}"));
+        boot.add(&blank, &[0; HALF], None, &format!("{format} {flags}"));
     }
     let format = "integritysetup format -q /tmp/i -I sha256 --tag-size 12 --sector-size 1024";
-    session.add(&blank[..MIB as usize], &[0; HALF], Some(Integrity::Sha256), format);
+    boot.add(&blank[..MIB as usize], &[0; HALF], Some(Integrity::Sha256), format);
 
-    vm.dir(folder.path()).run(&session.script);
-    for (options, name) in &session.images {
+    vm.dir(folder.path()).run(&boot.script);
+    for (options, name) in &boot.images {
         let expected = fs::read(folder.path().join(format!("{name}.expected"))).unwrap();
         let volume =
             options.open(file(&folder.path().join(name)), &passphrase("first")).expect(name);
