@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use sectorlock_block::FileDevice;
 use sectorlock_testkit::{run, tool};
-use sectorlock_volume::Volume;
+use sectorlock_volume::{CreateOptions, Credential, Format, OpenOptions, Volume};
 
 const ROUNDS: usize = 3;
 
@@ -38,10 +38,8 @@ fn main() {
     let cryptsetup = |arguments: &str| {
         run(tool("cryptsetup").unwrap().current_dir(&folder).args(arguments.split(' ')))
     };
-    for (name, flags) in CASES {
-        if !filters.is_empty() && !filters.iter().any(|filter| name.contains(filter)) {
-            continue;
-        }
+    let is_wanted = |name: &str| filters.is_empty() || filters.iter().any(|it| name.contains(it));
+    for (_, flags) in CASES.into_iter().filter(|(name, _)| is_wanted(name)) {
         File::create(&disk).unwrap().set_len(32 << 20).unwrap();
         cryptsetup(&format!("luksFormat -q {flags} disk key"));
         let open = || {
@@ -49,12 +47,39 @@ fn main() {
             Volume::open(device, "correct horse").unwrap()
         };
         let kdf = open().info().key_slots.remove(0).kdf;
-        let (mut ours, mut theirs) = (Duration::MAX, Duration::MAX);
-        for _ in 0..ROUNDS {
-            theirs = theirs.min(time(|| cryptsetup("open --test-passphrase disk --key-file key")));
-            ours = ours.min(time(open));
-        }
-        let ratio = ours.div_duration_f64(theirs);
-        println!("{kdf}: {ours:.2?}, cryptsetup {theirs:.2?}, ratio {ratio:.2}");
+        compare(&kdf.to_string(), open, || {
+            cryptsetup("open --test-passphrase disk --key-file key")
+        });
     }
+    if is_wanted("veracrypt") {
+        File::create(&disk).unwrap().set_len(1 << 20).unwrap();
+        let device = || {
+            FileDevice::new(File::options().read(true).write(true).open(&disk).unwrap()).unwrap()
+        };
+        CreateOptions::new()
+            .format(Format::VeraCrypt)
+            .create(device(), &"correct horse".into())
+            .unwrap();
+        let passphrase = Credential::Passphrase("correct horse".into());
+        let open =
+            || OpenOptions::new().format(Format::VeraCrypt).open(device(), &passphrase).unwrap();
+        compare("veracrypt", open, || {
+            let typed = File::open(folder.path().join("key")).unwrap();
+            run(tool("cryptsetup")
+                .unwrap()
+                .args(["tcryptDump", "--veracrypt-pim", "485"])
+                .arg(&disk)
+                .stdin(typed))
+        });
+    }
+}
+
+fn compare(name: &str, open: impl Fn() -> Volume, cryptsetup: impl Fn() -> String) {
+    let (mut ours, mut theirs) = (Duration::MAX, Duration::MAX);
+    for _ in 0..ROUNDS {
+        theirs = theirs.min(time(&cryptsetup));
+        ours = ours.min(time(&open));
+    }
+    let ratio = ours.div_duration_f64(theirs);
+    println!("{name}: {ours:.2?}, cryptsetup {theirs:.2?}, ratio {ratio:.2}");
 }

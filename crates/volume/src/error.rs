@@ -12,6 +12,18 @@ pub enum Error {
     /// Every key slot was tried, and none opened.
     #[error("wrong passphrase: no key slot opens with it")]
     WrongPassphrase,
+    /// Nothing opened, in a format that takes more than one kind of secret or setting.
+    #[error("wrong passphrase: {}", other_causes(*.0))]
+    NoHeaderOpens(Format),
+    /// The whole header is encrypted, so only its passphrase can describe or open the volume.
+    #[error("a {0} header is encrypted, so this takes its passphrase")]
+    EncryptedHeader(Format),
+    /// Every protector of a BitLocker volume needs the device that the text names.
+    #[error(
+        "only its {0} can open this volume: it has no password, recovery password or .BEK file, \
+         so add one in Windows"
+    )]
+    NeedsHardware(&'static str),
     /// The key does not match the header's digest.
     #[error("wrong key: it is not the key of this volume")]
     WrongVolumeKey,
@@ -43,6 +55,9 @@ pub enum Error {
     /// The device is not the dm-integrity volume that was asked for.
     #[error("no dm-integrity superblock was found")]
     NoSuperblock,
+    /// The device lacks the signature of the format that was asked for.
+    #[error("no {0} signature was found")]
+    NoSignature(Format),
     /// The device holds another format than the one asked for.
     #[error("this is a {found} volume, not {expected}")]
     WrongFormat {
@@ -152,21 +167,26 @@ impl Error {
     pub fn kind(&self) -> ErrorKind {
         match self {
             Self::WrongPassphrase
+            | Self::NoHeaderOpens(_)
             | Self::WrongVolumeKey
             | Self::WrongTags(_)
             | Self::NoKeySlots => ErrorKind::WrongKey,
             Self::NotEnoughMemory { .. } => ErrorKind::NotEnoughMemory,
             Self::Unrecognised
             | Self::NoSuperblock
+            | Self::NoSignature(_)
             | Self::WrongFormat { .. }
             | Self::DetachedHeader => ErrorKind::Unrecognised,
-            Self::Unsupported(_) | Self::Limit { .. } => ErrorKind::Unsupported,
+            Self::Unsupported(_) | Self::NeedsHardware(_) | Self::Limit { .. } => {
+                ErrorKind::Unsupported
+            }
             Self::DamagedHeader(_)
             | Self::DamagedIntegrity(_)
             | Self::DamagedJournal
             | Self::Truncated { .. }
             | Self::Device(sectorlock_block::Error::Authentication { .. }) => ErrorKind::Damaged,
             Self::TooSmall { .. }
+            | Self::EncryptedHeader(_)
             | Self::InvalidOption(_)
             | Self::NoSuchKeySlot(_)
             | Self::NoRoomForKey(_)
@@ -195,6 +215,20 @@ impl Error {
         match self {
             Self::InvalidOption(text) => Self::DamagedHeader(text),
             other => other,
+        }
+    }
+}
+
+fn other_causes(format: Format) -> &'static str {
+    match format {
+        Format::BitLocker => "it is no password, recovery password or .BEK file of this volume",
+        Format::FreeOtfe => {
+            "no header opens with it. The salt length, the iterations, the offset or the type \
+             could be the cause too"
+        }
+        _ => {
+            "no header opens with it. The PIM, the keyfiles, the choice of outer or hidden volume \
+             or the type could be the cause too"
         }
     }
 }

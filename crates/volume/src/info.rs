@@ -15,16 +15,28 @@ pub enum Format {
     Plain,
     /// dm-integrity on its own: a tag for each sector, and no encryption.
     Integrity,
+    /// TrueCrypt, with the `truecrypt` feature.
+    TrueCrypt,
+    /// VeraCrypt, with the `truecrypt` feature.
+    VeraCrypt,
+    /// FreeOTFE, DoxBox or LibreCrypt, with the `freeotfe` feature.
+    FreeOtfe,
+    /// BitLocker, with the `bitlocker` feature.
+    BitLocker,
 }
 
 impl Format {
-    /// The name that cryptsetup's `--type` takes, and [`FromStr`] too.
+    /// The name that [`FromStr`] takes. For the formats of Linux, it is cryptsetup's.
     pub fn name(self) -> &'static str {
         match self {
             Self::Luks1 => "luks1",
             Self::Luks2 => "luks2",
             Self::Plain => "plain",
             Self::Integrity => "integrity",
+            Self::TrueCrypt => "truecrypt",
+            Self::VeraCrypt => "veracrypt",
+            Self::FreeOtfe => "freeotfe",
+            Self::BitLocker => "bitlocker",
         }
     }
 }
@@ -36,6 +48,10 @@ impl fmt::Display for Format {
             Self::Luks2 => "LUKS2",
             Self::Plain => "plain dm-crypt",
             Self::Integrity => "dm-integrity",
+            Self::TrueCrypt => "TrueCrypt",
+            Self::VeraCrypt => "VeraCrypt",
+            Self::FreeOtfe => "FreeOTFE",
+            Self::BitLocker => "BitLocker",
         })
     }
 }
@@ -46,6 +62,7 @@ impl FromStr for Format {
     fn from_str(name: &str) -> Result<Self, Error> {
         [Self::Luks1, Self::Luks2, Self::Plain, Self::Integrity]
             .into_iter()
+            .chain([Self::TrueCrypt, Self::VeraCrypt, Self::FreeOtfe, Self::BitLocker])
             .find(|format| format.name().eq_ignore_ascii_case(name))
             .ok_or_else(|| Error::unsupported("the volume type", name))
     }
@@ -89,6 +106,8 @@ pub struct Info {
     pub tokens: Vec<Token>,
     /// Features that a reader must have. We refuse a volume that lists any.
     pub requirements: Vec<String>,
+    /// Named facts that only some formats have, such as `Key derivation` or `Protectors`.
+    pub details: Vec<(&'static str, String)>,
     /// What the user should be told.
     pub warnings: Vec<Warning>,
 }

@@ -27,12 +27,26 @@
 //! | detect changes to it | [`CreateOptions::integrity`] |
 //! | manage passphrases and header backups | [`LuksHeader`], [`restore_header`] |
 //!
+//! These cargo features add other programs' formats:
+//!
+//! | Feature | Adds | Through |
+//! | --- | --- | --- |
+//! | `truecrypt` | TrueCrypt and VeraCrypt | `TrueCryptOptions` |
+//! | `freeotfe` | FreeOTFE, read-only | `FreeOtfeOptions` |
+//! | `bitlocker` | BitLocker, read-only | [`OpenOptions`], which then recognises it |
+//!
 //! The crate opens no container and takes no lock: keeping a second writer away is up to you.
 
 mod authenticated;
+#[cfg(feature = "bitlocker")]
+mod bitlocker;
+#[cfg(any(feature = "bitlocker", feature = "truecrypt"))]
+mod crc32;
 mod create;
 mod crypt;
 mod error;
+#[cfg(feature = "freeotfe")]
+mod freeotfe;
 mod hash;
 mod info;
 mod kdf;
@@ -41,6 +55,11 @@ mod open;
 mod plain;
 mod secret;
 mod stream;
+#[cfg(any(feature = "freeotfe", feature = "truecrypt"))]
+#[cfg_attr(not(all(feature = "freeotfe", feature = "truecrypt")), allow(dead_code))]
+mod trial;
+#[cfg(feature = "truecrypt")]
+mod truecrypt;
 mod volume;
 mod warning;
 
@@ -48,6 +67,8 @@ pub use authenticated::{Integrity, Overhead};
 pub use create::{CreateOptions, Plan};
 pub use crypt::{CipherSpec, SectorCrypt};
 pub use error::{Error, ErrorKind, Result};
+#[cfg(feature = "freeotfe")]
+pub use freeotfe::FreeOtfeOptions;
 pub use info::{Format, Info, KeySlot, Token};
 pub use kdf::{Kdf, KdfAlgorithm, KdfOptions};
 pub use luks::{LuksHeader, restore_header};
@@ -55,5 +76,9 @@ pub use open::{OpenOptions, Unlocked};
 pub use plain::PlainOptions;
 pub use secret::{Credential, Passphrase, VolumeKey, forbid_core_dumps};
 pub use stream::Stream;
+#[cfg(any(feature = "freeotfe", feature = "truecrypt"))]
+pub use trial::Trial;
+#[cfg(feature = "truecrypt")]
+pub use truecrypt::TrueCryptOptions;
 pub use volume::Volume;
 pub use warning::{HeaderCopy, Warning};

@@ -42,6 +42,23 @@ pub enum Warning {
     DamagedJournal,
     /// The new volume has tags and no encryption.
     NotEncrypted,
+    /// The first header of a TrueCrypt or VeraCrypt volume did not open, and its backup did.
+    BackupHeader,
+    /// The first copy of BitLocker's metadata is unusable.
+    DamagedMetadataCopy,
+    /// The device ends before the volume that its header describes.
+    CutShort {
+        /// The device's size in bytes.
+        size: u64,
+        /// Where the volume ends.
+        needed: u64,
+    },
+    /// BitLocker is suspended or turned off, so an empty passphrase opens the volume.
+    Unprotected,
+    /// Part of a BitLocker volume is stored in the clear.
+    PartlyEncrypted,
+    /// A used-space-only BitLocker volume has lost the record of which parts are encrypted.
+    LostEncryptionMap,
 }
 
 /// One of LUKS2's two header copies.
@@ -90,6 +107,25 @@ impl fmt::Display for Warning {
             Self::NotEncrypted => {
                 f.write_str("an integrity volume is not encrypted: anyone can read it")
             }
+            Self::BackupHeader => f.write_str(
+                "the header is damaged or has another passphrase, so its backup is in use; \
+                 VeraCrypt's Restore Volume Header mends it",
+            ),
+            Self::DamagedMetadataCopy => {
+                f.write_str("a copy of BitLocker's metadata is damaged; another is in use")
+            }
+            Self::CutShort { size, needed } => write!(
+                f,
+                "the container has {size} bytes, and its volume had {needed}: the rest is missing"
+            ),
+            Self::Unprotected => {
+                f.write_str("BitLocker is suspended or turned off: anyone can read this volume")
+            }
+            Self::PartlyEncrypted => f.write_str("only part of this volume is encrypted"),
+            Self::LostEncryptionMap => f.write_str(
+                "the record of which parts are encrypted is lost; all are taken to be, \
+                 so any that are not will read as noise",
+            ),
             Self::WeakHash { hash } => write!(f, "{hash} is a weak choice: prefer sha256"),
             Self::LargeWideSector { sector_size } => write!(
                 f,

@@ -1,4 +1,6 @@
 mod authenticated;
+#[cfg(feature = "truecrypt")]
+mod veracrypt;
 
 use std::sync::Arc;
 
@@ -43,6 +45,10 @@ pub struct CreateOptions {
     header_size: Option<u64>,
     integrity: Option<Integrity>,
     access: Access,
+    #[cfg(feature = "truecrypt")]
+    veracrypt: crate::TrueCryptOptions,
+    #[cfg(feature = "truecrypt")]
+    hidden_size: Option<u64>,
 }
 
 /// The layout that a new volume would have. Sizes and offsets are in bytes.
@@ -75,7 +81,7 @@ impl CreateOptions {
         Self::default()
     }
 
-    /// Chooses LUKS2, LUKS1, or dm-integrity with no encryption.
+    /// Chooses LUKS2, LUKS1, VeraCrypt, or dm-integrity with no encryption.
     #[must_use]
     pub fn format(self, format: Format) -> Self {
         Self { format: Some(format), ..self }
@@ -163,6 +169,10 @@ impl CreateOptions {
     /// # Errors
     /// [`Error::InvalidOption`], [`Error::Unsupported`] or [`Error::TooSmall`].
     pub fn plan(&self, device_size: u64) -> Result<Plan> {
+        #[cfg(feature = "truecrypt")]
+        if self.format == Some(Format::VeraCrypt) {
+            return self.plan_veracrypt(device_size);
+        }
         self.check_header_fields()?;
         if let Some(integrity) = self.chosen_integrity() {
             return self.plan_with_tags(integrity, device_size);
@@ -202,6 +212,10 @@ impl CreateOptions {
     /// # Errors
     /// As [`plan`](Self::plan).
     pub fn plan_for_payload(&self, payload_size: u64) -> Result<Plan> {
+        #[cfg(feature = "truecrypt")]
+        if self.format == Some(Format::VeraCrypt) {
+            return self.plan_veracrypt_for_payload(payload_size);
+        }
         if let Some(integrity) = self.chosen_integrity() {
             return self.plan(self.device_size_with_tags(integrity, payload_size)?);
         }
@@ -258,6 +272,10 @@ impl CreateOptions {
         }
         let key =
             self.volume_key.clone().map_or_else(|| VolumeKey::random(plan.key_bits / 8), Ok)?;
+        #[cfg(feature = "truecrypt")]
+        if plan.format == Format::VeraCrypt {
+            return self.create_veracrypt(device, passphrase, &key);
+        }
         let uuid = match self.parsed_uuid()? {
             Some(uuid) => uuid,
             None => uuid::Builder::from_random_bytes(random_array()?).into_uuid(),
@@ -298,6 +316,9 @@ impl CreateOptions {
         }
         if format == Format::Integrity {
             return self.check_standalone();
+        }
+        if !matches!(format, Format::Luks1 | Format::Luks2) {
+            return Err(Error::Unsupported(format!("making a {format} volume")));
         }
         self.kdf.validate(format)?;
         self.parsed_uuid()?;

@@ -86,7 +86,15 @@ impl SectorCrypt {
             with_stack_wiped(|| keyed::cipher(spec, key, sector_size, numbering.may_wrap()))
                 .map_err(Error::invalid)?;
         cipher.unit_sizes().check(sector_size).map_err(Error::invalid)?;
-        Ok(Self { cipher, sector_size, numbering })
+        Ok(Self::from_cipher(cipher, sector_size, numbering))
+    }
+
+    pub(crate) fn from_cipher(
+        cipher: Box<dyn SectorCipher>,
+        sector_size: usize,
+        numbering: Numbering,
+    ) -> Self {
+        Self { cipher, sector_size, numbering }
     }
 
     /// Encrypts whole sectors in place, the first of them being number `first_sector`.
@@ -113,7 +121,7 @@ impl SectorCrypt {
     }
 
     /// Shares long runs with rayon's global pool.
-    fn parallel(self) -> Self {
+    pub(crate) fn parallel(self) -> Self {
         Self { cipher: Box::new(Parallel::new(self.cipher)), ..self }
     }
 

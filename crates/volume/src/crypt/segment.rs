@@ -56,6 +56,7 @@ impl Segment {
             key_slots: Vec::new(),
             tokens: Vec::new(),
             requirements: Vec::new(),
+            details: Vec::new(),
             warnings: partial.into_iter().chain(weak).collect(),
         }
     }
@@ -96,6 +97,19 @@ impl Segment {
 
     pub(crate) fn into_opener(self) -> Opener {
         Box::new(move |device, key, access| self.open(device, key, access))
+    }
+
+    /// As [`open`](Self::open), with a cipher that no specification names.
+    #[cfg(any(feature = "freeotfe", feature = "truecrypt"))]
+    pub(crate) fn open_with(
+        &self,
+        device: Box<dyn BlockDevice>,
+        cipher: Box<dyn sectorlock_modes::SectorCipher>,
+        read_only: bool,
+    ) -> Result<Box<dyn BlockDevice>> {
+        self.check_fits(device.size())?;
+        let crypt = SectorCrypt::from_cipher(cipher, self.sector_size, self.numbering);
+        Ok(Box::new(CryptDevice::new(device, crypt.parallel(), self, read_only)))
     }
 
     /// The plaintext of the segment on `device`.

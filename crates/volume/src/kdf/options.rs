@@ -86,6 +86,19 @@ impl KdfOptions {
         Ok(self.chosen_hash()?.unwrap_or(Hash::Sha256))
     }
 
+    /// The hash or function to use, in a format whose costs follow from its PIM.
+    #[cfg(feature = "truecrypt")]
+    pub(crate) fn name_for_veracrypt(&self) -> Result<Option<&str>> {
+        if self.memory_kib.or(self.parallel).or(self.iterations).is_some() || self.time.is_some() {
+            return Err(Error::invalid("in VeraCrypt only the PIM sets the key derivation's cost"));
+        }
+        match (self.algorithm, self.hash.as_deref()) {
+            (None | Some(KdfAlgorithm::Pbkdf2), hash) => Ok(hash),
+            (Some(KdfAlgorithm::Argon2id), None) => Ok(Some("argon2id")),
+            _ => Err(Error::invalid("VeraCrypt takes pbkdf2 with a hash, or argon2id without")),
+        }
+    }
+
     /// Checks every option, and gives the function that they come to.
     pub(crate) fn validate(&self, format: Format) -> Result<KdfAlgorithm> {
         self.chosen_hash()?;

@@ -8,6 +8,7 @@ mod cryptsetup;
 mod damage;
 mod device;
 mod fixtures;
+mod foreign;
 mod kernel;
 mod key_slots;
 mod limits;

@@ -1,3 +1,5 @@
+mod foreign;
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -30,6 +32,12 @@ pub struct OpenOptions {
     key_slot: Option<u32>,
     integrity: Option<Integrity>,
     access: Access,
+    #[cfg(feature = "truecrypt")]
+    truecrypt: Option<crate::TrueCryptOptions>,
+    #[cfg(feature = "freeotfe")]
+    freeotfe: crate::FreeOtfeOptions,
+    #[cfg(any(feature = "freeotfe", feature = "truecrypt"))]
+    observer: crate::trial::Observer,
 }
 
 /// What may be done to a payload, and how.
@@ -82,7 +90,7 @@ pub(crate) type Opener =
     Box<dyn FnOnce(Box<dyn BlockDevice>, &VolumeKey, Access) -> Result<Payload>>;
 
 impl OpenOptions {
-    /// Recognises LUKS1 and LUKS2, and opens for writing if the device allows.
+    /// Recognises LUKS1, LUKS2 and BitLocker, and opens for writing if the device allows.
     pub fn new() -> Self {
         Self::default()
     }
@@ -137,6 +145,7 @@ impl OpenOptions {
     ///
     /// # Errors
     /// If the header is missing, damaged, cut short or past a limit, or the device fails.
+    /// [`Error::EncryptedHeader`] if only [`unlock`](Self::unlock) can describe it.
     pub fn info(&self, device: &dyn BlockDevice) -> Result<Info> {
         self.find(device)?.info()
     }
@@ -145,6 +154,7 @@ impl OpenOptions {
     ///
     /// # Errors
     /// As [`info`](Self::info), and if the payload is missing or uses a feature that we lack.
+    /// [`Error::EncryptedHeader`] comes last, so it means that nothing else is wrong.
     pub fn check(&self, device: &dyn BlockDevice) -> Result<Info> {
         let locked = self.find(device)?;
         locked.check()?;
@@ -182,6 +192,9 @@ impl OpenOptions {
     }
 
     fn find<'a>(&'a self, device: &'a dyn BlockDevice) -> Result<Box<dyn Locked + 'a>> {
+        if let Some(foreign) = self.find_foreign(device)? {
+            return Ok(foreign);
+        }
         let device_size = device.size();
         if let Some(format @ (Format::Plain | Format::Integrity)) = self.format {
             if self.header.is_some() || self.key_slot.is_some() {

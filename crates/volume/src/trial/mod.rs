@@ -1,0 +1,61 @@
+//! For headers that name neither their key derivation nor their cipher, so that all must be tried.
+
+mod algorithm;
+mod chain;
+mod prf;
+mod search;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub(crate) use algorithm::Algorithm;
+pub(crate) use chain::{Blocks, Chain};
+pub(crate) use prf::Prf;
+pub(crate) use search::{Attempt, Stretch, search};
+use sectorlock_block::{BlockDevice, Unaligned};
+
+use crate::Result;
+use crate::secret::SecretBytes;
+
+/// The size of a header, and of the unit in which data is encrypted.
+pub(crate) const UNIT: usize = 512;
+
+/// How far the search for a header's key derivation has come.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Trial {
+    /// The hash or function that is being tried now.
+    pub name: &'static str,
+    /// How many steps have been started on this copy of the header.
+    pub step: usize,
+    /// How many there are, if none fits.
+    pub steps: usize,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Observer(pub(crate) Option<Arc<dyn Fn(Trial) + Send + Sync>>);
+
+impl fmt::Debug for Observer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Observer").finish_non_exhaustive()
+    }
+}
+
+pub(crate) fn read_header(device: &dyn BlockDevice, offset: u64) -> Result<[u8; UNIT]> {
+    let mut header = [0; UNIT];
+    Unaligned::new(device).read_at(offset, &mut header)?;
+    Ok(header)
+}
+
+/// `passphrase` as a Western Windows program would have stored it, if that differs from UTF-8.
+pub(crate) fn windows_1252(passphrase: &[u8]) -> Option<SecretBytes> {
+    const FROM_128: &str = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8d}Ž\u{8f}\u{90}‘’“”•–—˜™š›œ\u{9d}žŸ";
+    let text = str::from_utf8(passphrase).ok().filter(|text| !text.is_ascii())?;
+    let mut bytes = SecretBytes::zeroed(text.chars().count());
+    for (byte, letter) in bytes.iter_mut().zip(text.chars()) {
+        let special =
+            || FROM_128.chars().position(|known| known == letter).map(|at| 128 + at as u8);
+        *byte = u8::try_from(letter).ok().or_else(special)?;
+    }
+    Some(bytes)
+}

@@ -1,0 +1,106 @@
+use sectorlock_block::{BlockDevice, MemoryDevice};
+use sectorlock_testkit::{Rng, campaign};
+use sectorlock_volume::{ErrorKind, Format, OpenOptions, VolumeKey, Warning};
+
+use super::public;
+use crate::support::{assert_refused, passphrase, patch, read};
+
+/// Where the small volumes have their metadata.
+const COPIES: [u64; 3] = [35_586_048, 43_278_336, 50_966_528];
+
+/// Changes the first copy of the metadata, and mends its CRC.
+fn edit(disk: &MemoryDevice, change: impl FnOnce(&mut [u8])) {
+    let length =
+        16 * u64::from(u16::from_le_bytes(read(disk, COPIES[0] + 8, 2).try_into().unwrap()));
+    let mut block = read(disk, COPIES[0], length);
+    change(&mut block);
+    let step = |crc: u32, _| if crc & 1 == 1 { crc >> 1 ^ 0xedb8_8320 } else { crc >> 1 };
+    let crc = !block.iter().fold(!0, |crc, &byte| (0..8).fold(crc ^ u32::from(byte), step));
+    patch(
+        disk,
+        COPIES[0],
+        &[&block[..], &read(disk, COPIES[0] + length, 4), &crc.to_le_bytes()].concat(),
+    );
+}
+
+#[test]
+fn secrets_are_tested_and_damage_is_named() {
+    let Some(disk) = public("bitlocker/dissect-aes-xts_256.bin") else { return };
+    let (options, right) = (OpenOptions::new(), passphrase("password12!@"));
+    let info = options.info(&disk).unwrap();
+    assert_eq!((info.format, &*info.cipher_name), (Format::BitLocker, "AES-256"));
+    assert_eq!(info.details, [("Protectors", "password".to_owned())]);
+    assert_refused(options.unlock(&disk, &passphrase("other")), ErrorKind::WrongKey, ".BEK");
+
+    let key = options.unlock(&disk, &right).unwrap().key;
+    options.unlock(&disk, &key.into()).unwrap();
+    let other = VolumeKey::new([7; 64]).into();
+    assert_refused(options.unlock(&disk, &other), ErrorKind::WrongKey, "wrong key");
+
+    // The description is 82 bytes, and the one protector follows it.
+    edit(&disk, |block| block[120] ^= 1);
+    assert_refused(options.unlock(&disk, &right), ErrorKind::Damaged, "changed without its key");
+    edit(&disk, |block| block[112 + 82 + 34..][..2].copy_from_slice(&0x100u16.to_le_bytes()));
+    assert_refused(options.check(&disk), ErrorKind::Unsupported, "only its TPM");
+
+    for offset in &COPIES[..2] {
+        patch(&disk, offset + 200, b"damage");
+    }
+    assert!(
+        options
+            .unlock(&disk, &right)
+            .unwrap()
+            .info
+            .warnings
+            .contains(&Warning::DamagedMetadataCopy)
+    );
+    patch(&disk, COPIES[2] + 200, b"damage");
+    assert_refused(options.info(&disk), ErrorKind::Damaged, "no copy");
+}
+
+#[test]
+fn a_recovery_password_may_be_spaced_in_any_way() {
+    let Some(disk) = public("bitlocker/dissect-recovery_password.bin") else { return };
+    let saved = "284867 596541 514998 422114\t660297-261613215424-199408\r\n";
+    OpenOptions::new().unlock(&disk, &passphrase(saved)).unwrap();
+}
+
+#[test]
+fn a_paused_conversion_is_clear_past_its_mark() {
+    let Some(disk) = public("bitlocker/dissect-decrypted.bin") else { return };
+    let volume = OpenOptions::new().open(disk.clone(), &passphrase("")).unwrap();
+    assert!(volume.info().warnings.contains(&Warning::Unprotected));
+    assert_eq!(read(&volume, 8192, 1 << 20), read(&disk, 8192, 1 << 20));
+
+    let Some(disk) = public("bitlocker/dissect-suspended.bin") else { return };
+    let mark = 40 << 20;
+    edit(&disk, |block| {
+        block[12] = 3;
+        block[16..24].copy_from_slice(&u64::to_le_bytes(mark));
+    });
+    // The hash of the metadata is out of our reach, and the first kind of record has none.
+    patch(&disk, COPIES[0] + 34 * 16 + 2, &[1]);
+    let volume = OpenOptions::new().open(disk.clone(), &passphrase("")).unwrap();
+    assert!(volume.info().warnings.contains(&Warning::PartlyEncrypted));
+    let (plain, stored) = (read(&volume, mark - 512, 1024), read(&disk, mark - 512, 1024));
+    assert!(plain[..512] != stored[..512] && plain[512..] == stored[512..]);
+}
+
+#[test]
+fn no_metadata_causes_a_panic() {
+    let Some(disk) = public("bitlocker/dissect-suspended.bin") else { return };
+    let (disk, mut rng, mut opened) = (std::sync::Arc::new(disk), Rng::with_seed(8), 0);
+    patch(&disk, COPIES[0] + 34 * 16 + 2, &[1]);
+    let original = read(&disk, COPIES[0], 1024);
+    for _ in 0..campaign(300, 20_000) {
+        edit(&disk, |block| {
+            let at = rng.usize(10..block.len() - 8);
+            block[at..at + rng.usize(1..8)].fill([0, 0xff, rng.u8(..)][rng.usize(..3)]);
+        });
+        if let Ok(volume) = OpenOptions::new().open(disk.clone(), &passphrase("")) {
+            opened += usize::from(volume.read_at(0, &mut [0; 16384]).is_ok());
+        }
+        patch(&disk, COPIES[0], &original);
+    }
+    assert!(opened > 0);
+}

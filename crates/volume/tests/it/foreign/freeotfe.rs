@@ -1,0 +1,95 @@
+//! What no public volume has, in volumes built here as FreeOTFE's manual describes them.
+
+use aes::Aes128;
+use cipher::{BlockCipherEncrypt, KeyInit};
+use hmac::{Hmac, Mac};
+use sectorlock_block::MemoryDevice;
+use sectorlock_testkit::seeded_bytes;
+use sectorlock_volume::{ErrorKind, FreeOtfeOptions, OpenOptions};
+use sha2::{Digest, Sha256};
+
+use super::public;
+use crate::support::{assert_refused, passphrase, read};
+
+const OFFSET: usize = 5000;
+
+fn cbc(key: &[u8], iv: &[u8], data: &[u8]) -> Vec<u8> {
+    let (aes, mut output) = (Aes128::new_from_slice(key).unwrap(), iv.to_vec());
+    for block in data.chunks(16) {
+        let mut mixed = aes::Block::from_fn(|at| block[at] ^ output[output.len() - 16 + at]);
+        aes.encrypt_block(&mut mixed);
+        output.extend(mixed);
+    }
+    output.split_off(16)
+}
+
+/// A hidden AES-128 volume with SHA-256, 128 bits of salt and 10 iterations.
+fn volume(iv_method: u8, counts_from_host: bool, plaintext: &[u8]) -> MemoryDevice {
+    let [salt, key, volume_iv] = [1, 2, 3].map(|seed| seeded_bytes(seed, 16));
+    let (flags, size, bits) =
+        (2 * u8::from(counts_from_host), plaintext.len() as u64, [0, 0, 0, 128]);
+    let mut details = [
+        &[4, 0, 0, 0, flags][..],
+        &size.to_be_bytes(),
+        &bits,
+        &key,
+        &[0],
+        &bits,
+        &volume_iv,
+        &[iv_method],
+    ]
+    .concat();
+    details.resize(512 - 16 - 64, 9);
+    let header_key = pbkdf2::pbkdf2_hmac_array::<Sha256, 16>(b"secret", &salt, 10);
+    let mac = Hmac::<Sha256>::new_from_slice(&header_key).unwrap().chain_update(&details);
+    let block = [&mac.finalize().into_bytes()[..], &[9; 32], &details].concat();
+
+    let mut image = [vec![0; OFFSET], salt, cbc(&header_key, &[0; 16], &block)].concat();
+    let first = if counts_from_host { image.len() as u128 / 512 } else { 0 };
+    for (number, sector) in (first..).zip(plaintext.chunks(512)) {
+        let number = number.to_le_bytes();
+        let iv = match iv_method {
+            0 => vec![0; 16],
+            1 | 2 => number.to_vec(),
+            3 => Sha256::digest(&number[..4]).to_vec(),
+            4 => Sha256::digest(&number[..8]).to_vec(),
+            _ => cbc(&Sha256::digest(&key)[..16], &[0; 16], &number),
+        };
+        let iv = Vec::from_iter(iv.iter().zip(&volume_iv).map(|(a, b)| a ^ b));
+        image.extend(cbc(&key, &iv, sector));
+    }
+    image.resize(image.len().next_multiple_of(512), 0);
+    MemoryDevice::from_bytes(&image)
+}
+
+#[test]
+fn every_iv_method_opens_at_an_offset_with_other_costs() {
+    let plaintext = seeded_bytes(4, 2048);
+    let settings = FreeOtfeOptions::new().offset(OFFSET as u64).salt_bits(128).iterations(10);
+    let open =
+        |settings, disk| OpenOptions::new().freeotfe(settings).open(disk, &passphrase("secret"));
+    for method in 0..=5 {
+        let opened = open(settings, volume(method, method % 2 == 1, &plaintext)).unwrap();
+        assert_eq!(read(&opened, 0, 2048), plaintext, "method {method}");
+    }
+    let disk = || volume(1, false, &plaintext);
+    assert_refused(open(settings.salt_bits(256), disk()), ErrorKind::WrongKey, "salt length");
+    assert_refused(open(settings.salt_bits(520), disk()), ErrorKind::InvalidInput, "512 bits");
+    assert_refused(open(settings.offset(u64::MAX), disk()), ErrorKind::Damaged, "truncated");
+    assert_refused(
+        open(settings, volume(6, false, &plaintext)),
+        ErrorKind::Unsupported,
+        "method 6",
+    );
+}
+
+#[test]
+fn a_header_may_be_kept_apart() {
+    let Some(disk) = public("freeotfe/a.box") else { return };
+    let bytes = disk.to_vec();
+    let options = OpenOptions::new().freeotfe(FreeOtfeOptions::new());
+    let options = options.header(MemoryDevice::from_bytes(&bytes[..512]));
+    let volume =
+        options.open(MemoryDevice::from_bytes(&bytes[512..]), &passphrase("password")).unwrap();
+    assert_eq!(read(&volume, 39, 4), 0x60cb_fda0_u32.to_le_bytes());
+}
