@@ -3,6 +3,7 @@
 use sectorlock_container::volume::{self, CipherSpec, Format, PlainOptions};
 
 use crate::failure::{Failure, Result};
+use crate::foreign::{FreeOtfeArgs, TrueCryptArgs, first_given, show_trial};
 use crate::given::Given;
 use crate::integrity::IntegrityArgs;
 use crate::units::{parse_key_bits, parse_sector_size};
@@ -19,11 +20,17 @@ enum VolumeType {
     Luks2,
     Plain,
     Integrity,
+    Truecrypt,
+    Veracrypt,
+    Tcrypt,
+    Freeotfe,
+    #[value(alias = "bitlk")]
+    Bitlocker,
 }
 
 #[derive(Clone, clap::Args)]
 pub(crate) struct LayoutArgs {
-    /// The kind of volume; LUKS is recognised without it
+    /// The kind of volume; LUKS and BitLocker are recognised without it
     #[arg(long = "type", short = 'M', value_name = "TYPE", help_heading = crate::open::OPENING)]
     volume_type: Option<VolumeType>,
 
@@ -35,7 +42,8 @@ pub(crate) struct LayoutArgs {
     #[arg(long, short = 's', value_name = "BITS", value_parser = parse_key_bits, help_heading = PLAIN)]
     pub(crate) key_size: Option<usize>,
 
-    /// The hash that turns the passphrase into the key [default: sha256]
+    /// The hash that turns the passphrase into the key [default: sha256]; for TrueCrypt and
+    /// VeraCrypt, the only one to try
     #[arg(long, help_heading = PLAIN)]
     pub(crate) hash: Option<String>,
 
@@ -43,7 +51,7 @@ pub(crate) struct LayoutArgs {
     #[arg(long, value_name = "BYTES", value_parser = parse_sector_size, help_heading = PLAIN)]
     sector_size: Option<usize>,
 
-    /// Where the data begins, in 512-byte sectors
+    /// Where the data, or a hidden FreeOTFE volume, begins, in 512-byte sectors
     #[arg(long, value_name = "SECTORS", help_heading = PLAIN)]
     #[arg(value_parser = clap::value_parser!(u64).range(..=u64::MAX / SECTOR))]
     offset: Option<u64>,
@@ -58,6 +66,12 @@ pub(crate) struct LayoutArgs {
 
     #[command(flatten)]
     pub(crate) tags: IntegrityArgs,
+
+    #[command(flatten)]
+    pub(crate) truecrypt: TrueCryptArgs,
+
+    #[command(flatten)]
+    freeotfe: FreeOtfeArgs,
 }
 
 impl LayoutArgs {
@@ -67,6 +81,15 @@ impl LayoutArgs {
 
     pub(crate) fn is_integrity(&self) -> bool {
         self.volume_type == Some(VolumeType::Integrity)
+    }
+
+    fn is_truecrypt(&self) -> bool {
+        use VolumeType::{Tcrypt, Truecrypt, Veracrypt};
+        matches!(self.volume_type, Some(Truecrypt | Veracrypt | Tcrypt))
+    }
+
+    fn is_freeotfe(&self) -> bool {
+        self.volume_type == Some(VolumeType::Freeotfe)
     }
 
     pub(crate) fn options(&self) -> Result<volume::OpenOptions> {
@@ -81,7 +104,28 @@ impl LayoutArgs {
             return Err(Failure::usage(format!("{flag} describes a volume that has no header"))
                 .hint(format!("add --type plain, or leave {flag} out: a LUKS header records it")));
         }
+        let strays = [
+            self.truecrypt.first_flag().filter(|_| !self.is_truecrypt()).zip(Some("veracrypt")),
+            self.freeotfe.first_flag().filter(|_| !self.is_freeotfe()).zip(Some("freeotfe")),
+        ];
+        if let Some((flag, name)) = strays.into_iter().flatten().next() {
+            return Err(Failure::usage(format!("{flag} is for another type of volume"))
+                .hint(format!("add --type {name}, or leave {flag} out")));
+        }
+        let options = options.on_trial(show_trial);
+        let truecrypt = || self.truecrypt.options(self.hash.as_deref());
         Ok(match self.volume_type {
+            Some(VolumeType::Tcrypt) => options.truecrypt(truecrypt()?),
+            Some(VolumeType::Truecrypt) => {
+                options.truecrypt(truecrypt()?).format(Format::TrueCrypt)
+            }
+            Some(VolumeType::Veracrypt) => {
+                options.truecrypt(truecrypt()?).format(Format::VeraCrypt)
+            }
+            Some(VolumeType::Freeotfe) => {
+                options.freeotfe(self.freeotfe.options(self.offset.map(|sectors| sectors * SECTOR)))
+            }
+            Some(VolumeType::Bitlocker) => options.format(Format::BitLocker),
             None | Some(VolumeType::Luks) => options,
             Some(VolumeType::Luks1) => options.format(Format::Luks1),
             Some(VolumeType::Luks2) => options.format(Format::Luks2),
@@ -107,13 +151,13 @@ impl LayoutArgs {
         let flags = [
             ("--cipher", self.cipher.is_some()),
             ("--key-size", self.key_size.is_some()),
-            ("--hash", self.hash.is_some()),
+            ("--hash", self.hash.is_some() && !self.is_truecrypt()),
             // integritysetup takes it too, though the superblock has the last word.
             ("--sector-size", self.sector_size.is_some() && !self.is_integrity()),
-            ("--offset", self.offset.is_some()),
+            ("--offset", self.offset.is_some() && !self.is_freeotfe()),
             ("--skip", self.skip.is_some()),
             ("--iv-large-sectors", self.iv_large_sectors),
         ];
-        flags.into_iter().find_map(|(flag, given)| given.then_some(flag))
+        first_given(flags)
     }
 }

@@ -3,6 +3,7 @@
 mod cli;
 mod commands;
 mod failure;
+mod foreign;
 mod given;
 mod integrity;
 mod json;

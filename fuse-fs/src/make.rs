@@ -10,6 +10,7 @@ use sectorlock_container::volume::{
 use sectorlock_container::{Allocation, CreateOptions, Payload};
 
 use crate::failure::{Failure, Result};
+use crate::foreign::{CipherName, NewVeraCryptArgs, factors, parse_cipher_name};
 use crate::given::Given;
 use crate::integrity::NewIntegrityArgs;
 use crate::open::OpenArgs;
@@ -84,6 +85,8 @@ enum NewType {
     Luks2,
     Luks1,
     Integrity,
+    #[value(alias = "tcrypt")]
+    Veracrypt,
 }
 
 // The fields begin with `new_` so that `convert` can hold these beside the flags for opening.
@@ -97,9 +100,10 @@ pub(crate) struct MakeArgs {
     #[arg(long = "type", short = 'M', value_name = "TYPE", help_heading = MAKING)]
     new_type: Option<NewType>,
 
-    /// The cipher, as cryptsetup spells it [default: aes-xts-plain64]
+    /// The cipher, as cryptsetup spells it, or VeraCrypt: aes-twofish [default: aes-xts-plain64]
     #[arg(long = "cipher", short = 'c', value_name = "CIPHER", help_heading = MAKING)]
-    new_cipher: Option<CipherSpec>,
+    #[arg(value_parser = parse_cipher_name)]
+    new_cipher: Option<CipherName>,
 
     /// The size of the key; XTS takes two halves, so 512 is AES-256 [default: 512 for XTS]
     #[arg(long = "key-size", short = 's', value_name = "BITS", help_heading = MAKING)]
@@ -128,45 +132,63 @@ pub(crate) struct MakeArgs {
 
     /// Replace the file if it exists
     #[arg(long, help_heading = MAKING)]
-    force: bool,
+    pub(crate) force: bool,
 
     #[command(flatten)]
     pub(crate) tags: NewIntegrityArgs,
 
     #[command(flatten)]
+    pub(crate) veracrypt: NewVeraCryptArgs,
+
+    #[command(flatten)]
     kdf: KdfArgs,
 
-    /// The hash for PBKDF2 and the key slots [default: sha256]
+    /// The hash for PBKDF2 and the key slots [default: sha256; for VeraCrypt, sha512]
     #[arg(long = "hash", value_name = "HASH", help_heading = DERIVING)]
     new_hash: Option<String>,
 }
 
 impl MakeArgs {
-    pub(crate) fn volume(&self) -> volume::CreateOptions {
+    pub(crate) fn volume(&self) -> Result<volume::CreateOptions> {
         use volume::CreateOptions as Options;
 
         let format = self.new_type.map(|new_type| match new_type {
             NewType::Luks2 => Format::Luks2,
             NewType::Luks1 => Format::Luks1,
             NewType::Integrity => Format::Integrity,
+            NewType::Veracrypt => Format::VeraCrypt,
         });
-        Options::new()
+        let NewVeraCryptArgs { new_veracrypt_pim: pim, new_veracrypt_keyfile: keyfiles } =
+            &self.veracrypt;
+        let cipher = self.new_cipher.as_ref().map(|name| name.0.as_str());
+        let options = if self.is_veracrypt() {
+            Options::new()
+                .veracrypt(factors(*pim, keyfiles)?.given(cipher, volume::TrueCryptOptions::cipher))
+        } else if pim.is_some() || !keyfiles.is_empty() {
+            return Err(Failure::usage("only a VeraCrypt container has a PIM or keyfiles"));
+        } else {
+            Options::new().given(cipher.map(str::parse::<CipherSpec>).transpose()?, Options::cipher)
+        };
+        Ok(options
             .given(format, Options::format)
-            .given(self.new_cipher.clone(), Options::cipher)
             .given(self.tags.new_integrity, Options::integrity)
             .given(self.new_key_size, Options::key_bits)
             .given(self.new_uuid.as_deref(), Options::uuid)
-            .kdf(self.kdf.options(self.new_hash.as_deref()))
+            .kdf(self.kdf.options(self.new_hash.as_deref())))
     }
 
-    pub(crate) fn options(&self) -> CreateOptions {
-        CreateOptions::new()
-            .with_volume(self.volume())
+    pub(crate) fn options(&self) -> Result<CreateOptions> {
+        Ok(CreateOptions::new()
+            .with_volume(self.volume()?)
             .with_overwrite(self.force)
             .given(self.new_sector_size, CreateOptions::with_sector_size)
             .given(self.new_label.as_deref(), CreateOptions::with_label)
             .given(self.new_header.clone(), CreateOptions::with_header)
-            .given(self.space.allocation(), CreateOptions::with_allocation)
+            .given(self.space.allocation(), CreateOptions::with_allocation))
+    }
+
+    pub(crate) fn is_veracrypt(&self) -> bool {
+        self.new_type == Some(NewType::Veracrypt)
     }
 
     /// Whether the volume has tags and no encryption.
@@ -182,6 +204,8 @@ impl MakeArgs {
         }
         let key_file = self.new_key_file.as_ref().or(self.tags.new_integrity_key_file.as_ref());
         let inputs = [inputs, key_file.map(PathBuf::as_path).as_slice()].concat();
+        let keyfiles = self.veracrypt.new_veracrypt_keyfile.iter().map(PathBuf::as_path);
+        let inputs = Vec::from_iter(inputs.into_iter().chain(keyfiles));
         for new in [Some(file), self.new_header.as_deref()].into_iter().flatten() {
             output::prepare(new, &inputs)?;
         }

@@ -72,7 +72,11 @@ impl OpenArgs {
         let optional =
             [&self.target.header, &self.key_file, &self.volume_key_file, key_backup, wrap_key_file];
         let optional = optional.into_iter().chain([&self.layout.tags.integrity_key_file]);
-        optional.filter_map(Option::as_deref).chain([self.file()]).collect()
+        optional
+            .filter_map(Option::as_deref)
+            .chain(self.layout.truecrypt.inputs())
+            .chain([self.file()])
+            .collect()
     }
 
     /// Whether a key comes from the arguments, so that nothing needs to be asked.
@@ -107,7 +111,10 @@ impl OpenArgs {
     }
 
     fn check(&self, storage: &Storage) -> Result<()> {
-        let info = storage.check().about(self.file())?;
+        let info = match storage.check() {
+            Err(Error::Volume(volume::Error::EncryptedHeader(_))) => return Ok(()),
+            checked => checked.about(self.file())?,
+        };
         info.warnings.iter().for_each(warn);
         Ok(())
     }
@@ -129,8 +136,10 @@ impl OpenArgs {
             match (self.volume_key_file.as_deref().or(self.raw_key_file()), &self.key_file) {
                 (Some(path), _) => VolumeKey::new(passphrase::read_key_file(path)?.expose()).into(),
                 (None, Some(path)) => passphrase::read_key_file(path)?.into(),
+                (None, None) if is_unprotected(&storage) => volume::Passphrase::new("").into(),
                 (None, None) => passphrase::ask(self.file())?.into(),
             };
+        let storage = self.layout.truecrypt.protect(storage, self.file())?;
         Ok(Gathered { storage, credential, file: self.file().to_owned() })
     }
 
@@ -176,6 +185,14 @@ impl OpenArgs {
     }
 }
 
+fn is_unprotected(storage: &Storage) -> bool {
+    storage.info().is_ok_and(|info| info.warnings.contains(&volume::Warning::Unprotected))
+}
+
+pub(crate) fn has_encrypted_header(storage: &Storage) -> bool {
+    matches!(storage.info(), Err(Error::Volume(volume::Error::EncryptedHeader(_))))
+}
+
 const PLAIN_DOUBT: &str = "a plain volume cannot tell a wrong key, so check the passphrase, --cipher, --key-size and --hash";
 
 /// A locked container and what should open it.
@@ -193,15 +210,21 @@ impl Gathered {
     /// Derives the key, and wipes the passphrase.
     pub(crate) fn unlock(self) -> Result<Payload> {
         let payload = self.attempt(|credential| self.storage.unlock(credential))?;
-        // The others were given before the prompt.
-        let warnings = payload.volume().info().warnings;
-        warnings.iter().filter(|&found| *found == volume::Warning::DamagedJournal).for_each(warn);
+        self.warn_of_news(&payload.volume().info());
         Ok(payload)
+    }
+
+    /// Gives the warnings that could not be given before the prompt.
+    pub(crate) fn warn_of_news(&self, info: &volume::Info) {
+        let all = has_encrypted_header(&self.storage);
+        let is_news = |found: &&volume::Warning| all || **found == volume::Warning::DamagedJournal;
+        info.warnings.iter().filter(is_news).for_each(warn);
     }
 
     /// As [`unlock`](Self::unlock), for the volume key and the slot that held it.
     pub(crate) fn unlock_key(self) -> Result<(Storage, volume::Unlocked)> {
         let unlocked = self.attempt(|credential| self.storage.unlock_key(credential))?;
+        self.warn_of_news(&unlocked.info);
         Ok((self.storage, unlocked))
     }
 
@@ -220,7 +243,11 @@ impl Gathered {
             return Err(failure);
         };
         let cause = with_spinner("wrong passphrase; checking for a hidden difference", || {
-            let mut misses = passphrase::near_misses(given).into_iter();
+            // A search takes long, and those programs cannot be given a line ending.
+            let is_slow = has_encrypted_header(&self.storage);
+            let mut misses = passphrase::near_misses(given)
+                .into_iter()
+                .filter(|miss| !(is_slow && miss.passphrase.expose().ends_with(b"\n")));
             misses.find(|miss| unlock(&miss.passphrase.clone().into()).is_ok())
         });
         Err(failure.given(cause.map(|miss| miss.explanation), Failure::hint))

@@ -1,11 +1,12 @@
 //! Progress bars, shown on a terminal once work has lasted a second.
 
 use std::io::{self, IsTerminal};
+use std::sync::Mutex;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle, WeakProgressBar};
 use sectorlock_container::{OnProgress, Progress};
 
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -14,6 +15,16 @@ const FRAME: Duration = Duration::from_millis(100);
 const WAITING: &str = "{spinner} {msg}";
 const COUNTING: &str = "{spinner} {msg} {bytes}, {bytes_per_sec}";
 const MEASURED: &str = "{msg} [{wide_bar}] {bytes} of {total_bytes}, {eta} left";
+
+/// The bar that was started last.
+static LATEST: Mutex<Option<WeakProgressBar>> = Mutex::new(None);
+
+/// Changes what the running spinner says, from any thread.
+pub(crate) fn rename(what: String) {
+    if let Some(bar) = LATEST.lock().ok().and_then(|latest| latest.as_ref()?.upgrade()) {
+        bar.set_message(what);
+    }
+}
 
 /// Runs `work`, and shows the progress that it reports.
 pub(crate) fn with_progress<T>(work: impl FnOnce(OnProgress<'_>) -> T) -> T {
@@ -57,6 +68,9 @@ struct Display {
 impl Display {
     fn start(what: &str) -> Self {
         let bar = ProgressBar::hidden().with_style(style(WAITING)).with_message(what.to_owned());
+        if let Ok(mut latest) = LATEST.lock() {
+            *latest = Some(bar.downgrade());
+        }
         let animator = io::stderr().is_terminal().then(|| animate(bar.clone())).flatten();
         Self { bar, animator }
     }

@@ -54,7 +54,10 @@ impl Payload {
         for warning in &info.warnings {
             if matches!(
                 warning,
-                volume::Warning::DamagedHeaderCopy { .. } | volume::Warning::DamagedJournal
+                volume::Warning::DamagedHeaderCopy { .. }
+                    | volume::Warning::BackupHeader
+                    | volume::Warning::DamagedMetadataCopy
+                    | volume::Warning::DamagedJournal
             ) {
                 report.header_problems.push(warning.to_string());
             }

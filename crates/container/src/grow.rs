@@ -1,4 +1,5 @@
 use crate::block::{self, BlockDevice};
+use crate::volume::Format;
 use crate::{Allocation, Error, OnProgress, Payload, Result, Stage, Storage, stream};
 
 /// What [`Payload::grow`] did.
@@ -42,6 +43,11 @@ impl Payload {
         let (volume, device) = (self.volume(), self.storage().device());
         if volume.is_read_only() {
             return Err(block::Error::ReadOnly.into());
+        }
+        if let format @ (Format::TrueCrypt | Format::VeraCrypt) = volume.info().format {
+            return Err(Error::invalid(format!(
+                "a {format} container cannot grow: convert it first"
+            )));
         }
         let old_size = device.size();
         let payload_size = volume.payload_size_in(size);

@@ -45,6 +45,8 @@ mod stream;
 
 pub use check::CheckReport;
 pub use container::Container;
+#[cfg(feature = "truecrypt")]
+pub use create::create_hidden;
 pub use create::{Allocation, CreateOptions, Created, create_on};
 pub use error::{Error, ErrorKind, Holder, Result};
 pub use files::{CopyOptions, CopyReport, Entry};

@@ -164,7 +164,10 @@ impl Storage {
     /// header.
     pub fn unlock(&self, credential: &volume::Credential) -> Result<Payload> {
         if self.options.discard {
-            self.check()?;
+            match self.check() {
+                Ok(_) | Err(crate::Error::Volume(volume::Error::EncryptedHeader(_))) => {}
+                Err(error) => return Err(error),
+            }
         }
         Ok(self.adopt(self.volume_options().open(self.device.clone(), credential)?))
     }

@@ -1,15 +1,17 @@
 //! `create`: a new container with a filesystem in it.
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use sectorlock_container::fs::{self, FilesystemType};
-use sectorlock_container::volume::{self, VolumeKey};
-use sectorlock_container::{CreateOptions, Error, create};
+use sectorlock_container::volume::{self, Credential, VolumeKey};
+use sectorlock_container::{CreateOptions, Created, Error, create};
 
 use super::files::{Owner, parse_owner};
+use super::hidden::HiddenArgs;
 use crate::failure::{About, Failure, Result};
 use crate::given::Given;
 use crate::keys::warn_of_size;
@@ -43,9 +45,9 @@ pub(crate) struct Create {
     #[arg(long, value_name = "UID:GID", value_parser = parse_owner)]
     owner: Option<Owner>,
 
-    /// The filesystem inside
-    #[arg(long, value_name = "TYPE", default_value = "ext4")]
-    filesystem: Filesystem,
+    /// The filesystem inside [default: ext4; for VeraCrypt, fat]
+    #[arg(long, value_name = "TYPE")]
+    filesystem: Option<Filesystem>,
 
     /// Fill and mount it without the integrity journal; a crash can then destroy sectors
     #[arg(long, help_heading = crate::integrity::AUTHENTICATED)]
@@ -53,6 +55,9 @@ pub(crate) struct Create {
 
     #[command(flatten)]
     make: MakeArgs,
+
+    #[command(flatten)]
+    hiding: HiddenArgs,
 }
 
 #[derive(Clone, Copy)]
@@ -75,6 +80,27 @@ enum Filesystem {
 impl Create {
     pub(crate) fn run(self) -> Result<()> {
         let options = self.options()?;
+        let (created, secret) = match self.hiding.hidden {
+            true => {
+                let (created, passphrase) = self.hiding.create(&self.file, &self.make, &options)?;
+                (created, passphrase.into())
+            }
+            false => self.create(options)?,
+        };
+        created.copied.warnings.iter().for_each(warn);
+        announce(&self.file, &created.payload);
+        drop(created);
+
+        match (&self.mount, self.filesystem()) {
+            (Some(folder), _) => return self.mount_on(folder, &secret),
+            (None, Filesystem::None) => {}
+            (None, _) => advise(format_args!("Next: {} DIR", self.mount_command())),
+        }
+        Ok(())
+    }
+
+    /// Also gives what opens the container soonest.
+    fn create(&self, options: CreateOptions) -> Result<(Created, Credential)> {
         self.make.prepare(&self.file, &[])?;
         options.check(&self.file)?.iter().for_each(warn);
         if let Some(Size::Bytes(size)) = self.size {
@@ -82,7 +108,7 @@ impl Create {
         }
 
         // Choosing the key here lets the mount start without deriving it a second time.
-        let (volume, passphrase) = (self.volume(), self.make.passphrase(&self.file)?);
+        let (volume, passphrase) = (self.volume()?, self.make.passphrase(&self.file)?);
         let key = match self.make.is_standalone() {
             true => VolumeKey::new(passphrase.expose()),
             false => VolumeKey::random(volume.plan_for_payload(1 << 20)?.key_bits / 8)?,
@@ -90,22 +116,34 @@ impl Create {
         let options = options.with_volume(volume.volume_key(key.clone()));
 
         let created = with_progress(|progress| create(&self.file, &passphrase, &options, progress));
-        drop(passphrase);
-        let created = created.map_err(explain).about(&self.file)?;
-        created.copied.warnings.iter().for_each(warn);
-        announce(&self.file, &created.payload);
-        drop(created);
-
-        match (&self.mount, self.filesystem) {
-            (Some(folder), _) => return self.mount_on(folder, &key),
-            (None, Filesystem::None) => {}
-            (None, _) => advise(format_args!("Next: {} DIR", self.mount_command())),
-        }
-        Ok(())
+        // A VeraCrypt header cannot confirm a bare key.
+        let secret = if self.make.is_veracrypt() { passphrase.into() } else { key.into() };
+        Ok((created.map_err(explain).about(&self.file)?, secret))
     }
 
-    fn volume(&self) -> volume::CreateOptions {
-        self.make.volume().journal(!self.integrity_no_journal)
+    fn volume(&self) -> Result<volume::CreateOptions> {
+        Ok(self.make.volume()?.journal(!self.integrity_no_journal))
+    }
+
+    fn filesystem(&self) -> Filesystem {
+        let usual = if self.make.is_veracrypt() { Filesystem::Fat } else { Filesystem::Ext4 };
+        self.filesystem.unwrap_or(usual)
+    }
+
+    /// What opening needs to be told about a VeraCrypt volume.
+    fn veracrypt_flags(&self) -> Vec<OsString> {
+        let mut flags = Vec::new();
+        if self.make.is_veracrypt() {
+            flags.extend(["--type".into(), "veracrypt".into()]);
+        }
+        flags.extend(self.hiding.hidden.then(|| "--hidden".into()));
+        if let Some(pim) = self.make.veracrypt.new_veracrypt_pim {
+            flags.extend(["--veracrypt-pim".into(), pim.to_string().into()]);
+        }
+        for path in &self.make.veracrypt.new_veracrypt_keyfile {
+            flags.extend(["--veracrypt-keyfile".into(), Path::new(".").join(path).into()]);
+        }
+        flags
     }
 
     /// What opening needs to be told about tags.
@@ -135,7 +173,7 @@ impl Create {
                     .hint("add --size 1G, say; `sectorlock grow` can enlarge it later"));
             }
         };
-        let filesystem = match self.filesystem {
+        let filesystem = match self.filesystem() {
             Filesystem::Ext4 => Some(FilesystemType::Ext4),
             Filesystem::Fat => Some(FilesystemType::Fat),
             Filesystem::None if self.from.is_some() || self.owner.is_some() => {
@@ -145,7 +183,7 @@ impl Create {
             Filesystem::None => None,
         };
         let epoch = if self.from.is_some() { source_date_epoch()? } else { None };
-        let options = self.make.options().with_volume(self.volume()).with_filesystem(filesystem);
+        let options = self.make.options()?.with_volume(self.volume()?).with_filesystem(filesystem);
         Ok(options
             .given(size, CreateOptions::with_size)
             .given(self.from.clone(), CreateOptions::with_source)
@@ -155,24 +193,34 @@ impl Create {
 
     fn mount_command(&self) -> String {
         let header = self.make.new_header.iter().map(|path| format!(" --header {}", quoted(path)));
-        let raw = if self.filesystem == Filesystem::None { " --raw" } else { "" };
-        let tags: String = self.integrity_flags().iter().map(|word| format!(" {word}")).collect();
+        let raw = if self.filesystem() == Filesystem::None { " --raw" } else { "" };
+        let words =
+            self.integrity_flags().into_iter().map(OsString::from).chain(self.veracrypt_flags());
+        let tags: String = words.map(|word| format!(" {}", quoted(Path::new(&word)))).collect();
         format!("sectorlock mount{raw}{tags}{} {}", header.collect::<String>(), quoted(&self.file))
     }
 
-    /// Mounts from a fresh process, which holds neither our threads nor the passphrase.
-    fn mount_on(&self, folder: &Path, key: &VolumeKey) -> Result<()> {
+    /// Mounts from a fresh process, which holds none of our threads.
+    fn mount_on(&self, folder: &Path, secret: &Credential) -> Result<()> {
+        let (flag, secret) = match secret {
+            Credential::VolumeKey(key) => ("--volume-key-file", key.expose()),
+            Credential::Passphrase(passphrase) => ("--key-file", passphrase.expose()),
+            _ => unreachable!("creating gives one of those"),
+        };
         let run = || {
             let mut command = Command::new(std::env::current_exe()?);
-            command.args(["mount", "--volume-key-file", "-"]).args(self.integrity_flags());
+            command
+                .args(["mount", flag, "-"])
+                .args(self.integrity_flags())
+                .args(self.veracrypt_flags());
             if let Some(header) = &self.make.new_header {
                 command.arg("--header").arg(Path::new(".").join(header));
             }
-            command.args((self.filesystem == Filesystem::None).then_some("--raw"));
+            command.args((self.filesystem() == Filesystem::None).then_some("--raw"));
             command.arg("--").arg(&self.file).arg(folder);
             let mut child = command.stdin(Stdio::piped()).spawn()?;
             // If the child is already gone, its exit code tells more than the broken pipe.
-            let _ = child.stdin.take().map(|mut pipe| pipe.write_all(key.expose()));
+            let _ = child.stdin.take().map(|mut pipe| pipe.write_all(secret));
             child.wait()
         };
         let failure = match run() {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use sectorlock_container::{Access, Error, encrypt, encrypt_file};
 
 use crate::failure::{About, Failure, Result};
+use crate::foreign::may_hide_another;
 use crate::keys::warn_of_size;
 use crate::make::{MakeArgs, announce};
 use crate::open::OpenArgs;
@@ -84,7 +85,11 @@ impl Encrypt {
             return Err(Failure::usage("the image cannot be typed at a terminal")
                 .hint("pipe it in, or name a file in place of -"));
         }
-        let options = self.make.options();
+        if stream.is_some() && self.make.is_veracrypt() {
+            return Err(Failure::usage("a VeraCrypt container's size must be known at the start")
+                .hint("name a file in place of -"));
+        }
+        let options = self.make.options()?;
         self.make.prepare(&self.file, &[&self.image])?;
         options.check_image(&self.file)?.iter().for_each(warn);
         let passphrase = self.make.passphrase(&self.file)?;
@@ -118,12 +123,18 @@ pub(crate) struct Convert {
 
 impl Convert {
     pub(crate) fn run(self) -> Result<()> {
-        let options = self.make.options();
+        let options = self.make.options()?;
         self.make.prepare(&self.new, &self.open.inputs())?;
         options.check_image(&self.new)?.iter().for_each(warn);
         let payload = self.open.payload(Access::ReadOnly)?;
         self.open.warn_if_unverified(&payload);
         warn_of_size(payload.volume().info().payload_size);
+        if may_hide_another(payload.volume().info().format) && !self.open.layout.truecrypt.hidden {
+            warn(
+                "if this container has a hidden volume, it is not carried along: \
+                 convert that by itself before you delete the original",
+            );
+        }
         let passphrase = self.make.passphrase(&self.new)?;
         let made =
             with_progress(|progress| payload.convert(&self.new, &passphrase, &options, progress));

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use crate::failure::{About, Result};
 use crate::json;
-use crate::open::OpenArgs;
+use crate::open::{OpenArgs, has_encrypted_header};
 use crate::terminal::{escape, print_fields, warn};
 use crate::units::format_size;
 
-/// Describe a container, with no need for its passphrase
+/// Describe a container, with no need for its passphrase unless the header is encrypted
 ///
 /// A key file that is given is tested.
 #[derive(clap::Args)]
@@ -27,12 +27,14 @@ pub(crate) struct Info {
 impl Info {
     pub(crate) fn run(self) -> Result<()> {
         let storage = self.open.storage(OpenOptions::new().with_access(Access::Inspect))?;
-        let info = if self.open.names_a_key() {
+        let is_encrypted = has_encrypted_header(&storage);
+        let info = if is_encrypted || self.open.names_a_key() {
             self.open.gather_for(storage)?.unlock_key()?.1.info
         } else {
             storage.info().about(self.open.file())?
         };
-        info.warnings.iter().for_each(warn);
+        // Unlocking has given those of an encrypted header.
+        info.warnings.iter().filter(|_| !is_encrypted).for_each(warn);
         if self.json { json::print(&to_json(&info)) } else { print_text(&info) }
     }
 }
@@ -70,7 +72,8 @@ fn print_text(info: &volume::Info) -> Result<()> {
     let tokens =
         info.tokens.iter().map(|token| (format!("Token {}", token.index), token.kind.clone()));
     let present = fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
-    let all: Vec<_> = present.chain(slots).chain(tokens).collect();
+    let details = info.details.iter().map(|(name, value)| ((*name).to_owned(), value.clone()));
+    let all: Vec<_> = present.chain(details).chain(slots).chain(tokens).collect();
     print_fields(&all.iter().map(|(name, value)| (&**name, escape(value))).collect::<Vec<_>>())
 }
 
@@ -78,6 +81,8 @@ fn to_json(info: &volume::Info) -> Value {
     let tokens = info.tokens.iter().map(
         |token| json!({ "index": token.index, "type": token.kind, "key_slots": token.key_slots }),
     );
+    let details =
+        info.details.iter().map(|(name, value)| (name.to_lowercase().replace(' ', "_"), &**value));
     json!({
         "type": info.format.name(),
         "label": info.label,
@@ -97,6 +102,7 @@ fn to_json(info: &volume::Info) -> Value {
         "payload_size": info.payload_size,
         "key_slots": info.key_slots.iter().map(key_slot_json).collect::<Value>(),
         "tokens": tokens.collect::<Value>(),
+        "details": details.collect::<Value>(),
         "requirements": info.requirements,
         "warnings": info.warnings.iter().map(ToString::to_string).collect::<Value>(),
     })

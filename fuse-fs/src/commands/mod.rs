@@ -5,6 +5,7 @@ mod check;
 mod create;
 mod files;
 mod grow;
+mod hidden;
 mod images;
 mod info;
 mod list;

@@ -122,6 +122,16 @@ fn volume_hint(error: &volume::Error) -> Option<&'static str> {
         (Error::WrongPassphrase, _) => {
             Some("check Caps Lock and the keyboard layout, or that the key file is the right one")
         }
+        (Error::NoHeaderOpens(volume::Format::FreeOtfe), _) => Some(
+            "give --salt-bits, --iterations and --offset as when it was made, and check --type",
+        ),
+        (Error::NoHeaderOpens(volume::Format::BitLocker), _) => {
+            Some("type the password or the 48-digit recovery password, or give --key-file FILE.BEK")
+        }
+        (Error::NoHeaderOpens(_), _) => Some(
+            "give --veracrypt-pim, each --veracrypt-keyfile and --hidden if the volume has them; \
+             --type tcrypt tries both TrueCrypt and VeraCrypt",
+        ),
         (Error::WrongVolumeKey, _) => Some(
             "a volume key file holds this container's raw key; for a passphrase use --key-file",
         ),
@@ -137,7 +147,7 @@ fn volume_hint(error: &volume::Error) -> Option<&'static str> {
              --pbkdf-memory on `create` or `key add` makes a key slot that needs less",
         ),
         (Error::Unrecognised, _) => Some(
-            "give a detached header with --header, or name a headerless volume with --type; \
+            "give a detached header with --header, or name the --type (veracrypt, truecrypt, freeotfe, plain); \
              a lost header comes back with `sectorlock header restore`",
         ),
         (_, ErrorKind::Unrecognised) => Some("leave out --type, and `sectorlock info` tells it"),

@@ -67,6 +67,7 @@ impl Test {
             let unlocked = gathered.storage().unlock_key(credential)?;
             confirm_plain_key(gathered.storage(), &unlocked).map(|()| unlocked)
         })?;
+        gathered.warn_of_news(&unlocked.info);
         match unlocked.key_slot {
             Some(slot) => print(format_args!("The passphrase opens key slot {slot}.")),
             None => print("The key opens the volume."),

@@ -1,8 +1,12 @@
 //! Makes a volume and its filesystem on any storage.
 
+#[cfg(feature = "truecrypt")]
+mod hidden;
 mod options;
 mod recipe;
 
+#[cfg(feature = "truecrypt")]
+pub use hidden::create_hidden;
 pub use options::{Allocation, CreateOptions};
 pub(crate) use recipe::{Contents, Recipe, caller};
 #[cfg(unix)]
@@ -12,7 +16,7 @@ use crate::block::BlockDevice;
 use crate::grow::enlarge;
 #[cfg(unix)]
 use crate::host::Source;
-use crate::volume::Passphrase;
+use crate::volume::{Format, Passphrase};
 use crate::{CopyReport, Error, OnProgress, Payload, Result, Stage, Storage, stream};
 
 /// A container that has just been made.
@@ -72,10 +76,15 @@ pub(crate) fn build(
     progress: OnProgress<'_>,
 ) -> Result<Payload> {
     let device = storage.device();
-    if options.allocation == Allocation::Fill && device.size() > 0 {
+    // VeraCrypt has no signature, and only random bytes keep it and a hidden volume unseen.
+    let allocation = match (recipe.plan.format, options.allocation) {
+        (Format::VeraCrypt, Allocation::Reserve) => Allocation::Fill,
+        (_, chosen) => chosen,
+    };
+    if allocation == Allocation::Fill && device.size() > 0 {
         stream::fill_randomly(device, 0..device.size(), progress)?;
     }
-    enlarge(storage, recipe.plan.device_size, options.allocation, progress)?;
+    enlarge(storage, recipe.plan.device_size, allocation, progress)?;
     let payload = recipe.format(storage, passphrase, progress)?;
     if let Some(filesystem) = options.filesystem {
         Stage::Formatting.announce(progress);

@@ -8,7 +8,7 @@ use crate::volume;
 #[non_exhaustive]
 pub enum Allocation {
     /// Reserves it, so that a full host cannot fail a later write. A host that cannot reserve space
-    /// is written with zeros.
+    /// is written with zeros. A VeraCrypt container is filled instead.
     #[default]
     Reserve,
     /// Takes it as it is written.

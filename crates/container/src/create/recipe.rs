@@ -21,7 +21,7 @@ pub(crate) struct Contents {
 
 /// A volume whose layout is settled.
 pub(crate) struct Recipe {
-    volume: volume::CreateOptions,
+    pub(super) volume: volume::CreateOptions,
     pub(crate) plan: Plan,
 }
 

@@ -5,6 +5,7 @@ mod create;
 mod damage;
 mod files;
 mod fixtures;
+mod foreign;
 mod grow;
 mod images;
 mod interruptions;

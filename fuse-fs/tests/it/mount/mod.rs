@@ -5,6 +5,7 @@ mod authenticated;
 mod crashes;
 mod ending;
 mod fat;
+mod foreign;
 mod hosts;
 mod judges;
 mod linux;

@@ -1,0 +1,213 @@
+//! The flags of TrueCrypt, VeraCrypt and FreeOTFE, whose headers tell nothing until they open.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use sectorlock_container::Storage;
+use sectorlock_container::volume::{
+    self, CipherSpec, Format, FreeOtfeOptions, Passphrase, Trial, TrueCryptOptions,
+};
+
+use crate::failure::{About, Failure, Result};
+use crate::given::Given;
+use crate::terminal::shown;
+use crate::{passphrase, progress};
+
+const TRUECRYPT: &str = "TrueCrypt and VeraCrypt (with --type truecrypt, veracrypt or tcrypt)";
+const FREEOTFE: &str = "FreeOTFE (with --type freeotfe)";
+pub(crate) const NEW_VERACRYPT: &str = "A new VeraCrypt container";
+
+#[derive(Clone, clap::Args)]
+pub(crate) struct TrueCryptArgs {
+    /// The personal iterations multiplier, if the volume has one
+    #[arg(long, value_name = "NUMBER", help_heading = TRUECRYPT)]
+    veracrypt_pim: Option<u32>,
+
+    /// A keyfile, or a folder of them, that goes with the passphrase; may be repeated
+    #[arg(long, value_name = "FILE", help_heading = TRUECRYPT)]
+    veracrypt_keyfile: Vec<PathBuf>,
+
+    /// Open the hidden volume
+    #[arg(long, alias = "tcrypt-hidden", help_heading = TRUECRYPT)]
+    pub(crate) hidden: bool,
+
+    /// Use only the backup header, which is otherwise tried last
+    #[arg(long, alias = "tcrypt-backup", help_heading = TRUECRYPT)]
+    backup_header: bool,
+
+    /// cryptsetup needs this for a system disk, which we recognise
+    #[arg(long, hide = true)]
+    tcrypt_system: bool,
+
+    /// Also ask for the hidden volume's passphrase, and fail any write that would reach it
+    #[arg(long, conflicts_with = "hidden", help_heading = TRUECRYPT)]
+    protect_hidden: bool,
+
+    /// Take that passphrase from a file
+    #[arg(long, value_name = "FILE", requires = "protect_hidden", help_heading = TRUECRYPT)]
+    hidden_key_file: Option<PathBuf>,
+
+    /// The protected volume's PIM; 0 is none [default: as --veracrypt-pim]
+    #[arg(long, value_name = "NUMBER", requires = "protect_hidden", help_heading = TRUECRYPT)]
+    hidden_veracrypt_pim: Option<u32>,
+
+    /// A keyfile of the protected volume; may be repeated
+    #[arg(long, value_name = "FILE", requires = "protect_hidden", help_heading = TRUECRYPT)]
+    hidden_veracrypt_keyfile: Vec<PathBuf>,
+}
+
+impl TrueCryptArgs {
+    pub(crate) fn first_flag(&self) -> Option<&'static str> {
+        first_given([
+            ("--veracrypt-pim", self.veracrypt_pim.is_some()),
+            ("--veracrypt-keyfile", !self.veracrypt_keyfile.is_empty()),
+            ("--hidden", self.hidden),
+            ("--backup-header", self.backup_header),
+            ("--protect-hidden", self.protect_hidden),
+        ])
+    }
+
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = &Path> {
+        let keyfiles = self.veracrypt_keyfile.iter().chain(&self.hidden_veracrypt_keyfile);
+        keyfiles.chain(&self.hidden_key_file).map(PathBuf::as_path)
+    }
+
+    pub(crate) fn options(&self, hash: Option<&str>) -> Result<TrueCryptOptions> {
+        let options = factors(self.veracrypt_pim, &self.veracrypt_keyfile)?;
+        let options = options.hidden(self.hidden).backup_header(self.backup_header);
+        Ok(options.given(hash, TrueCryptOptions::hash))
+    }
+
+    /// With `--protect-hidden`, finds the hidden volume and has `storage` keep writes from it.
+    pub(crate) fn protect(&self, storage: Storage, file: &Path) -> Result<Storage> {
+        let opening = storage.options().volume();
+        let Some(outer) = opening.truecrypt_options().filter(|_| self.protect_hidden) else {
+            return Ok(storage);
+        };
+        let pim = self.hidden_veracrypt_pim.or(self.veracrypt_pim);
+        let hidden = factors(pim, &self.hidden_veracrypt_keyfile)?.hidden(true);
+        let passphrase = other_passphrase(self.hidden_key_file.as_deref(), "hidden", file)?;
+        let found = progress::with_spinner("finding the hidden volume", || {
+            reopened(&storage, hidden).unlock_key(&passphrase.into())
+        });
+        let found = found.map_err(|error| Failure::from(error).about(named("hidden", file)))?;
+        Ok(reopened(&storage, outer.clone().protect(&found.info)))
+    }
+}
+
+fn reopened(storage: &Storage, options: TrueCryptOptions) -> Storage {
+    let volume = storage.options().volume().clone().truecrypt(options);
+    storage.with_options(&storage.options().clone().with_volume(volume))
+}
+
+pub(crate) fn named(which: &str, file: &Path) -> String {
+    format!("the {which} volume of {}", shown(file))
+}
+
+/// The passphrase of the volume that shares `file` with the one that a command is about.
+pub(crate) fn other_passphrase(
+    key_file: Option<&Path>,
+    which: &str,
+    file: &Path,
+) -> Result<Passphrase> {
+    key_file
+        .map_or_else(|| passphrase::ask(Path::new(&named(which, file))), passphrase::read_key_file)
+}
+
+pub(crate) fn factors(pim: Option<u32>, keyfiles: &[PathBuf]) -> Result<TrueCryptOptions> {
+    let mut options = TrueCryptOptions::new().given(pim, TrueCryptOptions::pim);
+    for given in keyfiles {
+        for path in keyfiles_at(given)? {
+            options = File::open(&path).and_then(|file| options.keyfile(file)).about(&path)?;
+        }
+    }
+    Ok(options)
+}
+
+/// As in VeraCrypt, a folder stands for the files in it whose names begin with no dot.
+fn keyfiles_at(path: &Path) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let mut files = Vec::new();
+    for entry in fs::read_dir(path).about(path)? {
+        let entry = entry.about(path)?;
+        if entry.path().is_file() && !entry.file_name().as_encoded_bytes().starts_with(b".") {
+            files.push(entry.path());
+        }
+    }
+    if files.is_empty() {
+        return Err(Failure::usage("this folder holds no keyfile")).about(path);
+    }
+    Ok(files)
+}
+
+pub(crate) fn show_trial(trial: Trial) {
+    progress::rename(format!("trying {} ({} of {})", trial.name, trial.step, trial.steps));
+}
+
+pub(crate) fn first_given<const N: usize>(
+    flags: [(&'static str, bool); N],
+) -> Option<&'static str> {
+    flags.into_iter().find_map(|(flag, given)| given.then_some(flag))
+}
+
+#[derive(Clone, clap::Args)]
+pub(crate) struct FreeOtfeArgs {
+    /// The length of the salt [default: 256]
+    #[arg(long, value_name = "BITS", help_heading = FREEOTFE)]
+    salt_bits: Option<usize>,
+
+    /// The iterations of the key derivation [default: 2048]
+    #[arg(long, value_name = "NUMBER", help_heading = FREEOTFE)]
+    iterations: Option<u32>,
+
+    /// Where a hidden volume begins, in bytes as FreeOTFE counts; --offset counts sectors
+    #[arg(long, value_name = "BYTES", conflicts_with = "offset", help_heading = FREEOTFE)]
+    offset_bytes: Option<u64>,
+}
+
+impl FreeOtfeArgs {
+    pub(crate) fn first_flag(&self) -> Option<&'static str> {
+        first_given([
+            ("--salt-bits", self.salt_bits.is_some()),
+            ("--iterations", self.iterations.is_some()),
+            ("--offset-bytes", self.offset_bytes.is_some()),
+        ])
+    }
+
+    pub(crate) fn options(&self, offset: Option<u64>) -> FreeOtfeOptions {
+        FreeOtfeOptions::new()
+            .given(self.salt_bits, FreeOtfeOptions::salt_bits)
+            .given(self.iterations, FreeOtfeOptions::iterations)
+            .given(self.offset_bytes.or(offset), FreeOtfeOptions::offset)
+    }
+}
+
+#[derive(Clone, clap::Args)]
+pub(crate) struct NewVeraCryptArgs {
+    /// The personal iterations multiplier, which sets the cost of the key derivation
+    #[arg(long = "veracrypt-pim", value_name = "NUMBER", help_heading = NEW_VERACRYPT)]
+    pub(crate) new_veracrypt_pim: Option<u32>,
+
+    /// A keyfile, or a folder of them, that goes with the passphrase; may be repeated
+    #[arg(long = "veracrypt-keyfile", value_name = "FILE", help_heading = NEW_VERACRYPT)]
+    pub(crate) new_veracrypt_keyfile: Vec<PathBuf>,
+}
+
+/// A cipher's name, whose meaning depends on the format: to cryptsetup `aes` is CBC.
+#[derive(Clone)]
+pub(crate) struct CipherName(pub(crate) String);
+
+pub(crate) fn parse_cipher_name(text: &str) -> volume::Result<CipherName> {
+    let veracrypt = volume::CreateOptions::new().veracrypt(TrueCryptOptions::new().cipher(text));
+    match text.parse::<CipherSpec>() {
+        Err(error) if veracrypt.plan_for_payload(512).is_err() => Err(error),
+        _ => Ok(CipherName(text.to_owned())),
+    }
+}
+
+/// Whether a volume of this format may hold a second one that nobody can see.
+pub(crate) fn may_hide_another(format: Format) -> bool {
+    matches!(format, Format::TrueCrypt | Format::VeraCrypt | Format::FreeOtfe)
+}
