@@ -174,13 +174,15 @@ impl OpenArgs {
         opened.about(self.file())
     }
 
-    /// For commands that would copy noise without complaint if a plain volume's key were wrong.
+    /// For commands that would copy noise without complaint if the key were not the payload's.
     pub(crate) fn warn_if_unverified(&self, payload: &Payload) {
         let probed = || sectorlock_container::fs::probe(&*payload.device());
-        if self.layout.is_plain()
+        // With tags, a wrong key fails every read.
+        if payload.volume().info().integrity.is_none()
             && matches!(probed(), Err(Error::UnknownFilesystem { looks_like: None }))
         {
-            warn(format_args!("no filesystem was found inside: {PLAIN_DOUBT}"));
+            let doubt = if self.layout.is_plain() { PLAIN_DOUBT } else { HEADER_DOUBT };
+            warn(format_args!("no filesystem was found inside: {doubt}"));
         }
     }
 }
@@ -193,6 +195,7 @@ pub(crate) fn has_encrypted_header(storage: &Storage) -> bool {
     matches!(storage.info(), Err(Error::Volume(volume::Error::EncryptedHeader(_))))
 }
 
+const HEADER_DOUBT: &str = "if there should be one, the header or key may be another volume's";
 const PLAIN_DOUBT: &str = "a plain volume cannot tell a wrong key, so check the passphrase, --cipher, --key-size and --hash";
 
 /// A locked container and what should open it.

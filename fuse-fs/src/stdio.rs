@@ -18,6 +18,15 @@ pub(crate) fn is_dash(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
+/// Whether `path` is `-`, or another name for what standard input reads, such as `/dev/stdin`.
+pub(crate) fn is_input(path: &Path) -> bool {
+    let is_same = || {
+        let (named, input) = (rustix::fs::stat(path).ok()?, rustix::fs::fstat(io::stdin()).ok()?);
+        Some((named.st_dev, named.st_ino) == (input.st_dev, input.st_ino))
+    };
+    is_dash(path) || is_same() == Some(true)
+}
+
 /// Takes all of standard input for `what`, such as "the image". There is only one to take.
 pub(crate) fn take_input(what: &'static str) -> Result<File> {
     if INPUT_USE.set(what).is_err() {

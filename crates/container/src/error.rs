@@ -38,7 +38,7 @@ pub enum Error {
         path: PathBuf,
     },
     /// The path no longer names the file that is open, so changes would be lost.
-    #[error("{} was deleted, moved or replaced while it was open", Shown::path(path))]
+    #[error("{} was deleted, moved, replaced or overwritten while it was open", Shown::path(path))]
     Replaced {
         /// Where the file was.
         path: PathBuf,

@@ -88,11 +88,35 @@ impl Payload {
         volume.flush()?;
         let mut filesystem_size = None;
         if let Some(container) = container {
+            // Tags have been written over all of an authenticated volume.
+            if allocation == Allocation::Fill && volume.info().integrity.is_none() {
+                self.finish_filling(container.filesystem().summary().size, old_size, progress)?;
+            }
             container.filesystem().grow()?;
             filesystem_size = Some(container.filesystem().summary().size);
             container.close()?;
         }
         Ok(Growth { old_size, new_size: device.size(), filesystem_size })
+    }
+
+    /// Fills what an interrupted growth left blank between the filesystem's end and the storage's
+    /// `old_size`. Only sectors of zeros are touched, which no cipher has written.
+    fn finish_filling(
+        &self,
+        filesystem_size: u64,
+        old_size: u64,
+        progress: OnProgress<'_>,
+    ) -> Result<()> {
+        let (volume, device) = (self.volume(), self.storage().device());
+        let (base, sector_size) = (volume.info().payload_offset, volume.sector_size());
+        let start = base + filesystem_size.next_multiple_of(sector_size as u64);
+        let end = base + volume.payload_size_in(old_size).min(volume.size());
+        if start < end {
+            stream::fill_blanks(device, start..end, sector_size, progress)?;
+            Stage::Growing.announce(progress);
+            device.flush()?;
+        }
+        Ok(())
     }
 }
 

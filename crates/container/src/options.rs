@@ -20,6 +20,8 @@ pub enum Access {
 pub struct OpenOptions {
     pub(crate) access: Access,
     pub(crate) header: Option<PathBuf>,
+    #[cfg(unix)]
+    pub(crate) header_edits: bool,
     pub(crate) discard: bool,
     pub(crate) cache_size: Option<usize>,
     pub(crate) volume: volume::OpenOptions,
@@ -48,6 +50,14 @@ impl OpenOptions {
     #[must_use]
     pub fn with_header(self, path: impl Into<PathBuf>) -> Self {
         Self { header: Some(path.into()), ..self }
+    }
+
+    /// With [`Access::ReadWrite`], opens a detached header for writing too, as a change of keys or
+    /// a restore needs. Otherwise it is only read, and may be on a read-only disk.
+    #[cfg(unix)]
+    #[must_use]
+    pub fn with_header_edits(self, header_edits: bool) -> Self {
+        Self { header_edits, ..self }
     }
 
     /// Gives freed space back to the host, which shows anyone how much is in use.

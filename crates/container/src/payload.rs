@@ -61,13 +61,7 @@ impl Payload {
 
     /// A header does not record the payload's size, so only the filesystem can tell.
     pub(crate) fn require_whole(&self) -> Result<()> {
-        let found = self.volume.size();
-        match fs::probe(&self.volume) {
-            Ok(summary) if summary.size > found => {
-                Err(Error::Truncated { expected: summary.size, found })
-            }
-            _ => Ok(()),
-        }
+        require_whole(&self.volume, self.volume.size())
     }
 
     /// For work on the whole payload, which would miss what an open filesystem has not yet written.
@@ -76,6 +70,16 @@ impl Payload {
             return Ok(());
         }
         refuse_if_open(&self.filesystem.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+/// Refuses a filesystem on `device` that is larger than the `found` bytes that there are of it.
+pub(crate) fn require_whole(device: &dyn BlockDevice, found: u64) -> Result<()> {
+    match fs::probe(device) {
+        Ok(summary) if summary.size > found => {
+            Err(Error::Truncated { expected: summary.size, found })
+        }
+        _ => Ok(()),
     }
 }
 

@@ -31,10 +31,14 @@ impl Storage {
     #[cfg(unix)]
     pub fn open(path: impl AsRef<Path>, options: &OpenOptions) -> Result<Self> {
         let file = HostFile::open(path.as_ref(), options.access)?;
+        let header_access = match options.access {
+            Access::ReadWrite if !options.header_edits => Access::ReadOnly,
+            same => same,
+        };
         let header = match &options.header {
             // A container is its own header, and a second lock on it would be refused.
             Some(header) if file.is_at(header) => None,
-            Some(header) => Some(HostFile::open(header, options.access)?),
+            Some(header) => Some(HostFile::open(header, header_access)?),
             None => None,
         };
         Ok(Self::from_files(Arc::new(file), header.map(Arc::new), options))
@@ -102,7 +106,8 @@ impl Storage {
         self.header.as_ref()
     }
 
-    /// Whichever device holds the header, for [`volume::LuksHeader`].
+    /// Whichever device holds the header, for [`volume::LuksHeader`]. A detached one takes writes
+    /// only if the options asked for header edits.
     pub fn header_device(&self) -> &Arc<dyn BlockDevice> {
         self.header.as_ref().unwrap_or(&self.device)
     }
@@ -174,10 +179,15 @@ impl Storage {
 
     /// Takes over a volume that the caller opened on [`device`](Self::device).
     pub fn adopt(&self, volume: volume::Volume) -> Payload {
+        #[cfg(unix)]
+        if let Some(file) = &self.file {
+            file.watch_contents(volume.info().payload_offset);
+        }
         Payload::new(self.clone(), volume)
     }
 
-    /// Checks, with one `stat`, that the path still names the file that is open.
+    /// Checks that the path still names the file that is open. Once it is unlocked, also checks its
+    /// size and a few KiB of it, for signs that another program has overwritten it in place.
     ///
     /// Every flush checks too. Once the file is found gone, all writes and flushes fail.
     ///

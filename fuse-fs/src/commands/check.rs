@@ -1,6 +1,6 @@
 //! `check`: reads everything, and names what is damaged.
 
-use sectorlock_container::{Access, CheckReport};
+use sectorlock_container::{Access, CheckReport, Error, Payload, fs};
 use serde_json::{Value, json};
 
 use crate::failure::{About, Exit, Failure, MEND_FILESYSTEM, Result};
@@ -31,7 +31,7 @@ impl Check {
         if self.json {
             json::print(&to_json(&report, sector_size))?;
         } else {
-            print_text(&report, sector_size)?;
+            print_text(&report, sector_size, &payload)?;
         }
         if report.is_clean() {
             return Ok(());
@@ -50,7 +50,7 @@ impl Check {
     }
 }
 
-fn print_text(report: &CheckReport, sector_size: u64) -> Result<()> {
+fn print_text(report: &CheckReport, sector_size: u64, payload: &Payload) -> Result<()> {
     for problem in &report.header_problems {
         print(format_args!("header: {}", escape(problem)))?;
     }
@@ -73,7 +73,24 @@ fn print_text(report: &CheckReport, sector_size: u64) -> Result<()> {
             count(report.directories, "folder")
         )),
         None if !report.problems.is_empty() => print("Damage found: the filesystem does not open."),
-        None => print(format_args!("{verdict}; there is no known filesystem inside to check.")),
+        // Every sector has been authenticated, which another volume's key would not do.
+        None if payload.volume().info().integrity.is_some() => {
+            print(format_args!("{verdict}; there is no known filesystem inside to check."))
+        }
+        None => {
+            let lead = if report.is_clean() { "The" } else { "Damage found, and the" };
+            print(format_args!("{lead} contents were not checked: {}.", why_unchecked(payload)))
+        }
+    }
+}
+
+fn why_unchecked(payload: &Payload) -> String {
+    match fs::probe(&*payload.device()) {
+        Err(Error::UnknownFilesystem { looks_like: Some(name) }) => {
+            format!("they look like {name}")
+        }
+        _ => "there is no known filesystem inside, so the header or key may be another volume's"
+            .into(),
     }
 }
 

@@ -62,6 +62,7 @@ impl Get {
         output::prepare(&self.dest, &self.open.inputs())?;
         let container = self.open.container(Access::ReadOnly)?;
         let options = CopyOptions::new().with_overwrite(self.force);
+        let options = self.open.inputs().into_iter().fold(options, CopyOptions::with_protected);
         let copied = with_progress(|progress| {
             container.get(self.path.as_bytes(), &self.dest, &options, progress)
         });

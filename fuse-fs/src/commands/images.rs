@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use sectorlock_container::{Access, Error, encrypt, encrypt_file};
 
-use crate::failure::{About, Failure, Result};
+use crate::failure::{About, Exit, Failure, Result};
 use crate::foreign::may_hide_another;
 use crate::keys::warn_of_size;
 use crate::make::{MakeArgs, announce};
@@ -59,7 +59,7 @@ impl Decrypt {
 
 /// Put a raw image into a new container
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
+#[command(mut_args = disown_space, after_help = "Examples:
   sectorlock encrypt plain.img vault.img
   xz -dc disk.img.xz | sectorlock encrypt - vault.img --key-file vault.key")]
 pub(crate) struct Encrypt {
@@ -69,13 +69,32 @@ pub(crate) struct Encrypt {
     /// The container to make
     file: PathBuf,
 
+    /// Only none: the image brings its own filesystem
+    #[arg(long = "filesystem", value_name = "TYPE", value_parser = parse_no_filesystem)]
+    _filesystem: Option<()>,
+
     #[command(flatten)]
     make: MakeArgs,
 }
 
+fn parse_no_filesystem(text: &str) -> Result<(), &'static str> {
+    match text {
+        "none" => Ok(()),
+        _ => Err("encrypt copies the image as it is; `sectorlock create` makes a filesystem"),
+    }
+}
+
+/// Corrects the help of the flags that choose how empty space is had, since an image leaves none.
+fn disown_space(arg: clap::Arg) -> clap::Arg {
+    match arg.get_id().as_str() {
+        "sparse" | "fill" => arg.help("No effect: the whole image is written"),
+        _ => arg,
+    }
+}
+
 impl Encrypt {
     pub(crate) fn run(self) -> Result<()> {
-        let stream = if stdio::is_dash(&self.image) {
+        let stream = if stdio::is_input(&self.image) {
             Some(stdio::take_input("the image")?)
         } else {
             self.image.metadata().about(&self.image)?;
@@ -98,7 +117,17 @@ impl Encrypt {
             Some(mut stream) => encrypt(&mut stream, file, passphrase, &options, progress),
             None => encrypt_file(&self.image, file, passphrase, &options, progress),
         });
-        let made = made?;
+        let made = made.map_err(|error| match error {
+            Error::Truncated { expected, found } => {
+                let cause = format!(
+                    "the image is cut short: its filesystem has {expected} bytes, of which {found} \
+                     are there"
+                );
+                Failure::new(Exit::Damaged, cause)
+                    .hint(format!("copy it again, or lengthen it with `truncate -s {expected}`"))
+            }
+            other => other.into(),
+        })?;
         warn_of_size(made.volume().info().payload_size);
         announce(file, &made);
         Ok(())
@@ -107,7 +136,7 @@ impl Encrypt {
 
 /// Copy a volume into a new container with a new key, and verify the copy
 #[derive(clap::Args)]
-#[command(mut_args = MakeArgs::prefix_new, after_help = "Examples:
+#[command(mut_args = |arg| MakeArgs::prefix_new(disown_space(arg)), after_help = "Examples:
   sectorlock convert old.img new.img
   sectorlock convert old.img new.img --key-file old.key --new-key-file new.key")]
 pub(crate) struct Convert {

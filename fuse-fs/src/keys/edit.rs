@@ -171,7 +171,7 @@ impl Slots {
             return Err(Failure::usage("a plain volume has no key slots")
                 .hint("`sectorlock convert` copies it into a container that has them"));
         }
-        let storage = open.storage(OpenOptions::new())?;
+        let storage = open.storage(OpenOptions::new().with_header_edits(true))?;
         let header = LuksHeader::read(storage.header_device().clone()).map_err(|error| {
             let is_lost = error.kind() == volume::ErrorKind::Unrecognised;
             match Failure::from(error) {

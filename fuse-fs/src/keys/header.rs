@@ -1,9 +1,9 @@
 //! `header backup` and `header restore`. The files are the same as cryptsetup's.
 
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use sectorlock_container::block::FileDevice;
+use sectorlock_container::block::{BlockDevice, FileDevice};
 use sectorlock_container::volume::{self, LuksHeader, restore_header};
 use sectorlock_container::{Access, NewFile, OpenOptions, Storage};
 
@@ -54,10 +54,7 @@ impl Backup {
         let header = LuksHeader::read(storage.header_device()).about(&target.file)?;
         header.info().warnings.iter().for_each(warn);
 
-        let file = NewFile::create(path, self.force)?;
-        let device = FileDevice::new(file.file().try_clone().about(path)?).about(path)?;
-        header.backup(&device).about(path)?;
-        file.commit()?;
+        write_new(&header, path, self.force)?;
         advise("With this backup, today's passphrases work even after they have been changed.");
         Ok(())
     }
@@ -92,25 +89,54 @@ impl Restore {
         output::prepare(written, &[path])?;
         let backup = Storage::open(path, &OpenOptions::new().with_access(Access::Inspect))
             .map_err(|error| Failure::from(error).hint("check the path of the backup"))?;
-        LuksHeader::read(backup.device())
+        let saved = LuksHeader::read(backup.device())
             .map_err(|error| Failure::from(error).hint("check that this is the header backup"))
             .about(path)?;
 
-        let storage = self.target.storage(OpenOptions::new())?;
+        if self.target.header.is_some() && written.symlink_metadata().is_err() {
+            let _lock = Storage::open(&self.target.file, &OpenOptions::new().with_read_only(true))?;
+            write_new(&saved, written, false)?;
+            advise(RESTORED);
+            return Ok(());
+        }
+        let storage = self.target.storage(OpenOptions::new().with_header_edits(true))?;
+        let is_headerless = || {
+            let found = LuksHeader::read(storage.device());
+            found.is_err_and(|error| error.kind() == volume::ErrorKind::Unrecognised)
+        };
+        if saved.is_detached() && storage.detached_header().is_none() && is_headerless() {
+            return Err(Failure::usage(
+                "the backup is of a detached header, and would destroy data here",
+            )
+            .about(shown(written))
+            .hint("name the container, and with --header the file that is to hold the header"));
+        }
         if !self.force && !self.batch_mode && io::stdin().is_terminal() {
             confirm(&storage, &shown(written))?;
         }
         let restored = restore_header(backup.device(), storage.header_device(), self.force);
         let explained = restored.map_err(|error| match error.kind() {
             volume::ErrorKind::InUse => Failure::from(error).hint(
-                "nothing was changed; if this is the right file and the right backup, add --force",
+                "nothing was changed. Add --force only if `sectorlock ls` shows your files with the \
+                 backup as its --header",
             ),
             _ => error.into(),
         });
         explained.about(written)?;
-        advise("The header is restored. `sectorlock check` shows whether it fits the data.");
+        advise(RESTORED);
         Ok(())
     }
+}
+
+const RESTORED: &str =
+    "The header is restored. It fits the data if `sectorlock check` finds the filesystem.";
+
+/// Copies `header` to a file that appears whole or not at all.
+fn write_new(header: &LuksHeader<impl BlockDevice>, path: &Path, overwrite: bool) -> Result<()> {
+    let file = NewFile::create(path, overwrite)?;
+    let device = FileDevice::new(file.file().try_clone().about(path)?).about(path)?;
+    header.backup(&device).about(path)?;
+    Ok(file.commit()?)
 }
 
 fn confirm(storage: &Storage, name: &str) -> Result<()> {

@@ -6,9 +6,11 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 
 use rustix::fs::{FileType, Mode, OFlags};
 
@@ -18,6 +20,10 @@ use crate::terminal;
 /// Set for the copy.
 const MARK: &str = "SECTORLOCK_BACKGROUND";
 
+/// The descriptors above 2 that the copy started with. A key file may be one, so they stay open
+/// until the mount is ready.
+static INHERITED: OnceLock<Vec<RawFd>> = OnceLock::new();
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
     Foreground,
@@ -25,9 +31,24 @@ pub(super) enum Role {
 }
 
 impl Role {
+    /// The first call must come before any file is opened.
     pub(super) fn of_this_process() -> Self {
-        if std::env::var_os(MARK).is_some() { Self::Background } else { Self::Foreground }
+        if std::env::var_os(MARK).is_none() {
+            return Self::Foreground;
+        }
+        INHERITED.get_or_init(open_descriptors);
+        Self::Background
     }
+}
+
+fn open_descriptors() -> Vec<RawFd> {
+    let folder = Path::new("/proc/self/fd");
+    let entries = std::fs::read_dir(folder).into_iter().flatten();
+    let mut found: Vec<RawFd> =
+        entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect();
+    // The listing had a descriptor of its own, which is closed by now.
+    found.retain(|&number| number > 2 && folder.join(number.to_string()).read_link().is_ok());
+    found
 }
 
 /// Runs this command line again, and returns when it has mounted or failed.
@@ -78,6 +99,10 @@ impl Voice {
 /// Lets the waiting process return, and leaves its session. Fails if nobody waits any more.
 pub(super) fn report_ready() -> io::Result<()> {
     rustix::process::setsid()?;
+    // They would keep the caller's locks held and its pipes open. Nothing here owns them.
+    for &descriptor in INHERITED.get().into_iter().flatten() {
+        let _ = nix::unistd::close(descriptor);
+    }
     let null = File::options().read(true).write(true).open("/dev/null")?;
     // A file may go on collecting warnings. Anything else would keep its reader waiting.
     let errors = FileType::from_raw_mode(rustix::fs::fstat(io::stderr())?.st_mode);

@@ -23,6 +23,8 @@ pub(crate) const BUFFER: usize = 1 << 20;
 pub struct CopyOptions {
     pub(crate) overwrite: bool,
     pub(crate) owner: Option<(u32, u32)>,
+    #[cfg(unix)]
+    pub(crate) protected: Vec<std::path::PathBuf>,
 }
 
 impl CopyOptions {
@@ -36,6 +38,14 @@ impl CopyOptions {
     #[must_use]
     pub fn with_overwrite(self, overwrite: bool) -> Self {
         Self { overwrite, ..self }
+    }
+
+    /// Adds a file of the host, such as a key file, that a copy out must not replace.
+    #[cfg(unix)]
+    #[must_use]
+    pub fn with_protected(mut self, path: impl Into<std::path::PathBuf>) -> Self {
+        self.protected.push(path.into());
+        self
     }
 
     /// Gives every copy this owner and group.

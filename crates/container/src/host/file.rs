@@ -10,13 +10,14 @@ use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::lock::{in_use, lock};
+use super::witness::Witness;
 use super::{Directory, Identity, open_parent, system};
 use crate::block::{self, BlockDevice, FileDevice, Operation};
 use crate::error::OnHost;
 use crate::stream::CHUNK;
 use crate::{Access, Allocation, Error, OnProgress, Result, Stage};
 
-/// A locked file or block device that notices when its name stops being its own.
+/// A locked file or block device that notices when its name or its contents stop being its own.
 pub(crate) struct HostFile {
     device: FileDevice,
     path: PathBuf,
@@ -24,6 +25,7 @@ pub(crate) struct HostFile {
     /// Where to look for it. The directory is held open, so that a mount on top of it, or a new
     /// name for it, makes no difference. A file that is still being made has no place.
     place: OnceLock<(Directory, Vec<u8>)>,
+    witness: Witness,
     replaced: AtomicBool,
 }
 
@@ -71,6 +73,7 @@ impl HostFile {
             device: FileDevice::new(file).on_host("measure", path)?,
             path: path.to_owned(),
             place: OnceLock::new(),
+            witness: Witness::default(),
             replaced: AtomicBool::new(false),
         })
     }
@@ -81,6 +84,13 @@ impl HostFile {
             let _ = self.place.set(open_parent(&self.path).on_host("find", &self.path)?);
         }
         Ok(())
+    }
+
+    /// From now on, expects nobody else to change the payload, or whose header it is.
+    pub(crate) fn watch_contents(&self, payload_offset: u64) {
+        if self.is_regular {
+            self.witness.begin(self.file(), self.size(), payload_offset);
+        }
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -103,7 +113,11 @@ impl HostFile {
                 Err(error) => matches!(error, Errno::NOENT | Errno::STALE),
             }
         };
-        if self.place.get().is_some_and(gone) {
+        if self
+            .place
+            .get()
+            .is_some_and(|place| gone(place) || self.witness.sees_change(self.file()))
+        {
             self.replaced.store(true, Ordering::Release);
         }
         self.still_present()
@@ -139,6 +153,7 @@ impl HostFile {
         if allocation != Allocation::Sparse {
             require_space(file, size - range.start).on_host("reserve space for", &self.path)?;
         }
+        self.witness.expect_size(None);
         let lengthened = if allocation == Allocation::Reserve {
             let outcome = rustix::io::retry_on_intr(|| system::reserve(file, range.clone()));
             is_done(outcome).on_host("reserve space for", &self.path)?
@@ -213,7 +228,7 @@ impl BlockDevice for HostFile {
 
     fn write_at(&self, offset: u64, data: &[u8]) -> block::Result<()> {
         self.still_present().map_err(failed(Operation::Write, offset))?;
-        self.device.write_at(offset, data)
+        self.witness.write(offset, data, || self.device.write_at(offset, data))
     }
 
     /// Data in a file that has lost its name is not durable, however well it was written.
@@ -230,11 +245,15 @@ impl BlockDevice for HostFile {
             return Err(block::Error::Unsupported(Operation::Resize));
         }
         self.still_present().map_err(failed(Operation::Resize, size))?;
-        self.device.resize(size)
+        self.witness.expect_size(None);
+        self.device.resize(size)?;
+        self.witness.expect_size(Some(size));
+        Ok(())
     }
 
     fn discard(&self, offset: u64, length: u64) -> block::Result<()> {
         self.still_present().map_err(failed(Operation::Discard, offset))?;
+        self.witness.forget(offset..offset.saturating_add(length));
         self.device.discard(offset, length)
     }
 }

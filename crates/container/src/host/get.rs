@@ -12,12 +12,13 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustix::fs::{AtFlags, FileType, Mode};
+use rustix::fs::{AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::attributes::{Handle, Xattrs, host_kind};
 use super::descent::Descent;
 use super::draft::{Draft, Spare};
+use super::lock::lock;
 use super::{Identity, Source, ends_in_slash, open_parent, system};
 use crate::error::{Inside, OnHost, Shown};
 use crate::files::{BUFFER, Last, Node, Step, Walk, resolve, split};
@@ -35,8 +36,9 @@ impl Container {
     /// An empty `/lost+found` is left out.
     ///
     /// # Errors
-    /// It stops at a name that is taken, or a full or failing host. It goes on past damage in a
-    /// tree, and then gives [`Error::Incomplete`]. Either way, each file that it made is whole.
+    /// It stops at a name that is taken, a file that is locked or protected, or a full or failing
+    /// host. It goes on past damage in a tree, and then gives [`Error::Incomplete`].
+    /// Either way, each file that it made is whole.
     pub fn get(
         &self,
         path: impl AsRef<[u8]>,
@@ -62,6 +64,7 @@ impl Container {
             fs,
             options,
             own: self.payload().storage().identities(),
+            protected: options.protected.iter().filter_map(|path| Identity::at(path)).collect(),
             walk: Walk::new(fs, top, path),
             descent: Descent::new(base),
             base_path: shown,
@@ -95,6 +98,7 @@ struct Export<'a> {
     options: &'a CopyOptions,
     /// The container's own files.
     own: Vec<Identity>,
+    protected: Vec<Identity>,
     walk: Walk<'a>,
     descent: Descent,
     base_path: PathBuf,
@@ -188,7 +192,7 @@ impl Export<'_> {
 
     fn copy_leaf(&mut self, node: &Node) -> Result<()> {
         let Node { name, metadata, .. } = node;
-        self.check_way_is_clear(name)?;
+        let _replaced = self.check_way_is_clear(name)?;
         if !self.link_again(node)? {
             if metadata.kind == FileKind::File {
                 self.copy_file(node)?;
@@ -203,10 +207,11 @@ impl Export<'_> {
         Ok(())
     }
 
-    fn check_way_is_clear(&self, name: &[u8]) -> Result<()> {
+    /// Gives the file that is about to be replaced, locked.
+    fn check_way_is_clear(&self, name: &[u8]) -> Result<Option<File>> {
         let refusal =
             match rustix::fs::statat(self.descent.current(), name, AtFlags::SYMLINK_NOFOLLOW) {
-                Err(Errno::NOENT) => return Ok(()),
+                Err(Errno::NOENT) => return Ok(None),
                 Err(error) => error,
                 Ok(old) if FileType::from_raw_mode(old.st_mode) == FileType::Directory => {
                     Errno::ISDIR
@@ -216,9 +221,34 @@ impl Export<'_> {
                     let path = self.host_path(name);
                     return Err(Error::invalid(format!("{} is the container", Shown::path(&path))));
                 }
-                Ok(_) => return Ok(()),
+                Ok(old) if self.protected.contains(&Identity::of(&old)) => {
+                    let path = self.host_path(name);
+                    return Err(Error::invalid(format!(
+                        "{} is needed to open the container, so it is not replaced",
+                        Shown::path(&path)
+                    )));
+                }
+                Ok(old) if FileType::from_raw_mode(old.st_mode) == FileType::RegularFile => {
+                    return self.lock_old(name);
+                }
+                Ok(_) => return Ok(None),
             };
         self.failed(name, Err(refusal))
+    }
+
+    /// Refuses a file that is locked, as an open container is. One that cannot be tried may go.
+    fn lock_old(&self, name: &[u8]) -> Result<Option<File>> {
+        let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let open =
+            |mode| rustix::fs::openat(self.descent.current(), name, flags | mode, Mode::empty());
+        // NFS gives an exclusive lock only to a writer.
+        let Ok(old) = open(OFlags::RDWR).or_else(|_| open(OFlags::RDONLY)).map(File::from) else {
+            return Ok(None);
+        };
+        match lock(&old, true, &self.host_path(name)) {
+            Err(error @ Error::InUse { .. }) => Err(error),
+            _ => Ok(Some(old)),
+        }
     }
 
     /// Makes a hard link if the node was copied before, and says whether it did.

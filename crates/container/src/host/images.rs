@@ -11,6 +11,7 @@ use super::{HostFile, Identity, NewFile, system};
 use crate::block::{BlockDevice, MemoryDevice, Unaligned};
 use crate::create::{Image, Length, Recipe, check_length};
 use crate::error::{OnHost, Shown};
+use crate::payload::require_whole;
 use crate::stream::{compare, drain, feed, read_fully};
 use crate::volume::Passphrase;
 use crate::{Access, Allocation, CreateOptions, Error, OnProgress, Payload, Result, Stage, fs};
@@ -109,8 +110,8 @@ impl Payload {
 /// authenticated payload is padded with zeros to a multiple of 4096 bytes.
 ///
 /// # Errors
-/// As `create`; an image that cannot be read; or [`Error::InvalidRequest`] if it is not whole
-/// sectors.
+/// As `create`; an image that cannot be read; [`Error::InvalidRequest`] if it is not whole
+/// sectors; or [`Error::Truncated`] if it is shorter than the filesystem in it.
 pub fn encrypt_file(
     image: impl AsRef<Path>,
     path: impl AsRef<Path>,
@@ -125,6 +126,7 @@ pub fn encrypt_file(
         return encrypt(&mut input, path, passphrase, options, progress);
     }
     let source = HostFile::open(image, Access::ReadOnly)?;
+    require_whole(&source, source.size())?;
     let target = claim(path.as_ref(), options, source.identity().as_slice())?;
     let largest_sector = fs::largest_sector(&source);
     let payload = copy_device(&source, largest_sector, &target, passphrase, options, progress)?;
@@ -174,6 +176,7 @@ pub fn encrypt(
         }
         volume.resize(length + GROWTH_STEP)?;
     }
+    require_whole(&MemoryDevice::from_bytes(&head).with_sector_size(1), length)?;
     if target.fixed_size().is_none() {
         // dm-integrity counts in pages, whatever its sectors are.
         let grain = if volume.info().integrity.is_some() { 4096 } else { 1 };

@@ -16,6 +16,7 @@ mod source;
 mod system;
 mod target;
 mod walk;
+mod witness;
 
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;

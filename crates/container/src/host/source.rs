@@ -44,7 +44,7 @@ impl Source {
         excluded: Vec<Identity>,
     ) -> Result<Option<Self>> {
         let Some(path) = &options.source else { return Ok(None) };
-        let copying = CopyOptions { overwrite: true, owner: options.owner };
+        let copying = CopyOptions { overwrite: true, owner: options.owner, ..CopyOptions::new() };
         let mut source = Self::new(Self::open_folder(path)?, b".", path, excluded, &copying)?;
         source.latest = options.source_date_epoch.map(|seconds| Timestamp::new(seconds, 0));
         Ok(Some(source))

@@ -114,11 +114,40 @@ pub(crate) fn fill_randomly(
 ) -> Result<()> {
     let mut meter = Stage::Filling.begin(Some(range.end - range.start), progress);
     let filled = feed(device, range, |_, chunk| {
-        getrandom::fill(chunk).map_err(|cause| Error::Stream(io::Error::other(cause)))?;
+        randomise(chunk)?;
         meter.advance(chunk.len() as u64);
         Ok(chunk.len())
     });
     filled.map(drop)
+}
+
+/// As [`fill_randomly`], for those sectors in `range` that are all zeros.
+pub(crate) fn fill_blanks(
+    device: &dyn BlockDevice,
+    range: Range<u64>,
+    sector_size: usize,
+    progress: OnProgress<'_>,
+) -> Result<()> {
+    let mut meter = Stage::Filling.begin(Some(range.end - range.start), progress);
+    let (mut buffer, zeros) = (vec![0; CHUNK.next_multiple_of(sector_size)], vec![0; sector_size]);
+    for offset in range.clone().step_by(buffer.len()) {
+        let length = (range.end - offset).min(buffer.len() as u64);
+        let (chunk, mut changed) = (&mut buffer[..length as usize], false);
+        device.read_at(offset, chunk)?;
+        for sector in chunk.chunks_mut(sector_size).filter(|sector| sector[..] == zeros[..]) {
+            randomise(sector)?;
+            changed = true;
+        }
+        if changed {
+            device.write_at(offset, chunk)?;
+        }
+        meter.advance(length);
+    }
+    Ok(())
+}
+
+fn randomise(bytes: &mut [u8]) -> Result<()> {
+    getrandom::fill(bytes).map_err(|cause| Error::Stream(io::Error::other(cause)))
 }
 
 /// Fills `buffer`, unless `input` ends first. Pipes give a little at a time.

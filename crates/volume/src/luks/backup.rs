@@ -15,6 +15,11 @@ impl<D: BlockDevice> LuksHeader<D> {
         self.metadata.size.next_multiple_of(AREA_ALIGNMENT)
     }
 
+    /// Whether the payload begins within the header's own size, so that they cannot share a device.
+    pub fn is_detached(&self) -> bool {
+        !self.precedes_payload()
+    }
+
     /// Copies the header and its key slots to `target`, which is enlarged if need be, and flushed.
     ///
     /// The backup opens the volume with today's passphrases for ever, even after they are changed.
@@ -30,8 +35,9 @@ impl<D: BlockDevice> LuksHeader<D> {
 
 /// Writes the header in `backup` over that of `device`, whose key slots are lost.
 ///
-/// It needs `force` if the device holds another volume's header, or data that is no LUKS header at
-/// all. A damaged header, zeros or an empty device need none. If it is interrupted, run it again.
+/// It needs `force` if the device holds another volume's header. If no header can be read, it needs
+/// `force` unless the backup's UUID or some of its key material is still there, or all that would
+/// change is zeros. If it is interrupted, run it again.
 ///
 /// # Errors
 /// If `backup` is not a sound header; [`Error::WouldOverwrite`] without `force`;
@@ -46,15 +52,21 @@ pub fn restore_header(
     saved.check_requirements()?;
     match load(&device) {
         Ok((_, current)) => check_replaceable(&current, &saved, force)?,
-        Err(Error::Unrecognised) if !force && !is_blank(&device, saved.size)? => {
-            return Err(Error::WouldOverwrite("data that is no LUKS header".to_owned()));
-        }
         Err(error @ Error::Unsupported(_)) if !force => return Err(error),
+        Err(error) if !force && !is_place_of(&saved, &backup, &device)? => {
+            let what = match error {
+                Error::Unrecognised => "data that is no LUKS header",
+                _ => "a header that is damaged",
+            };
+            return Err(Error::WouldOverwrite(format!(
+                "{what}, and matches no part of the backup"
+            )));
+        }
         Err(_) => {}
     }
     enlarge(&device, saved.size)?;
     // Key material first, so that no table ever lists keys that have not arrived.
-    let tables = saved.slots.iter().map(|slot| slot.area.start).fold(saved.size, u64::min);
+    let tables = material_start(&saved);
     copy(&backup, &device, tables..saved.size)?;
     copy(&backup, &device, 0..tables)
 }
@@ -64,8 +76,10 @@ fn check_replaceable(current: &Metadata, saved: &Metadata, force: bool) -> Resul
         // Half of such a volume has a key that the backup lacks.
         current.check_requirements()?;
     }
-    let layout = |header: &Metadata| (header.segment.offset, header.size);
-    if layout(current) != layout(saved) {
+    // LUKS1's size follows from its table of key slots, where damage has no checksum to show it.
+    let is_own_luks1 = current.format == Format::Luks1 && current.uuid == saved.uuid;
+    let sizes_agree = current.size == saved.size || is_own_luks1;
+    if current.segment.offset != saved.segment.offset || !sizes_agree {
         return Err(Error::invalid(
             "the backup is of another volume: its payload offset or header size differs",
         ));
@@ -84,11 +98,46 @@ fn check_replaceable(current: &Metadata, saved: &Metadata, force: bool) -> Resul
     }
 }
 
-/// Whether the start of `device`, where most formats keep a signature, is all zeros.
-fn is_blank(device: &dyn BlockDevice, header_size: u64) -> Result<bool> {
-    let mut start = vec![0; device.size().min(header_size).min(AREA_ALIGNMENT) as usize];
-    device.read_at(0, &mut start)?;
-    Ok(start.iter().all(|&byte| byte == 0))
+/// Whether the area that a restore overwrites is blank, or shows that it held the `saved` header.
+fn is_place_of(
+    saved: &Metadata,
+    backup: &dyn BlockDevice,
+    device: &dyn BlockDevice,
+) -> Result<bool> {
+    const SECTOR: usize = 512;
+    // Where both versions keep it, and so does LUKS2's second copy.
+    const UUID_OFFSET: usize = 168;
+    let (uuid, material) = (saved.uuid.as_bytes(), material_start(saved));
+    let has_uuid = |sector: &[u8]| {
+        !uuid.is_empty() && sector.get(UUID_OFFSET..).is_some_and(|rest| rest.starts_with(uuid))
+    };
+    let (mut ours, mut found, mut loses_nothing) = (Vec::new(), Vec::new(), true);
+    for (start, length) in pieces(0..saved.size.min(device.size())) {
+        ours.resize(length, 0);
+        found.resize(length, 0);
+        backup.read_at(start, &mut ours)?;
+        let is_read = device.read_at(start, &mut found).is_ok();
+        let sectors = ours.chunks(SECTOR).zip(found.chunks_mut(SECTOR));
+        for (offset, (ours, found)) in (start..).step_by(SECTOR).zip(sectors) {
+            // What cannot be read is lost already, and may be the very damage to mend.
+            if !is_read && device.read_at(offset, found).is_err() {
+                continue;
+            }
+            let found = &*found;
+            // Key material is random, so no other volume has a sector of it.
+            let is_material = offset >= material && found.iter().any(|&byte| byte != found[0]);
+            if (is_material && found == ours) || (has_uuid(ours) && has_uuid(found)) {
+                return Ok(true);
+            }
+            loses_nothing &= found == ours || found.iter().all(|&byte| byte == 0);
+        }
+    }
+    Ok(loses_nothing)
+}
+
+/// Where the tables end and the first key slot begins.
+fn material_start(header: &Metadata) -> u64 {
+    header.slots.iter().map(|slot| slot.area.start).fold(header.size, u64::min)
 }
 
 fn copy(source: &dyn BlockDevice, target: &dyn BlockDevice, range: Range<u64>) -> Result<()> {

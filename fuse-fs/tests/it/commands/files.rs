@@ -131,3 +131,22 @@ fn rm_takes_files_and_trees_but_not_the_root() {
     assert_eq!(sandbox.ok("ls vault tree -d key"), "big\ntwin\n");
     sandbox.assert_filesystem_clean("vault");
 }
+
+#[test]
+fn get_replaces_neither_its_key_file_nor_an_open_container() {
+    let sandbox = Sandbox::with_vault();
+    sandbox.write("busy", "open elsewhere");
+    for name in ["key", "busy"] {
+        sandbox.run_with_input(&format!("put vault - {name} -d key"), "inside").succeeds();
+    }
+    sandbox.assert_unchanged("key", || {
+        sandbox.run("get vault key . -d key --force").fails(1, "needed")
+    });
+    let busy = sandbox.open("busy");
+    busy.lock_shared().unwrap();
+    let line = "get vault busy . -d key --force";
+    sandbox.assert_unchanged("busy", || sandbox.run(line).fails(5, "in use"));
+    busy.unlock().unwrap();
+    sandbox.ok(line);
+    assert_eq!(sandbox.read("busy"), b"inside");
+}

@@ -60,3 +60,16 @@ fn without_a_filesystem_it_says_what_is_left_to_do() {
     sandbox.run("grow vault --size 8M -d key").succeeds().says("only the volume grew");
     assert_eq!(sandbox.json("info vault --json")["payload_size"], 6 << 20);
 }
+
+#[test]
+fn an_interrupted_fill_is_finished_and_spares_what_may_be_data() {
+    let sandbox = Sandbox::with_vault();
+    sandbox.open("vault").set_len(24 << 20).unwrap();
+    let data = seeded_bytes(1, 8192);
+    sandbox.overwrite("vault", 20 << 20, &data);
+    sandbox.ok("grow vault --size 24M -d key --fill");
+    let grown = sandbox.read("vault");
+    assert!(grown[16 << 20..].chunks(512).all(|sector| sector != [0; 512]));
+    assert!(grown[20 << 20..].starts_with(&data));
+    sandbox.assert_filesystem_clean("vault");
+}

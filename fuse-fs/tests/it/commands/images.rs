@@ -84,3 +84,45 @@ fn convert_reads_the_old_and_the_new_passphrase_from_one_pipe() {
     sandbox.run_with_input("ls new", "second").succeeds();
     assert_eq!(sandbox.json("info new --json")["cipher"], "aes-cbc-essiv:sha256");
 }
+
+#[test]
+fn an_image_that_is_cut_short_replaces_nothing() {
+    let sandbox = Sandbox::with_vault();
+    sandbox.ok("decrypt vault image -d key");
+    sandbox.open("image").set_len(4 << 20).unwrap();
+    let line = |image| format!("encrypt {image} vault --force -d key {CHEAP_KDF}");
+    sandbox.assert_unchanged("vault", || {
+        sandbox.run(&line("image")).fails(6, "the image is cut short");
+        sandbox
+            .run_with_input(&line("-"), sandbox.read("image"))
+            .fails(6, "the image is cut short");
+    });
+}
+
+#[test]
+fn an_image_on_standard_input_is_never_the_passphrase() {
+    let Some(_) = sectorlock_testkit::tool("setsid") else { return };
+    let sandbox = Sandbox::new();
+    let image = "fifteen letters\n".repeat(4096);
+    sandbox.write("image", &image);
+    let run = |flags| {
+        let line = format!("encrypt /dev/stdin vault {CHEAP_KDF} {flags}");
+        // With no terminal to ask at.
+        Outcome::of(&mut sandbox.command_after(r#"exec <image && set -- setsid -w "$@""#, &line))
+    };
+    run("").fails(1, "no passphrase");
+    run("-d key").succeeds();
+    assert!(sandbox.ok("decrypt vault - -d key") == image);
+}
+
+#[test]
+fn flags_that_an_image_leaves_no_room_for_say_so() {
+    let sandbox = Sandbox::new();
+    for command in ["encrypt", "convert"] {
+        assert_eq!(sandbox.ok(&format!("{command} --help")).matches("No effect").count(), 2);
+    }
+    sandbox.write("image", [1; 4096]);
+    let line = format!("encrypt image vault -d key {CHEAP_KDF} --filesystem");
+    sandbox.run(&format!("{line} ext4")).fails(1, "as it is");
+    sandbox.ok(&format!("{line} none"));
+}

@@ -1,4 +1,4 @@
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use super::{add_key, backed_up_vault, key_files, opens, zero_header};
 use crate::pty::Terminal;
@@ -77,4 +77,86 @@ fn with_a_detached_header_the_data_is_never_written() {
         sandbox.ok(&format!("{RESTORE} --header head"));
         sandbox.ok("ls vault --header head --key-file a");
     });
+}
+
+#[test]
+fn without_a_header_a_restore_needs_a_sign_that_it_belongs_there() {
+    let sandbox = backed_up_vault("");
+    sandbox.create("large", "2G --sparse");
+    sandbox.ok("header backup large --header-backup-file saved");
+    let refused = || {
+        sandbox
+            .assert_unchanged("vault", || sandbox.run(RESTORE).fails(5, "no part of the backup"));
+    };
+    // Both tables damaged, then gone, then the keys too, and then a file that was never a volume.
+    for offset in [5000, (16 << 10) + 5000] {
+        sandbox.overwrite("vault", offset, b"damage");
+    }
+    refused();
+    sandbox.overwrite("vault", 0, &[0; 32 << 10]);
+    refused();
+    zero_header(&sandbox);
+    refused();
+    sandbox.write("vault", [&[0; 64 << 10][..], b"precious"].concat());
+    refused();
+}
+
+#[test]
+fn the_right_backup_mends_a_damaged_header_without_force() {
+    for flags in ["--type luks1", "--type luks2"] {
+        let sandbox = backed_up_vault(flags);
+        sandbox.ok(BACK_UP);
+        let whole = sandbox.read("vault");
+        // The key material survives the first two, and the UUID the last.
+        for (offset, length, byte) in [(0, 32 << 10, 0), (0, 32 << 10, 7), (208, 1 << 20, 7)] {
+            sandbox.overwrite("vault", offset, &vec![byte; length]);
+            sandbox.ok(RESTORE);
+            assert!(sandbox.read("vault") == whole, "{flags}: {length} bytes at {offset}");
+        }
+    }
+}
+
+#[test]
+fn a_detached_headers_backup_goes_to_a_file_of_its_own() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&format!("create vault --size 16M --header head -d key {CHEAP_KDF}"));
+    sandbox.ok(&format!("{BACK_UP} --header head"));
+    std::fs::remove_file(sandbox.path("head")).unwrap();
+    sandbox.assert_unchanged("vault", || {
+        for force in ["", "--force"] {
+            let refusal = sandbox.run(&format!("{RESTORE} {force}")).fails(1, "--header");
+            assert!(!refusal.stderr.contains("--force"));
+        }
+        sandbox.ok(&format!("{RESTORE} --header head"));
+    });
+    assert_eq!(sandbox.metadata("head").mode() & 0o777, 0o600);
+    sandbox.ok("ls vault --header head -d key");
+}
+
+#[test]
+fn another_volumes_header_does_not_pass_as_healthy() {
+    let sandbox = Sandbox::with_vault();
+    sandbox.create("other", "16M");
+    sandbox.ok("header restore vault --header-backup-file other --force");
+    let verdict = sandbox.ok("check vault -d key");
+    assert!(verdict.starts_with("The contents were not checked"), "{verdict}");
+    assert!(verdict.contains("another volume's"), "{verdict}");
+    let convert = format!("convert vault new -d key --new-key-file key {CHEAP_KDF}");
+    for line in [&convert, "decrypt vault out -d key", "check vault -d key --json"] {
+        sandbox.run(line).succeeds().says("another volume's");
+    }
+}
+
+#[test]
+fn a_detached_header_is_only_read_unless_keys_change() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&format!("create vault --size 16M --header head -d key {CHEAP_KDF}"));
+    // Root ignores the mode, but not a reader's lock.
+    let head = sandbox.open("head");
+    head.lock_shared().unwrap();
+    head.set_permissions(PermissionsExt::from_mode(0o400)).unwrap();
+    sandbox.ok("put vault key /note --header head -d key");
+    sandbox.ok("grow vault --size 20M --header head -d key");
+    let edit = format!("key add vault --header head -d key --new-key-file key {CHEAP_KDF}");
+    assert_ne!(sandbox.run(&edit).says("head").code, Some(0));
 }

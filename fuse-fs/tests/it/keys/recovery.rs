@@ -30,7 +30,7 @@ fn with_the_header_zeroed_every_command_still_works() {
         zero_header(&sandbox);
         let read = sandbox.run(&format!("cat vault note {FROM_BACKUP}")).succeeds();
         assert_eq!(read.says("no readable header").text(), "kept");
-        for line in ["put vault key /later", "key test vault", "check vault"] {
+        for line in ["put vault key /later", "key test vault", "check vault", "info vault"] {
             sandbox.ok(&format!("{line} {FROM_BACKUP}"));
         }
         sandbox.run(&format!("key add vault {FROM_BACKUP}")).fails(4, "convert");

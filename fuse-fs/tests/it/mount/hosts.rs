@@ -117,3 +117,30 @@ fn a_damaged_inode_fails_alone() {
     site.run("status m").says("damaged");
     site.try_unmount().succeeds().says("damaged");
 }
+
+#[test]
+fn a_container_that_is_overwritten_in_place_turns_read_only() {
+    let in_place = |source| format!("dd if={source} of=vault bs=1M conv=notrunc");
+    for upheaval in [in_place("other"), in_place("earlier"), "truncate -s 12M vault".into()] {
+        let Some(site) = Site::new(&[]) else { return };
+        let site = site.with_vault("16M");
+        site.create("other", "16M");
+        site.sh("cp vault earlier");
+        site.mount("");
+        site.sh(&format!("echo old >m/note; sync m; {upheaval}"));
+        wait_until("it has noticed", || site.status()["state"] == "read-only");
+        site.assert_unchanged("vault", || site.try_unmount().fails(7, "overwritten"));
+    }
+}
+
+#[test]
+fn new_times_and_new_keys_are_no_overwriting() {
+    let Some(site) = Site::mounted("16M", &["cryptsetup"]) else { return };
+    site.sh(&format!(
+        "save() {{ dd if=key of=m/$1 conv=fsync; }}
+        save first; touch vault; save second
+        cryptsetup -q --disable-locks luksAddKey {CHEAP_KDF} --key-file key vault key
+        save third"
+    ));
+    site.finish();
+}

@@ -165,3 +165,12 @@ fn it_mounts_from_fstab() {
         fails Read-only rm m/true"#,
     );
 }
+
+#[test]
+fn the_background_keeps_none_of_the_callers_descriptors() {
+    let Some(site) = Site::new(&["flock"]) else { return };
+    let site = site.with_vault("16M");
+    site.sh("(flock 9; sectorlock mount vault m --key-file /dev/fd/8) 9>lock 8<key
+        flock --nonblock lock cp key m");
+    site.finish();
+}
