@@ -35,7 +35,7 @@ pub(crate) enum Cli {
     Rm(commands::Rm),
     Decrypt(commands::Decrypt),
     Encrypt(commands::Encrypt),
-    Convert(commands::Convert),
+    Convert(Box<commands::Convert>),
     Grow(commands::Grow),
     Check(commands::Check),
     /// Manage passphrases, recovery keys and key backups
