@@ -17,7 +17,9 @@ fn run_unprivileged(site: &Site, script: &str) {
     site.sh(&format!(
         "mkdir bin nodes; cp '{PROGRAM}' bin; cp key home; chown -R 65534:65534 home; chmod -R a+rX bin
         touch fuse.conf
-        unshare --mount --pid --net --fork --mount-proc bash -ec '
+        unshare --mount --propagation private --pid --net --fork --mount-proc bash -ec '
+            # The namespace starts with copies of the mounts of other tests, which may vanish at any time.
+            umount --all --lazy --no-canonicalize --types fuse.sectorlock || true
             mount -t tmpfs -o dev nodes nodes; mknod -m 666 nodes/fuse c 10 229
             mount --bind nodes/fuse /dev/fuse
             test ! -e /etc/fuse.conf || mount --bind fuse.conf /etc/fuse.conf
