@@ -32,7 +32,8 @@ pub struct Ext4 {
     pub(crate) state: Mutex<State>,
     pub(crate) writer: Mutex<Writer>,
     pub(crate) ranges: RangeLocks,
-    pub(crate) pins: Mutex<HashMap<NodeId, u64>>,
+    /// Counts by inode number. They are narrow because the kernel may hold millions.
+    pub(crate) pins: Mutex<HashMap<u32, u32>>,
     pub(crate) block_size: u64,
     /// Why no new change is accepted, though earlier ones may still be committed.
     pub(crate) frozen: OnceLock<String>,

@@ -25,12 +25,12 @@ pub struct OpenOptions {
 
 impl Default for OpenOptions {
     fn default() -> Self {
-        Self { read_only: false, discard: false, cache_size: 40 << 20, fixed_time: None }
+        Self { read_only: false, discard: false, cache_size: 32 << 20, fixed_time: None }
     }
 }
 
 impl OpenOptions {
-    /// For reading and writing, with no discards and a 40 MiB cache.
+    /// For reading and writing, with no discards and a 32 MiB cache.
     pub fn new() -> Self {
         Self::default()
     }

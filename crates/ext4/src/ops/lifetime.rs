@@ -10,7 +10,11 @@ impl Ext4 {
     ///
     /// Pins are counted. The caller sees to it that the node is not removed before this call.
     pub fn pin(&self, id: NodeId) {
-        *self.pins.lock().entry(id).or_default() += 1;
+        if let Ok(number) = u32::try_from(id.0) {
+            let mut pins = self.pins.lock();
+            let count = pins.entry(number).or_default();
+            *count = count.saturating_add(1);
+        }
     }
 
     /// Takes back `count` pins, and deletes the node if nothing else keeps it.
@@ -18,20 +22,21 @@ impl Ext4 {
     /// # Errors
     /// Those of deleting it. The pins are gone all the same.
     pub fn unpin(&self, id: NodeId, count: u64) -> Result<()> {
-        match self.pins.lock().entry(id) {
-            Entry::Occupied(mut pins) if *pins.get() > count => {
-                *pins.get_mut() -= count;
+        let Ok(number) = u32::try_from(id.0) else { return Ok(()) };
+        match self.pins.lock().entry(number) {
+            Entry::Occupied(mut pins) if u64::from(*pins.get()) > count => {
+                *pins.get_mut() -= count as u32;
                 return Ok(());
             }
             Entry::Occupied(pins) => drop(pins.remove()),
             Entry::Vacant(_) => return Ok(()),
         }
-        let is_orphan = self.state.lock().orphans.contains_key(&(id.0 as u32));
+        let is_orphan = self.state.lock().orphans.contains_key(&number);
         if is_orphan && self.check_writable().is_ok() { self.reap(id) } else { Ok(()) }
     }
 
     pub(super) fn is_pinned(&self, id: NodeId) -> bool {
-        self.pins.lock().contains_key(&id)
+        u32::try_from(id.0).is_ok_and(|number| self.pins.lock().contains_key(&number))
     }
 
     /// Finishes an orphan that is not pinned: deletes it or, if it has names, trims it to its size.
