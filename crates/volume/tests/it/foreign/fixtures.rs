@@ -112,13 +112,11 @@ fn veracrypt_with_sha2() {
 }
 
 #[test]
-fn veracrypt_with_streebog() {
-    check_veracrypt(&["stribog"], &[]);
-}
-
-#[test]
 fn veracrypt_with_other_key_derivations() {
-    check_veracrypt(&["whirlpool", "ripemd160", "blake2s", "argon2id"], &["nopw-blake2s"]);
+    check_veracrypt(
+        &["whirlpool", "ripemd160", "blake2s", "argon2id", "stribog"],
+        &["nopw-blake2s"],
+    );
 }
 
 #[test]
