@@ -6,6 +6,7 @@ use std::{fs, io};
 
 use rustix::fs::{Access, AtFlags, CWD, accessat};
 use rustix::io::Errno;
+use sectorlock_container::NewFile;
 
 use crate::failure::{Failure, Result};
 use crate::signals;
@@ -33,4 +34,8 @@ pub(crate) fn prepare(output: &Path, inputs: &[&Path]) -> Result<()> {
         }
     }
     Ok(signals::watch()?)
+}
+
+pub(crate) fn new_file(path: &Path, force: bool) -> Result<NewFile> {
+    Ok(if force { NewFile::replace(path) } else { NewFile::create(path) }?)
 }

@@ -7,6 +7,8 @@ use std::io::{self, IsTerminal, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+pub(crate) use sectorlock_container::text::{escape, is_control};
+
 use crate::failure::{Failure, Result};
 
 /// Writes one line of results.
@@ -24,9 +26,10 @@ pub(crate) fn print_bytes(bytes: &[u8]) -> Result<()> {
 pub(crate) fn note(text: impl Display) {
     let mut line = String::new();
     for character in format!("{text}\n").chars() {
-        match character {
-            '\n' => line.push('\n'),
-            other => push_visible(&mut line, other),
+        if character != '\n' && is_control(character) {
+            line += &escape(character.to_string());
+        } else {
+            line.push(character);
         }
     }
     let _ = io::stderr().write_all(line.as_bytes());
@@ -41,39 +44,6 @@ pub(crate) fn advise(text: impl Display) {
     if io::stderr().is_terminal() {
         note(text);
     }
-}
-
-/// Makes any bytes safe to show, and keeps different bytes looking different.
-pub(crate) fn escape(bytes: impl AsRef<[u8]>) -> String {
-    let mut text = String::new();
-    for chunk in bytes.as_ref().utf8_chunks() {
-        for character in chunk.valid().chars() {
-            match character {
-                '\\' => text.push_str("\\\\"),
-                other => push_visible(&mut text, other),
-            }
-        }
-        for byte in chunk.invalid() {
-            let _ = write!(text, "\\x{byte:02x}");
-        }
-    }
-    text
-}
-
-/// Whether a terminal may act on `character`, or reorder the text around it.
-pub(crate) fn is_control(character: char) -> bool {
-    character.is_control()
-        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}')
-        || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-fn push_visible(text: &mut String, character: char) {
-    let _ = match character {
-        '\n' | '\r' | '\t' => write!(text, "{}", character.escape_default()),
-        _ if character.is_ascii_control() => write!(text, "\\x{:02x}", u32::from(character)),
-        _ if is_control(character) => write!(text, "{}", character.escape_unicode()),
-        _ => text.write_char(character),
-    };
 }
 
 pub(crate) fn shown(path: &Path) -> String {
@@ -127,13 +97,6 @@ pub(crate) fn print_fields(fields: &[(&str, String)]) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn escaping_keeps_text_and_disarms_the_rest() {
-        assert_eq!(escape("Grüße 日本語 'a b'"), "Grüße 日本語 'a b'");
-        assert_eq!(escape(b"a\x1b[2J\n\\n\xff"), r"a\x1b[2J\n\\n\xff");
-        assert_eq!(escape("\u{9b}\u{202e}\u{7f}"), r"\u{9b}\u{202e}\x7f");
-    }
 
     #[test]
     fn quoting_makes_one_word() {

@@ -2,7 +2,7 @@ use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::shown::Shown;
+use crate::text::{escape, shown};
 use crate::{block, fs, volume};
 
 /// The result of an operation on a container.
@@ -13,21 +13,21 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[non_exhaustive]
 pub enum Error {
     /// The container or its detached header is not there.
-    #[error("{} does not exist", Shown::path(path))]
+    #[error("{} does not exist", shown(path))]
     #[non_exhaustive]
     Missing {
         /// Where it was looked for.
         path: PathBuf,
     },
     /// The path names something that cannot be a container, such as a directory.
-    #[error("{} is neither a file nor a block device", Shown::path(path))]
+    #[error("{} is neither a file nor a block device", shown(path))]
     #[non_exhaustive]
     NotAFile {
         /// The path.
         path: PathBuf,
     },
     /// Someone else has the file, and either they or we would write to it.
-    #[error("{} is in use{}", Shown::path(path), by(holders))]
+    #[error("{} is in use{}", shown(path), by(holders))]
     #[non_exhaustive]
     InUse {
         /// The file.
@@ -36,13 +36,14 @@ pub enum Error {
         holders: Vec<Holder>,
     },
     /// A host file is in the way, and overwriting was not asked for.
-    #[error("{} exists already", Shown::path(path))]
+    #[error("{} exists already", shown(path))]
+    #[non_exhaustive]
     Exists {
         /// The file.
         path: PathBuf,
     },
     /// The path no longer names the file that is open, so changes would be lost.
-    #[error("{} was deleted, moved, replaced or overwritten while it was open", Shown::path(path))]
+    #[error("{} was deleted, moved, replaced or overwritten while it was open", shown(path))]
     #[non_exhaustive]
     Replaced {
         /// Where the file was.
@@ -99,7 +100,7 @@ pub enum Error {
         skipped: u64,
     },
     /// The host refused or failed.
-    #[error("cannot {action} {}: {cause}", Shown::path(path))]
+    #[error("cannot {action} {}: {cause}", shown(path))]
     #[non_exhaustive]
     Host {
         /// What was being done, such as "open".
@@ -113,7 +114,8 @@ pub enum Error {
     #[error("the stream failed: {0}")]
     Stream(io::Error),
     /// An operation on a file inside the container failed.
-    #[error("{}: {cause}", Shown(path))]
+    #[error("{}: {cause}", escape(path))]
+    #[non_exhaustive]
     File {
         /// The path inside the container.
         path: Vec<u8>,
@@ -257,7 +259,7 @@ impl fmt::Display for Holder {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "process {}", self.pid)?;
         if let Some(command) = &self.command {
-            write!(formatter, " ({})", Shown(command.as_bytes()))?;
+            write!(formatter, " ({})", escape(command.as_bytes()))?;
         }
         formatter.write_str(if self.writing { " for writing" } else { " for reading" })
     }

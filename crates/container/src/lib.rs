@@ -40,9 +40,9 @@ pub mod keys;
 mod options;
 mod payload;
 mod progress;
-mod shown;
 mod storage;
 mod stream;
+pub mod text;
 
 pub use check::CheckReport;
 pub use container::Container;

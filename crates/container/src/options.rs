@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use crate::volume;
+use crate::{fs, volume};
 
 /// What may be done to a container, and so who else may have it meanwhile.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,8 +22,7 @@ pub struct OpenOptions {
     pub(crate) header: Option<PathBuf>,
     #[cfg(unix)]
     pub(crate) header_edits: bool,
-    pub(crate) discard: bool,
-    pub(crate) cache_size: Option<usize>,
+    pub(crate) filesystem: fs::OpenOptions,
     pub(crate) volume: volume::OpenOptions,
 }
 
@@ -63,13 +62,13 @@ impl OpenOptions {
     /// Gives freed space back to the host, which shows anyone how much is in use.
     #[must_use]
     pub fn with_discard(self, discard: bool) -> Self {
-        Self { discard, ..self }
+        Self { filesystem: self.filesystem.with_discard(discard), ..self }
     }
 
     /// Bounds the filesystem's cache of metadata, in bytes.
     #[must_use]
     pub fn with_cache_size(self, bytes: usize) -> Self {
-        Self { cache_size: Some(bytes), ..self }
+        Self { filesystem: self.filesystem.with_cache_size(bytes), ..self }
     }
 
     /// Describes the volume: its type, the key slot to try, or a plain volume's cipher.

@@ -40,10 +40,8 @@ impl Payload {
     /// [`Error::UnknownFilesystem`]; a damaged or unsupported filesystem; or
     /// [`Error::InvalidInput`] if it is open already.
     pub fn open_filesystem(&self) -> Result<Container> {
-        let options = self.storage.options();
-        let mut opening = fs::OpenOptions::new().with_read_only(self.volume.is_read_only());
-        (opening.discard, opening.cache_size) = (options.discard, options.cache_size);
-        self.mount(&opening)
+        let options = self.storage.options().filesystem.clone();
+        self.mount(&options.with_read_only(self.volume.is_read_only()))
     }
 
     pub(crate) fn mount(&self, options: &fs::OpenOptions) -> Result<Container> {

@@ -154,7 +154,7 @@ impl Storage {
     /// As `info`; a payload that is missing or unsupported; or discards with authentication.
     pub fn check(&self) -> Result<volume::Info> {
         let info = self.volume_options().check(&self.device)?;
-        if self.options.discard && info.integrity.is_some() {
+        if self.options.filesystem.discards() && info.integrity.is_some() {
             return Err(crate::Error::invalid(
                 "an authenticated container cannot discard: the sectors would lose their tags",
             ));
@@ -168,7 +168,7 @@ impl Storage {
     /// A wrong passphrase or key, too little memory, or an unrecognised, unsupported or damaged
     /// header.
     pub fn unlock(&self, credential: &volume::Credential) -> Result<Payload> {
-        if self.options.discard {
+        if self.options.filesystem.discards() {
             match self.check() {
                 Ok(_) | Err(crate::Error::Volume(volume::Error::EncryptedHeader(_))) => {}
                 Err(error) => return Err(error),

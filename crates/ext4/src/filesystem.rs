@@ -63,7 +63,7 @@ impl Ext4 {
 
     /// What the superblock says.
     pub fn summary(&self) -> Summary {
-        Summary::of(self.state.lock().superblock())
+        crate::open::summarise(self.state.lock().superblock())
     }
 
     /// How full it is.
@@ -72,16 +72,15 @@ impl Ext4 {
     /// Only those that every method has.
     pub fn statistics(&self) -> Result<Statistics> {
         let state = self.state.lock();
-        let free_blocks = state.totals.free_blocks;
-        Ok(Statistics {
-            block_size: self.block_size as u32,
-            blocks: state.layout.blocks.saturating_sub(state.system_blocks.total()),
-            free_blocks,
-            available_blocks: free_blocks.saturating_sub(state.emergency_blocks()),
-            inodes: state.layout.inodes().into(),
-            free_inodes: state.totals.free_inodes.into(),
-            max_name_length: MAX_NAME_LENGTH as u32,
-        })
+        let mut all = Statistics::default();
+        all.block_size = self.block_size as u32;
+        all.blocks = state.layout.blocks.saturating_sub(state.system_blocks.total());
+        all.free_blocks = state.totals.free_blocks;
+        all.available_blocks = all.free_blocks.saturating_sub(state.emergency_blocks());
+        all.inodes = state.layout.inodes().into();
+        all.free_inodes = state.totals.free_inodes.into();
+        all.max_name_length = MAX_NAME_LENGTH as u32;
+        Ok(all)
     }
 
     /// Why it takes no changes, if it takes none: it was opened so, has a feature that we only

@@ -29,25 +29,22 @@ mod format;
 mod grow;
 mod journal;
 mod mapping;
-mod metadata;
 mod ondisk;
 mod open;
 mod ops;
 mod orphans;
 mod range_lock;
-mod requests;
 mod store;
-mod timestamp;
 mod xattr;
 
 pub use filesystem::Ext4;
 pub use format::{FormatOptions, format};
-pub use metadata::{DeviceNumber, DirEntry, FileKind, Metadata, NodeId, Statistics};
-pub use open::{Summary, probe};
-pub use requests::{Changes, NewNode, RenameMode, SpaceChange, XattrMode};
+pub use open::probe;
 pub use sectorlock_block as block;
-pub use sectorlock_filesystem::{Error, OpenOptions, Problem, Report, Result};
-pub use timestamp::Timestamp;
+pub use sectorlock_filesystem::{
+    Changes, DeviceNumber, DirEntry, Error, FileKind, Metadata, NewNode, NodeId, OpenOptions,
+    Problem, RenameMode, Report, Result, SpaceChange, Statistics, Summary, Timestamp, XattrMode,
+};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -12,35 +12,18 @@ use crate::ondisk::layout::Layout;
 use crate::ondisk::superblock::{self, Superblock};
 use crate::store::disk::Disk;
 use crate::store::state::State;
-use crate::{Error, Ext4, OpenOptions, Result};
+use crate::{Error, Ext4, OpenOptions, Result, Summary};
 
 pub(crate) const USUAL_CACHE_SIZE: usize = 32 << 20;
 pub(crate) const NOT_EXT4: Error = Error::Unrecognised("ext2, ext3 or ext4");
 
-/// What a superblock says about its filesystem.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Summary {
-    /// The bytes in a block.
-    pub block_size: u32,
-    /// The bytes of the device that it covers.
-    pub size: u64,
-    /// Its label, of up to 16 bytes.
-    pub label: Vec<u8>,
-    /// Its UUID.
-    pub uuid: [u8; 16],
-}
-
-impl Summary {
-    pub(crate) fn of(superblock: &Superblock) -> Self {
-        let block_size = 1024 << superblock.log_block_size.get().min(6);
-        Self {
-            block_size,
-            size: superblock.blocks_count().saturating_mul(block_size.into()),
-            label: superblock.volume_name.into_iter().take_while(|&byte| byte != 0).collect(),
-            uuid: superblock.uuid,
-        }
-    }
+pub(crate) fn summarise(superblock: &Superblock) -> Summary {
+    let mut summary = Summary::default();
+    summary.block_size = 1024 << superblock.log_block_size.get().min(6);
+    summary.size = superblock.blocks_count().saturating_mul(summary.block_size.into());
+    summary.label = superblock.volume_name.into_iter().take_while(|&byte| byte != 0).collect();
+    summary.uuid = superblock.uuid;
+    summary
 }
 
 /// Reads the superblock alone. The filesystem may have features that [`Ext4::open`] refuses.
@@ -53,7 +36,7 @@ pub fn probe(device: &dyn BlockDevice) -> Result<Summary> {
     // Noise has the magic number once in 65,536 times, but hardly ever a sensible shape too.
     match Layout::checked(&superblock, u64::MAX) {
         Err(Error::Unsupported(_)) if superblock.rev_level.get() > 1 => Err(NOT_EXT4),
-        Ok(_) | Err(Error::Unsupported(_)) => Ok(Summary::of(&superblock)),
+        Ok(_) | Err(Error::Unsupported(_)) => Ok(summarise(&superblock)),
         Err(other) => Err(other),
     }
 }
@@ -70,7 +53,7 @@ impl Ext4 {
     pub fn open(device: impl BlockDevice + 'static, options: &OpenOptions) -> Result<Self> {
         let device: Arc<dyn BlockDevice> = Arc::new(device);
         let examined = Examined::new(device.clone(), options)?;
-        let asked = options.read_only || device.is_read_only();
+        let asked = options.is_read_only() || device.is_read_only();
         let frozen = examined.objection().or(asked.then(|| "it was opened read-only".into()));
 
         let disk = Arc::new(Disk::new(if frozen.is_some() { examined.view } else { device }));
@@ -88,7 +71,7 @@ impl Ext4 {
         let broken_after = state.load_orphans();
         state.damage_at_open = examined.damage;
 
-        let filesystem = Self::assemble(disk, state, writer, options.discard);
+        let filesystem = Self::assemble(disk, state, writer, options.discards());
         match frozen {
             Some(reason) => drop(filesystem.frozen.set(reason)),
             None => filesystem.finish_recovery(broken_after)?,

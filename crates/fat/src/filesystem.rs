@@ -10,11 +10,15 @@ use crate::nodes::ROOT;
 use crate::ondisk::slot::READ_ONLY;
 use crate::state::State;
 use crate::store::Device;
-use crate::{DirEntry, Error, Metadata, NodeId, OpenOptions, Report, Result, Summary};
+use crate::{DirEntry, Error, Metadata, NodeId, OpenOptions, RenameMode, Report, Result, Summary};
 
 /// An open FAT or exFAT. Any thread may call it: reads of files run side by side, and changes one
 /// at a time. Names match in any case. Dropping it closes it, but only [`close`](Self::close)
 /// reports a failure.
+///
+/// FAT has no inode numbers, so a [`NodeId`] holds only while the filesystem is open, and must not
+/// be used once its node has neither a name nor a pin. It survives renames. Of files without a pin,
+/// that holds for the 32,768 last used.
 ///
 /// # Errors
 /// Each method fails as its system call would. Any may also meet [`Error::Corrupt`] or
@@ -115,17 +119,21 @@ impl Fat {
     /// The names in a directory, without `.` and `..`. An error is the last item. The directory may
     /// be changed meanwhile.
     pub fn read_dir(&self, dir: NodeId) -> impl Iterator<Item = Result<DirEntry>> {
-        let mut cursor = Some(PAST_DOTS);
-        std::iter::from_fn(move || {
-            let entry = self.next_entry(dir, cursor.take()?).transpose()?;
-            Some(entry.inspect(|entry| cursor = Some(entry.next)))
-        })
+        self.read_dir_from(dir, PAST_DOTS)
     }
 
-    /// The entry at or after `cursor`. A listing starts at 0, with `.` and `..`, and its cursors
-    /// survive changes to the directory. Damaged entries are an error at its end.
-    pub fn next_entry(&self, dir: NodeId, cursor: u64) -> Result<Option<DirEntry>> {
-        self.state.lock().next_entry(dir, cursor)
+    /// Resumes a listing at an entry's [`next`](DirEntry::next), or at 0 starts one that has `.` and
+    /// `..`. Cursors survive changes to the directory. Damaged entries are an error at its end.
+    pub fn read_dir_from(
+        &self,
+        dir: NodeId,
+        cursor: u64,
+    ) -> impl Iterator<Item = Result<DirEntry>> {
+        let mut cursor = Some(cursor);
+        std::iter::from_fn(move || {
+            let entry = self.state.lock().next_entry(dir, cursor.take()?).transpose()?;
+            Some(entry.inspect(|entry| cursor = Some(entry.next)))
+        })
     }
 
     /// Reads from a file. The count is short only at its end.
@@ -208,15 +216,23 @@ impl Fat {
         self.change(|state| state.remove(dir, name, true))
     }
 
-    /// Moves a name, given as a directory and a name in it, and waits for the device. A name that
-    /// is replaced keeps its case, and has the old contents or the new whenever a crash comes.
-    pub fn rename(&self, from: (NodeId, &str), to: (NodeId, &str)) -> Result<()> {
-        self.change(|state| state.rename(from, to, true))
-    }
-
-    /// As [`rename`](Self::rename), but fails if the new name is taken.
-    pub fn rename_new(&self, from: (NodeId, &str), to: (NodeId, &str)) -> Result<()> {
-        self.change(|state| state.rename(from, to, false))
+    /// Moves a name, and waits for the device. A name that is replaced keeps its case, and has the
+    /// old contents or the new whenever a crash comes. [`RenameMode::Exchange`] is refused.
+    pub fn rename(
+        &self,
+        from_dir: NodeId,
+        from: &str,
+        to_dir: NodeId,
+        to: &str,
+        mode: RenameMode,
+    ) -> Result<()> {
+        let replace = match mode {
+            RenameMode::Replace => true,
+            RenameMode::NoReplace => false,
+            // Programs fall back to plain renames on EINVAL.
+            _ => return Err(Error::InvalidArgument("FAT cannot exchange two names in one step")),
+        };
+        self.change(|state| state.rename((from_dir, from), (to_dir, to), replace))
     }
 
     /// Keeps a node and its number alive after its name goes. Pins are counted.
@@ -248,8 +264,8 @@ impl Fat {
 
     /// Reads every directory and file, telling `progress` how many bytes are done of how many.
     /// `progress` must not call the filesystem. Leaked clusters are no damage, and are not listed.
-    pub fn check(&self, progress: &mut dyn FnMut(u64, u64)) -> Report {
-        self.state.lock().check(progress)
+    pub fn check(&self, progress: &mut dyn FnMut(u64, u64)) -> Result<Report> {
+        Ok(self.state.lock().check(progress))
     }
 }
 

@@ -40,10 +40,10 @@ mod tree;
 
 pub use filesystem::Fat;
 pub use format::{FormatOptions, format};
-pub use metadata::{DirEntry, Metadata, NodeId, Summary, Variant};
+pub use metadata::{DirEntry, Metadata, Summary, Variant};
 pub use probe::probe;
 pub use sectorlock_block as block;
-pub use sectorlock_filesystem::{Error, OpenOptions, Problem, Report, Result};
+pub use sectorlock_filesystem::{Error, NodeId, OpenOptions, Problem, RenameMode, Report, Result};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -2,12 +2,7 @@
 
 use std::time::SystemTime;
 
-/// A file or directory. FAT has no inode numbers, so this one holds only while the filesystem is
-/// open, and must not be used once its node has neither a name nor a pin.
-///
-/// It survives renames. Of files without a pin, that holds for the 32,768 last used.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct NodeId(pub u64);
+use crate::NodeId;
 
 /// A member of the FAT family.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

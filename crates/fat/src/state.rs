@@ -46,9 +46,10 @@ impl State {
         let frozen = if layout.is_exfat() {
             Some("writing to exFAT is not supported".to_owned())
         } else {
-            (options.read_only || device.is_read_only()).then(|| "it was opened read-only".into())
+            (options.is_read_only() || device.is_read_only())
+                .then(|| "it was opened read-only".into())
         };
-        let cache_size = options.cache_size.unwrap_or(USUAL_CACHE_SIZE);
+        let cache_size = options.cache_size().unwrap_or(USUAL_CACHE_SIZE);
         let mut store = Store::new(device, layout.clone(), cache_size);
         let crashed = match layout.dirty_flag {
             Some(at) => store.bytes(0)?[at] & 1 != 0,
@@ -56,7 +57,7 @@ impl State {
             None => !layout.is_exfat(),
         };
         let (space, chains, indexes, nodes) = Default::default();
-        let (changed, fixed_time) = (false, options.fixed_time);
+        let (changed, fixed_time) = (false, options.fixed_time());
         Ok(Self {
             layout,
             store,

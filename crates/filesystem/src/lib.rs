@@ -1,22 +1,37 @@
-//! The errors, options and check reports of `sectorlock-ext4` and `sectorlock-fat`, which both
-//! re-export them.
+//! What a filesystem engine takes and gives: nodes and their metadata, requests, options, errors and
+//! check reports. `sectorlock-ext4`, `sectorlock-fat` and `sectorlock-container` re-export what they
+//! use, so only another engine needs to depend on this crate.
 //!
 //! ```
 //! use std::io;
 //!
-//! use sectorlock_filesystem::Error;
+//! use sectorlock_filesystem::{Error, FileKind, Metadata, NodeId, Result};
 //!
-//! assert_eq!(io::Error::from(Error::NoSpace).kind(), io::ErrorKind::StorageFull);
+//! /// The `stat` of a filesystem that holds only its root.
+//! fn metadata(id: NodeId) -> Result<Metadata> {
+//!     let mut root = Metadata::new(NodeId(1), FileKind::Directory);
+//!     root.mode = 0o755;
+//!     if id == root.id { Ok(root) } else { Err(Error::NotFound) }
+//! }
+//!
+//! let missing = metadata(NodeId(2)).unwrap_err();
+//! assert_eq!(io::Error::from(missing).kind(), io::ErrorKind::NotFound);
 //! ```
 #![forbid(unsafe_code)]
 
 mod error;
+mod metadata;
 mod options;
 mod report;
+mod requests;
+mod timestamp;
 
 pub use error::{Error, Result};
+pub use metadata::{DeviceNumber, DirEntry, FileKind, Metadata, NodeId, Statistics, Summary};
 pub use options::OpenOptions;
 pub use report::{Problem, Report};
+pub use requests::{Changes, NewNode, RenameMode, SpaceChange, XattrMode};
+pub use timestamp::Timestamp;
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -2,16 +2,11 @@ use std::time::SystemTime;
 
 /// How to open a filesystem.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct OpenOptions {
-    /// See [`with_read_only`](Self::with_read_only).
-    pub read_only: bool,
-    /// See [`with_discard`](Self::with_discard).
-    pub discard: bool,
-    /// See [`with_cache_size`](Self::with_cache_size).
-    pub cache_size: Option<usize>,
-    /// See [`with_fixed_time`](Self::with_fixed_time).
-    pub fixed_time: Option<SystemTime>,
+    read_only: bool,
+    discard: bool,
+    cache_size: Option<usize>,
+    fixed_time: Option<SystemTime>,
 }
 
 impl OpenOptions {
@@ -43,5 +38,25 @@ impl OpenOptions {
     #[must_use]
     pub fn with_fixed_time(self, time: impl Into<SystemTime>) -> Self {
         Self { fixed_time: Some(time.into()), ..self }
+    }
+
+    /// Whether nothing may be written.
+    pub fn is_read_only(&self) -> bool {
+        self.read_only
+    }
+
+    /// Whether freed space may go back to the device.
+    pub fn discards(&self) -> bool {
+        self.discard
+    }
+
+    /// The bound on the cache, if one was chosen.
+    pub fn cache_size(&self) -> Option<usize> {
+        self.cache_size
+    }
+
+    /// The time to use in place of the clock's, if there is one.
+    pub fn fixed_time(&self) -> Option<SystemTime> {
+        self.fixed_time
     }
 }

@@ -6,6 +6,7 @@
 
 mod fixtures;
 mod judges;
+mod worn;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -15,6 +16,7 @@ pub use fixtures::{Fixture, kernel_fixture, manifest, shared, unpack};
 pub use judges::{KernelVm, assert_e2fsck_clean, kernel_vm, run, tool};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
+pub use worn::Worn;
 
 /// Says that the calling test is skipped, or fails it if `SECTORLOCK_NO_SKIPS` is set.
 pub fn skip(reason: &str) {

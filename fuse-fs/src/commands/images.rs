@@ -43,7 +43,7 @@ impl Decrypt {
             None => {
                 output::prepare(&self.out, &self.open.inputs())?;
                 if !self.force && self.out.is_file() {
-                    return Err(Error::Exists { path: self.out }.into());
+                    return Err(Failure::exists(&self.out));
                 }
             }
         }

@@ -1,12 +1,11 @@
 //! `ls`: the names in a container.
 
-use std::collections::HashSet;
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::os::unix::ffi::OsStrExt;
 
-use sectorlock_container::fs::{self, FileKind, Metadata};
-use sectorlock_container::{Access, Container, Entry, Error};
+use sectorlock_container::fs::{FileKind, Metadata};
+use sectorlock_container::{Access, Entry};
 use serde_json::{Value, json};
 
 use crate::failure::{About, Result};
@@ -42,7 +41,9 @@ pub(crate) struct Ls {
 impl Ls {
     pub(crate) fn run(self) -> Result<()> {
         let container = self.open.container(Access::ReadOnly)?;
-        let entries = self.entries(&container).about(self.open.file())?;
+        let path = self.path.as_bytes();
+        let entries = if self.recursive { container.list_all(path) } else { container.list(path) };
+        let entries = entries.about(self.open.file())?;
         if self.json {
             return json::print(&entries.iter().map(to_json).collect());
         }
@@ -62,32 +63,6 @@ impl Ls {
             text.push(b'\n');
         }
         print_bytes(&text)
-    }
-
-    /// Each folder comes just before its contents, which are named from `self.path`.
-    fn entries(&self, container: &Container) -> Result<Vec<Entry>, Error> {
-        let top = self.path.as_bytes();
-        let mut pending = container.list(top)?;
-        if !self.recursive {
-            return Ok(pending);
-        }
-        pending.reverse();
-        let (mut listed, mut seen) = (Vec::new(), HashSet::new());
-        while let Some(entry) = pending.pop() {
-            if entry.metadata.kind == FileKind::Directory {
-                let path = [top, &entry.name].join(&b'/');
-                if !seen.insert(entry.metadata.id) {
-                    let cause = fs::Error::Corrupt("this folder has a second name".into());
-                    return Err(Error::File { path, cause });
-                }
-                for mut child in container.list(&path)?.into_iter().rev() {
-                    child.name = [&entry.name[..], &child.name].join(&b'/');
-                    pending.push(child);
-                }
-            }
-            listed.push(entry);
-        }
-        Ok(listed)
     }
 }
 

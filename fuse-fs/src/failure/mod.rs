@@ -51,6 +51,12 @@ impl Failure {
         Self::new(Exit::Usage, cause)
     }
 
+    /// An output that is there, and may not be replaced.
+    pub(crate) fn exists(path: &Path) -> Self {
+        let cause = format!("{} exists already", terminal::shown(path));
+        Self { has_subject: true, ..Self::new(Exit::InUse, cause).hint(translate::REPLACE) }
+    }
+
     /// Passes on the exit code of another process of ours, which has given the cause itself.
     pub(crate) fn silent(code: u8) -> Self {
         use Exit::{Damaged, InUse, Io, Memory, Unrecognised, Usage, WrongKey};

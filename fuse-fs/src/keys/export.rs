@@ -107,7 +107,7 @@ impl Export {
             return Ok(None);
         }
         output::prepare(&self.output, &self.open.inputs())?;
-        Ok(Some(NewFile::create(&self.output, self.force)?))
+        output::new_file(&self.output, self.force).map(Some)
     }
 
     fn backup(&self) -> Result<KeyBackup> {

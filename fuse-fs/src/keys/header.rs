@@ -139,7 +139,7 @@ const RESTORED: &str =
 
 /// Copies `header` to a file that appears whole or not at all.
 fn write_new(header: &LuksHeader<impl BlockDevice>, path: &Path, overwrite: bool) -> Result<()> {
-    let file = NewFile::create(path, overwrite)?;
+    let file = output::new_file(path, overwrite)?;
     let device = FileDevice::new(file.file().try_clone().about(path)?).about(path)?;
     header.backup(&device).about(path)?;
     Ok(file.commit()?)

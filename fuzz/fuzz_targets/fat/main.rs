@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use sectorlock_block::{BlockDevice, MemoryDevice, PowerCutDevice, Unaligned};
-use sectorlock_fat::{Fat, FormatOptions, NodeId, OpenOptions, Result, Variant, format};
+use sectorlock_fat::{RenameMode, Fat, FormatOptions, NodeId, OpenOptions, Result, Variant, format};
 use sectorlock_fuzz::{Choices, Input, target};
 
 target!(run, seeds);
@@ -28,7 +28,7 @@ fn open(disk: &Arc<MemoryDevice>, read_only: bool) -> Result<Fat> {
 }
 
 fn problems(fat: &Fat) -> Vec<String> {
-    fat.check(&mut |_, _| ()).problems.into_iter().map(|problem| problem.description).collect()
+    fat.check(&mut |_, _| ()).unwrap().problems.into_iter().map(|problem| problem.description).collect()
 }
 
 fn run(bytes: &[u8]) -> Option<()> {
@@ -64,7 +64,8 @@ fn walk(fat: &Fat) -> Vec<Name> {
             let _ = fat.read(id, offset, &mut [0; 1500]);
         }
         let mut cursor = 0;
-        while let (Ok(Some(entry)), ..MAX_NAMES) = (fat.next_entry(id, cursor), names.len()) {
+        for entry in fat.read_dir_from(id, 0).flatten() {
+ if names.len() >= MAX_NAMES { break; }
             assert!(entry.next > cursor, "a listing does not advance");
             cursor = entry.next;
             if !matches!(&*entry.name, "." | "..") {
@@ -91,8 +92,8 @@ fn change(fat: &Fat, names: &[Name], choices: &mut Choices<'_>) -> Result<()> {
         4 => fat.remove_dir(dir, name),
         5 => fat.create_file(id, &new_name).map(drop),
         6 => fat.create_dir(id, &new_name).map(drop),
-        7 => fat.rename((dir, name), (other.dir, &other.name)),
-        8 => fat.rename_new((dir, name), (other.id, &new_name)),
+        7 => fat.rename(dir, name, other.dir, &other.name, RenameMode::Replace),
+        8 => fat.rename(dir, name, other.id, &new_name, RenameMode::NoReplace),
         9 => fat.link(fat.create_unlinked()?.id, id, &new_name).map(drop),
         10 => fat.set_modified(id, UNIX_EPOCH + Duration::from_secs(offset >> 2)),
         11 => fat.sync(),
@@ -154,8 +155,8 @@ fn cut_renames() -> Vec<Vec<u8>> {
     let recorder = Arc::new(PowerCutDevice::new((*disk).clone()));
     let fat = Fat::open(recorder.clone(), &OpenOptions::new()).unwrap();
     let folder = fat.lookup(fat.root(), "Folder").unwrap().id;
-    fat.rename((folder, "inner"), (fat.root(), "A moved folder")).unwrap();
-    fat.rename((fat.root(), "SHORT.TXT"), (folder, "A long name, with é.text")).unwrap();
+    fat.rename(folder, "inner", fat.root(), "A moved folder", RenameMode::Replace).unwrap();
+    fat.rename(fat.root(), "SHORT.TXT", folder, "A long name, with é.text", RenameMode::Replace).unwrap();
     fat.sync().unwrap();
     let flushes = (0..recorder.moment()).filter(|&moment| recorder.is_flush(moment));
     let images = flushes.map(|moment| recorder.cut(moment + 1, 0));

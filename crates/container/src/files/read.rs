@@ -2,7 +2,7 @@ use std::io::{self, Write};
 
 use super::BUFFER;
 use super::path::{Last, resolve, split};
-use super::walk::read_names;
+use super::walk::{Node, Step, Walk, read_names};
 use crate::error::Inside;
 use crate::fs::{self, FileKind, Filesystem, Metadata, NodeId};
 use crate::{Container, Error, Result};
@@ -11,7 +11,7 @@ use crate::{Container, Error, Result};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Entry {
-    /// Any bytes, control characters too: escape it for a terminal.
+    /// Any bytes, control characters too: [`escape`](crate::text::escape) it for a terminal.
     pub name: Vec<u8>,
     /// The node itself, even if it is a symbolic link.
     pub metadata: Metadata,
@@ -72,6 +72,31 @@ impl Container {
             fs.metadata(id).and_then(|metadata| self.describe(name, metadata)).inside(&full)
         });
         entries.collect()
+    }
+
+    /// As [`list`](Self::list), with everything below too. Each directory comes just before its
+    /// contents, whose names are paths from `path`. No symbolic link below `path` is followed.
+    ///
+    /// # Errors
+    /// [`Error::File`] if it names nothing or meets damage.
+    pub fn list_all(&self, path: impl AsRef<[u8]>) -> Result<Vec<Entry>> {
+        let (fs, path) = (&**self.filesystem(), path.as_ref());
+        let top = match self.metadata(path) {
+            Ok(metadata) if metadata.kind == FileKind::Directory => {
+                Node { parent: fs.root(), name: Vec::new(), metadata }
+            }
+            _ => return self.list(path),
+        };
+        let (mut walk, mut entries) = (Walk::new(fs, top, path), Vec::new());
+        let prefix = walk.path().len() + 1;
+        while let Some(step) = walk.next() {
+            if let Step::Enter(node) | Step::Leaf(node) = step?
+                && let Some(name) = walk.path().get(prefix..)
+            {
+                entries.push(self.describe(name.to_vec(), node.metadata).inside(walk.path())?);
+            }
+        }
+        Ok(entries)
     }
 
     fn describe(&self, name: Vec<u8>, metadata: Metadata) -> fs::Result<Entry> {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crate::Result;
 use crate::error::Inside;
 use crate::fs::{self, FileKind, Filesystem, Metadata, NodeId};
-use crate::shown::Shown;
+use crate::text::escape;
 
 /// Adds a directory's entries to `names` in byte order. After an error it holds those before it.
 pub(super) fn read_names(
@@ -40,7 +40,7 @@ impl Node {
         id: NodeId,
     ) -> fs::Result<Self> {
         if name.is_empty() || name.contains(&b'/') || name.contains(&0) {
-            return Err(fs::Error::Corrupt(format!("\"{}\" is not a file name", Shown(&name))));
+            return Err(fs::Error::Corrupt(format!("\"{}\" is not a file name", escape(&name))));
         }
         let metadata = fs.metadata(id)?;
         if metadata.kind == FileKind::Directory

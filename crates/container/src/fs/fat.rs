@@ -70,10 +70,6 @@ fn summary(found: &fat::Summary) -> Summary {
     plain::summary(found.cluster_size, found.size, &found.label, &found.serial.to_be_bytes())
 }
 
-fn node(id: NodeId) -> fat::NodeId {
-    fat::NodeId(id.0)
-}
-
 fn kind(is_directory: bool) -> FileKind {
     if is_directory { FileKind::Directory } else { FileKind::File }
 }
@@ -87,8 +83,7 @@ struct Adaptor(Fat);
 impl Adaptor {
     fn describe(&self, found: Result<fat::Metadata>) -> Result<Metadata> {
         let found = found?;
-        let mut metadata =
-            plain::metadata(NodeId(found.id.0), kind(found.is_directory), found.is_read_only);
+        let mut metadata = plain::metadata(found.id, kind(found.is_directory), found.is_read_only);
         let cluster_size = self.0.summary().cluster_size.into();
         metadata.links = found.is_linked.into();
         metadata.size = found.size;
@@ -100,7 +95,7 @@ impl Adaptor {
 
     /// Owners, and all of a mode but whether a file may be written, are accepted and dropped.
     /// Refusing them would fail `cp -a` and most editors.
-    fn apply(&self, id: fat::NodeId, changes: &Changes) -> Result<fat::Metadata> {
+    fn apply(&self, id: NodeId, changes: &Changes) -> Result<fat::Metadata> {
         changes.size.map(|size| self.0.set_size(id, size)).transpose()?;
         changes.modified.map(|time| self.0.set_modified(id, time.into())).transpose()?;
         changes.accessed.map(|time| self.0.set_accessed(id, time.into())).transpose()?;
@@ -136,7 +131,7 @@ impl Filesystem for Adaptor {
     }
 
     fn root(&self) -> NodeId {
-        NodeId(self.0.root().0)
+        self.0.root()
     }
 
     fn summary(&self) -> Summary {
@@ -149,21 +144,21 @@ impl Filesystem for Adaptor {
     }
 
     fn lookup(&self, dir: NodeId, name: &[u8]) -> Result<Metadata> {
-        self.describe(self.0.lookup(node(dir), sought(name)?))
+        self.describe(self.0.lookup(dir, sought(name)?))
     }
 
     fn metadata(&self, id: NodeId) -> Result<Metadata> {
-        self.describe(self.0.metadata(node(id)))
+        self.describe(self.0.metadata(id))
     }
 
     fn change(&self, id: NodeId, changes: &Changes) -> Result<Metadata> {
-        self.describe(self.apply(node(id), changes))
+        self.describe(self.apply(id, changes))
     }
 
     fn create(&self, dir: NodeId, name: &[u8], new: &NewNode<'_>) -> Result<Metadata> {
         match new.kind {
-            FileKind::File => self.with_mode(self.0.create_file(node(dir), new_name(name)?), new),
-            FileKind::Directory => self.describe(self.0.create_dir(node(dir), new_name(name)?)),
+            FileKind::File => self.with_mode(self.0.create_file(dir, new_name(name)?), new),
+            FileKind::Directory => self.describe(self.0.create_dir(dir, new_name(name)?)),
             FileKind::Symlink => plain::unsupported("a symbolic link on FAT"),
             _ => plain::unsupported("a special file on FAT"),
         }
@@ -174,15 +169,15 @@ impl Filesystem for Adaptor {
     }
 
     fn link(&self, id: NodeId, dir: NodeId, name: &[u8]) -> Result<Metadata> {
-        self.describe(self.0.link(node(id), node(dir), new_name(name)?))
+        self.describe(self.0.link(id, dir, new_name(name)?))
     }
 
     fn unlink(&self, dir: NodeId, name: &[u8]) -> Result<()> {
-        self.0.unlink(node(dir), sought(name)?)
+        self.0.unlink(dir, sought(name)?)
     }
 
     fn remove_dir(&self, dir: NodeId, name: &[u8]) -> Result<()> {
-        self.0.remove_dir(node(dir), sought(name)?)
+        self.0.remove_dir(dir, sought(name)?)
     }
 
     fn rename(
@@ -193,13 +188,7 @@ impl Filesystem for Adaptor {
         to: &[u8],
         mode: RenameMode,
     ) -> Result<()> {
-        let (from, to) = ((node(from_dir), sought(from)?), (node(to_dir), new_name(to)?));
-        match mode {
-            RenameMode::Replace => self.0.rename(from, to),
-            RenameMode::NoReplace => self.0.rename_new(from, to),
-            // Programs fall back to plain renames on EINVAL.
-            _ => Err(Error::InvalidArgument("FAT cannot exchange two names in one step")),
-        }
+        self.0.rename(from_dir, sought(from)?, to_dir, new_name(to)?, mode)
     }
 
     fn read_link(&self, _: NodeId) -> Result<Vec<u8>> {
@@ -209,13 +198,12 @@ impl Filesystem for Adaptor {
     fn read_dir(
         &self,
         dir: NodeId,
-        mut cursor: u64,
+        cursor: u64,
         visit: &mut dyn FnMut(DirEntry<'_>) -> bool,
     ) -> Result<()> {
-        while let Some(entry) = self.0.next_entry(node(dir), cursor)? {
-            let (id, kind) = (NodeId(entry.id.0), kind(entry.is_directory));
-            cursor = entry.next;
-            if !visit(DirEntry::new(entry.name.as_bytes(), id, kind, cursor)) {
+        for entry in self.0.read_dir_from(dir, cursor) {
+            let fat::DirEntry { name, id, is_directory, next, .. } = entry?;
+            if !visit(DirEntry::new(name.as_bytes(), id, kind(is_directory), next)) {
                 break;
             }
         }
@@ -223,11 +211,11 @@ impl Filesystem for Adaptor {
     }
 
     fn read(&self, id: NodeId, offset: u64, buffer: &mut [u8]) -> Result<usize> {
-        self.0.read(node(id), offset, buffer)
+        self.0.read(id, offset, buffer)
     }
 
     fn write(&self, id: NodeId, offset: u64, data: &[u8]) -> Result<usize> {
-        self.0.write(node(id), offset, data)
+        self.0.write(id, offset, data)
     }
 
     fn change_space(
@@ -240,15 +228,24 @@ impl Filesystem for Adaptor {
         if change != (SpaceChange::Reserve { keep_size: false }) {
             return plain::unsupported("a hole, or space past a file's end, on FAT");
         }
-        self.0.extend(node(id), offset.saturating_add(length))
+        self.0.extend(id, offset.saturating_add(length))
+    }
+
+    fn seek_data(&self, id: NodeId, offset: u64) -> Result<u64> {
+        self.seek_hole(id, offset).map(|_| offset)
+    }
+
+    fn seek_hole(&self, id: NodeId, offset: u64) -> Result<u64> {
+        let size = self.0.metadata(id)?.size;
+        if offset < size { Ok(size) } else { Err(Error::NoSuchOffset) }
     }
 
     fn pin(&self, id: NodeId) {
-        self.0.pin(node(id));
+        self.0.pin(id);
     }
 
     fn unpin(&self, id: NodeId, count: u64) -> Result<()> {
-        self.0.unpin(node(id), count)
+        self.0.unpin(id, count)
     }
 
     fn sync(&self) -> Result<()> {
@@ -260,6 +257,6 @@ impl Filesystem for Adaptor {
     }
 
     fn check(&self, progress: &mut dyn FnMut(u64, u64)) -> Result<Report> {
-        Ok(self.0.check(progress))
+        self.0.check(progress)
     }
 }

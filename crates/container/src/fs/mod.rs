@@ -13,12 +13,11 @@ use std::sync::Arc;
 pub(crate) use detect::{HEAD, largest_sector};
 pub(crate) use detect::{foreign, shows_lost_ext};
 pub use filesystem::Filesystem;
-pub use sectorlock_ext4::{
-    Changes, DeviceNumber, DirEntry, FileKind, Metadata, NewNode, NodeId, RenameMode, SpaceChange,
-    Statistics, Summary, Timestamp, XattrMode,
-};
 pub(crate) use sectorlock_filesystem::OpenOptions;
-pub use sectorlock_filesystem::{Error, Problem, Report, Result};
+pub use sectorlock_filesystem::{
+    Changes, DeviceNumber, DirEntry, Error, FileKind, Metadata, NewNode, NodeId, Problem,
+    RenameMode, Report, Result, SpaceChange, Statistics, Summary, Timestamp, XattrMode,
+};
 
 use crate::block::BlockDevice;
 

@@ -1,4 +1,4 @@
-//! What FAT, exFAT and NTFS have in common: no Unix owners, modes, attributes or holes to show.
+//! What FAT, exFAT and NTFS have in common: no Unix owners, modes or attributes to show.
 
 use super::{Error, FileKind, Metadata, NodeId, Result, Statistics, Summary};
 
@@ -45,15 +45,6 @@ macro_rules! shared_methods {
     () => {
         fn ignores_case(&self) -> bool {
             true
-        }
-
-        fn seek_data(&self, id: NodeId, offset: u64) -> Result<u64> {
-            self.seek_hole(id, offset).map(|_| offset)
-        }
-
-        fn seek_hole(&self, id: NodeId, offset: u64) -> Result<u64> {
-            let size = Filesystem::metadata(self, id)?.size;
-            if offset < size { Ok(size) } else { Err(Error::NoSuchOffset) }
         }
 
         fn xattr(&self, _: NodeId, _: &[u8]) -> Result<Vec<u8>> {

@@ -24,7 +24,7 @@ use crate::error::{Inside, OnHost};
 use crate::files::{BUFFER, Last, Node, Step, Walk, resolve, split};
 use crate::fs::{self, FileKind, Filesystem, Metadata, NodeId};
 use crate::progress::Meter;
-use crate::shown::Shown;
+use crate::text::{escape, shown};
 use crate::{Container, CopyOptions, CopyReport, Error, OnProgress, Result, Stage};
 
 impl Container {
@@ -220,7 +220,7 @@ impl Export<'_> {
                 Ok(_) if !self.options.overwrite => Errno::EXIST,
                 Ok(old) if self.own.contains(&Identity::of(&old)) => {
                     let path = self.host_path(name);
-                    return Err(Error::invalid(format!("{} is the container", Shown::path(&path))));
+                    return Err(Error::invalid(format!("{} is the container", shown(&path))));
                 }
                 Ok(old) if self.protected.contains(&Identity::of(&old)) => {
                     return Err(super::protected(&self.host_path(name)));
@@ -349,8 +349,8 @@ impl Export<'_> {
         let path = self.host_path(&node.name);
         self.report.warn(format_args!(
             "{}: could not keep {}: {error}",
-            Shown::path(&path),
-            Shown(what)
+            shown(&path),
+            escape(what)
         ));
     }
 }

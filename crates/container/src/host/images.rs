@@ -12,8 +12,8 @@ use crate::block::{BlockDevice, MemoryDevice, Unaligned};
 use crate::create::{Image, Length, Recipe, check_length};
 use crate::error::OnHost;
 use crate::payload::require_whole;
-use crate::shown::Shown;
 use crate::stream::{compare, drain, feed, read_fully};
+use crate::text::shown;
 use crate::volume::Passphrase;
 use crate::{
     Access, Allocation, CopyOptions, CreateOptions, Error, OnProgress, Payload, Result, Stage, fs,
@@ -30,7 +30,7 @@ impl Payload {
     /// the caller's, whatever owner they give.
     ///
     /// # Errors
-    /// Those of [`NewFile::create`]; a sector that cannot be read or authenticated;
+    /// Those of [`NewFile`]; a sector that cannot be read or authenticated;
     /// [`Error::Truncated`]; or a full or failing host.
     pub fn decrypt_to_file(
         &self,
@@ -66,7 +66,7 @@ impl Payload {
             Stage::Syncing.announce(progress);
             return Ok(device.flush()?);
         }
-        let new = NewFile::create(path, options.overwrite)?;
+        let new = NewFile::start(path, options.overwrite)?;
         require_space(new.file(), size).on_host("reserve space for", path)?;
         let mut behind = WriteBehind::new(new.file());
         drain(self.volume(), |offset, chunk| {
@@ -242,7 +242,7 @@ fn refuse_own_source<'a>(
 ) -> Result<()> {
     let is_source = |path: &&Path| Identity::at(path).is_some_and(|found| source.contains(&found));
     match outputs.into_iter().find(is_source) {
-        Some(path) => Err(Error::invalid(format!("{} is what is being copied", Shown::path(path)))),
+        Some(path) => Err(Error::invalid(format!("{} is what is being copied", shown(path)))),
         None => Ok(()),
     }
 }

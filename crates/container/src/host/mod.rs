@@ -32,7 +32,7 @@ use rustix::fs::Stat;
 pub(crate) use source::Source;
 
 use crate::Error;
-use crate::shown::Shown;
+use crate::text::shown;
 
 /// An open directory, which names are looked up in however long its own path is.
 type Directory = Arc<OwnedFd>;
@@ -66,7 +66,7 @@ fn open_parent(path: &Path) -> rustix::io::Result<(Directory, Vec<u8>)> {
 
 /// The refusal to replace a file that [`CopyOptions`](crate::CopyOptions) protect.
 fn protected(path: &Path) -> Error {
-    let path = Shown::path(path);
+    let path = shown(path);
     Error::invalid(format!("{path} is needed to open the container, so it is not replaced"))
 }
 

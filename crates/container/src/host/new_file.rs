@@ -8,7 +8,7 @@ use super::draft::{self, Draft, Spare};
 use super::lock::lock;
 use super::{Directory, Identity, ends_in_slash, open_parent, resolved};
 use crate::error::OnHost;
-use crate::shown::Shown;
+use crate::text::shown;
 use crate::{Error, Result};
 
 /// A host file of mode 0600 that appears whole and durable, or not at all.
@@ -18,7 +18,7 @@ use crate::{Error, Result};
 ///
 /// # let folder = tempfile::tempdir()?;
 /// # let path = folder.path().join("secret");
-/// let new = sectorlock_container::NewFile::create(&path, false)?;
+/// let new = sectorlock_container::NewFile::create(&path)?;
 /// new.file().write_all(b"whole")?;
 /// assert!(!path.exists());
 /// new.commit()?;
@@ -37,19 +37,30 @@ pub struct NewFile {
 }
 
 impl NewFile {
-    /// Starts a file. With `overwrite`, one at `path`, or where a symbolic link there leads, stays
-    /// as it is until [`commit`](Self::commit) replaces it.
+    /// Starts a file where there is none.
     ///
     /// # Errors
-    /// [`Error::Exists`]; [`Error::InUse`] if the old file is an open container;
-    /// [`Error::InvalidInput`] if it is no regular file; or the host's refusal.
-    pub fn create(path: impl AsRef<Path>, overwrite: bool) -> Result<Self> {
-        let path = path.as_ref();
+    /// [`Error::Exists`], or the host's refusal.
+    pub fn create(path: impl AsRef<Path>) -> Result<Self> {
+        Self::start(path.as_ref(), false)
+    }
+
+    /// Starts a file. One at `path`, or where a symbolic link there leads, stays as it is until
+    /// [`commit`](Self::commit) replaces it.
+    ///
+    /// # Errors
+    /// [`Error::InUse`] if the old file is an open container; [`Error::InvalidInput`] if it is no
+    /// regular file; or the host's refusal.
+    pub fn replace(path: impl AsRef<Path>) -> Result<Self> {
+        Self::start(path.as_ref(), true)
+    }
+
+    pub(super) fn start(path: &Path, overwrite: bool) -> Result<Self> {
         if !overwrite && path.symlink_metadata().is_ok() {
             return Err(Error::Exists { path: path.into() });
         }
         if ends_in_slash(path) || path.metadata().is_ok_and(|old| !old.is_file()) {
-            return Err(Error::invalid(format!("{} is not a regular file", Shown::path(path))));
+            return Err(Error::invalid(format!("{} is not a regular file", shown(path))));
         }
         // NFS gives an exclusive lock only to a writer.
         let old =

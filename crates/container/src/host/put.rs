@@ -13,7 +13,7 @@ use crate::error::{Inside, OnHost};
 use crate::files::{BUFFER, Last, Place, make_directories, make_parent, resolve, write_all};
 use crate::fs::{self, Changes, FileKind, Filesystem, NewNode, NodeId, XattrMode};
 use crate::progress::Meter;
-use crate::shown::Shown;
+use crate::text::{escape, shown};
 use crate::{Container, CopyOptions, CopyReport, OnProgress, Result, Stage};
 
 impl Container {
@@ -175,7 +175,7 @@ impl<'a> Import<'a> {
         name: &[u8],
     ) -> Result<()> {
         if self.source.excluded.contains(&item.identity) {
-            let path = Shown::path(self.walk.path());
+            let path = shown(self.walk.path());
             self.report.warn(format_args!("{path} was left out: it is the container"));
             return Ok(());
         }
@@ -248,8 +248,8 @@ impl<'a> Import<'a> {
             match self.fs.set_xattr(id, &name, &value, XattrMode::Any) {
                 Err(error) if self.cannot_hold(&error) => self.report.warn(format_args!(
                     "{}: could not keep {}: {error}",
-                    Shown(&self.path),
-                    Shown(&name)
+                    escape(&self.path),
+                    escape(&name)
                 )),
                 other => other.inside(&self.path)?,
             }

@@ -83,8 +83,8 @@ impl Source {
         payload: &Payload,
         progress: OnProgress<'_>,
     ) -> Result<CopyReport> {
-        let mut opening = OpenOptions::new();
-        opening.fixed_time = self.latest.map(Into::into);
+        let opening =
+            self.latest.into_iter().fold(OpenOptions::new(), OpenOptions::with_fixed_time);
         let container = payload.mount(&opening)?;
         let fs = &**container.filesystem();
         let report = Import::new(fs, self, b"", progress).run(Placement::Become(fs.root()))?;

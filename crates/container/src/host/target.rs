@@ -29,7 +29,7 @@ impl Part {
                 new: None,
             });
         }
-        let new = NewFile::create(path, overwrite)?;
+        let new = NewFile::start(path, overwrite)?;
         let file = new.file().try_clone().on_host("create", path)?;
         lock(&file, true, path)?;
         Ok(Self { file: Arc::new(HostFile::unplaced(file, &resolved(path))?), new: Some(new) })

@@ -1,6 +1,6 @@
 use super::backup;
 use crate::ErrorKind;
-use crate::shown::Shown;
+use crate::text::escape;
 
 /// The result of making or using a key backup.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -13,7 +13,7 @@ pub enum Error {
     #[error(
         "an IEEE 1619 key backup holds only XTS-AES-128 and XTS-AES-256 without authentication, \
          and this volume uses {}",
-        Shown(uses.as_bytes())
+        escape(uses.as_bytes())
     )]
     #[non_exhaustive]
     NotExportable {

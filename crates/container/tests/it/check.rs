@@ -1,10 +1,8 @@
 use std::fs;
-use std::io;
-use std::ops::Range;
 
-use sectorlock_container::block::{self, BlockDevice, MemoryDevice, Operation};
+use sectorlock_container::block::{BlockDevice, MemoryDevice};
 use sectorlock_container::{CheckReport, CopyOptions, OpenOptions};
-use sectorlock_testkit::seeded_bytes;
+use sectorlock_testkit::{Worn, seeded_bytes};
 
 use crate::support::*;
 
@@ -76,35 +74,8 @@ fn a_damaged_destroyed_or_truncated_filesystem_is_not_clean() {
     }
 }
 
-/// A disk with a bad patch.
-struct Worn(MemoryDevice, Range<u64>);
-
-impl BlockDevice for Worn {
-    fn size(&self) -> u64 {
-        self.0.size()
-    }
-    fn sector_size(&self) -> usize {
-        512
-    }
-    fn is_read_only(&self) -> bool {
-        true
-    }
-    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> block::Result<()> {
-        if offset < self.1.end && self.1.start < offset + buffer.len() as u64 {
-            return Err(block::Error::io(Operation::Read, offset, io::Error::other("worn out")));
-        }
-        self.0.read_at(offset, buffer)
-    }
-    fn write_at(&self, _: u64, _: &[u8]) -> block::Result<()> {
-        Err(block::Error::ReadOnly)
-    }
-    fn flush(&self) -> block::Result<()> {
-        Ok(())
-    }
-}
-
 fn check_worn(scratch: &Scratch, offset: u64) -> CheckReport {
-    let disk = MemoryDevice::from_bytes(&fs::read(scratch.path("c")).unwrap());
+    let disk = MemoryDevice::from_bytes(&fs::read(scratch.path("c")).unwrap()).with_read_only(true);
     unlock_device(Worn(disk, HEADER + offset..HEADER + offset + 8192)).check(&mut |_| {}).unwrap()
 }
 

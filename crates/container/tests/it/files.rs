@@ -44,7 +44,7 @@ fn paths_and_links_stay_inside_the_container() {
     assert_fails(container.read("etc/hostname/"), ErrorKind::Io, "not a directory");
     assert_fails(container.write("a", b""), ErrorKind::Io, "is a directory");
     assert_fails(container.create_dir_all("a/dangling/x"), ErrorKind::Io, "no such file");
-    assert_fails(container.list(b"bell\x07\xff"), ErrorKind::Io, r"bell\u{7}\xff: no such file");
+    assert_fails(container.list(b"bell\x07\xff"), ErrorKind::Io, r"bell\x07\xff: no such file");
     close_clean(container);
 }
 

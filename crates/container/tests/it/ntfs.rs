@@ -3,8 +3,10 @@
 use std::fs;
 
 use sectorlock_container::block::{BlockDevice, MemoryDevice, Unaligned};
-use sectorlock_container::{ErrorKind, GrowOptions, OpenOptions, Payload, Storage, create_on};
-use sectorlock_testkit::{Rng, campaign, run, seeded_bytes, skip, tool};
+use sectorlock_container::{
+    Container, CopyOptions, ErrorKind, GrowOptions, OpenOptions, Payload, Storage, create_on,
+};
+use sectorlock_testkit::{Rng, Worn, campaign, run, seeded_bytes, skip, tool};
 
 use crate::fat::{assert_same, sample};
 use crate::support::*;
@@ -92,6 +94,14 @@ fn ntfs_reads_exactly_or_not_at_all() {
     assert!(container.read("reserved").unwrap() == reserved);
     assert_fails(container.read("packed/file"), ErrorKind::Unsupported, "compressed");
     assert_fails(container.read("placeholder"), ErrorKind::Unsupported, "driver");
+    let get = |path: &str| container.get(path, scratch.root(), &CopyOptions::new(), &mut |_| {});
+    assert_eq!(get("tree/scattered").unwrap().bytes, 699 * 4096 + 3, "holes were copied");
+    assert!(
+        fs::read(scratch.path("scattered")).unwrap() == fs::read(tree.join("scattered")).unwrap()
+    );
+    assert_eq!(get("reserved").unwrap().bytes, 5000);
+    assert!(fs::read(scratch.path("reserved")).unwrap() == reserved);
+    assert_fails(get("packed/file"), ErrorKind::Unsupported, "compressed");
     assert_fails(container.write("new", b""), ErrorKind::Io, "read-only");
     container.close().unwrap();
     assert!(payload.check(&mut |_| {}).unwrap().is_clean());
@@ -133,8 +143,13 @@ fn damage_to_an_index_or_a_record_spares_the_other_files() {
     };
     let is_leaf = |block: &[u8]| block.starts_with(b"INDX") && block[36] == 0;
     let is_file = |record: &[u8]| record.starts_with(b"FILE") && record[22] == 1;
-    // An entry of no length, and an attribute whose header passes the end of its record.
     let block = find(&image, 4096, "long name 150", is_leaf);
+    let sound = in_memory(&image);
+    let bad = sound.volume().info().payload_offset + block as u64;
+    let worn = unlock_device(Worn(sound.storage().device().clone(), bad..bad + 1));
+    assert_most_names_are_spared(&worn.open_filesystem().unwrap(), "a bad sector");
+
+    // An entry of no length, and an attribute whose header passes the end of its record.
     let first_entry = block + 24 + usize::from(image[block + 24]);
     image[first_entry + 8..][..2].fill(0);
     let record = find(&image, 1024, "600.bin", is_file);
@@ -142,17 +157,21 @@ fn damage_to_an_index_or_a_record_spares_the_other_files() {
     image[record + 1008..][..9].copy_from_slice(&[0x10, 0, 0, 0, 16, 0, 0, 0, 0]);
 
     let container = in_memory(&image).open_filesystem().unwrap();
-    assert_fails(container.list("tree"), ErrorKind::Damaged, "index");
+    assert_most_names_are_spared(&container, "index");
+    assert_fails(container.read("tree/a/b/Größe 600.bin"), ErrorKind::Damaged, "impossible length");
+    assert_eq!(container.read("tree/a/b/Größe 1.bin").unwrap(), seeded_bytes(1, 1));
+}
+
+fn assert_most_names_are_spared(container: &Container, cause: &str) {
+    assert_fails(container.list("tree"), ErrorKind::Damaged, cause);
     let mut spared = 0;
     for number in 0..300 {
         match container.read(format!("tree/A file with a long name {number}")) {
             Ok(text) => spared += usize::from(text == number.to_string().as_bytes()),
-            hidden => assert_fails(hidden, ErrorKind::Damaged, "index"),
+            hidden => assert_fails(hidden, ErrorKind::Damaged, cause),
         }
     }
     assert!((270..300).contains(&spared), "{spared}");
-    assert_fails(container.read("tree/a/b/Größe 600.bin"), ErrorKind::Damaged, "impossible length");
-    assert_eq!(container.read("tree/a/b/Größe 1.bin").unwrap(), seeded_bytes(1, 1));
 }
 
 fn in_memory(image: &[u8]) -> Payload {

@@ -320,29 +320,28 @@ impl Inode {
         }
     }
 
-    pub(crate) fn set_device(&mut self, DeviceNumber { major, minor }: DeviceNumber) {
+    pub(crate) fn set_device(&mut self, DeviceNumber { major, minor, .. }: DeviceNumber) {
         let at = if major < 256 && minor < 256 { 0 } else { 4 };
         write_u32(self.map_mut(), at, minor & 0xFF | major << 8 | (minor & !0xFF) << 12);
     }
 
     pub(crate) fn metadata(&self) -> Metadata {
-        Metadata {
-            id: NodeId(self.number.into()),
-            generation: self.fields.generation.get(),
-            kind: self.kind,
-            mode: self.mode(),
-            uid: u32::from(self.fields.uid_high.get()) << 16 | u32::from(self.fields.uid.get()),
-            gid: self.gid(),
-            links: self.links().into(),
-            size: self.size(),
-            // Programs take a file with a size and no storage for one long hole.
-            allocated: self.sectors().max(self.has(INLINE_DATA).into()).saturating_mul(512),
-            accessed: self.time(Time::Accessed),
-            modified: self.time(Time::Modified),
-            changed: self.time(Time::Changed),
-            created: self.time(Time::Created),
-            device: self.device(),
-        }
+        let mut metadata = Metadata::new(NodeId(self.number.into()), self.kind);
+        metadata.generation = self.fields.generation.get();
+        metadata.mode = self.mode();
+        metadata.uid =
+            u32::from(self.fields.uid_high.get()) << 16 | u32::from(self.fields.uid.get());
+        metadata.gid = self.gid();
+        metadata.links = self.links().into();
+        metadata.size = self.size();
+        // Programs take a file with a size and no storage for one long hole.
+        metadata.allocated = self.sectors().max(self.has(INLINE_DATA).into()).saturating_mul(512);
+        metadata.accessed = self.time(Time::Accessed);
+        metadata.modified = self.time(Time::Modified);
+        metadata.changed = self.time(Time::Changed);
+        metadata.created = self.time(Time::Created);
+        metadata.device = self.device();
+        metadata
     }
 }
 

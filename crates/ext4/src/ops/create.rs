@@ -66,7 +66,7 @@ impl State {
                 }
                 inode.set_device(node.device);
             }
-            FileKind::Fifo | FileKind::Socket => {}
+            _ => {}
         }
         self.inherit_acl(directory, &mut inode, node.umask)?;
         Ok(inode)

@@ -53,6 +53,7 @@ impl Ext4 {
                 let whole_blocks = self.zero_edges(id, offset..end)?;
                 self.reserve(id, offset..end, size, keep_size, whole_blocks)
             }
+            other => Err(Error::Unsupported(format!("{other:?}"))),
         }
     }
 

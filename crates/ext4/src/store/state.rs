@@ -67,8 +67,8 @@ pub(crate) struct State {
 impl State {
     pub(crate) fn new(disk: Arc<Disk>, superblock: Superblock, options: &OpenOptions) -> Self {
         let layout = Layout::new(&superblock);
-        let fixed_time = options.fixed_time.map(Timestamp::from);
-        let cache_size = options.cache_size.unwrap_or(crate::open::USUAL_CACHE_SIZE);
+        let fixed_time = options.fixed_time().map(Timestamp::from);
+        let cache_size = options.cache_size().unwrap_or(crate::open::USUAL_CACHE_SIZE);
         let time = fixed_time.unwrap_or_else(Timestamp::now);
         Self {
             cache: Cache::new(disk, layout.block_size as usize, cache_size),

@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::thread;
 
 use sectorlock_block::{MemoryDevice, PowerCutDevice};
-use sectorlock_fat::{Error, FormatOptions, format};
+use sectorlock_fat::{Error, FormatOptions, RenameMode, format};
 use sectorlock_testkit::{Rng, campaign, seeded_bytes};
 
 use crate::support::*;
@@ -46,7 +46,7 @@ fn reading_writes_nothing() {
     let device = Arc::new(PowerCutDevice::new((*device).clone()));
     let fat = open(&device);
     assert!(read_tree(&fat).unwrap() == sample_tree());
-    assert_eq!(fat.check(&mut |_, _| {}).files, 161);
+    assert_eq!(fat.check(&mut |_, _| {}).unwrap().files, 161);
     fat.sync().and_then(|()| fat.close()).unwrap();
     assert_eq!(device.moment(), 0);
 }
@@ -58,7 +58,7 @@ fn names_ignore_case_and_bad_ones_are_refused() {
     let root = fat.root();
     let id = fat.create_file(root, "été 🙂.txt").unwrap().id;
     assert!(matches!(fat.create_dir(root, "ÉTÉ 🙂.TXT"), Err(Error::Exists)));
-    fat.rename_new((root, "été 🙂.txt"), (root, "Été 🙂.txt")).unwrap();
+    fat.rename(root, "été 🙂.txt", root, "Été 🙂.txt", RenameMode::NoReplace).unwrap();
     let listed: Vec<_> = list(&fat, root).unwrap().into_iter().map(|e| (e.name, e.id)).collect();
     assert_eq!(listed, [("Été 🙂.txt".into(), id)]);
     for name in ["", "a:b", "a/b", "a\n", "dot.", "space "] {
@@ -68,7 +68,10 @@ fn names_ignore_case_and_bad_ones_are_refused() {
     let outer = fat.create_dir(root, "outer").unwrap().id;
     let inner = fat.create_dir(outer, "inner").unwrap().id;
     assert_eq!(fat.lookup(inner, "..").unwrap().id, outer);
-    assert!(matches!(fat.rename((root, "outer"), (inner, "x")), Err(Error::InvalidArgument(_))));
+    assert!(matches!(
+        fat.rename(root, "outer", inner, "x", RenameMode::Replace),
+        Err(Error::InvalidArgument(_))
+    ));
     assert!(matches!(fat.remove_dir(root, "outer"), Err(Error::NotEmpty)));
     assert!(matches!(fat.link(id, root, "second"), Err(Error::Unsupported(_))));
     assert!(matches!(fat.write(id, u32::MAX.into(), b"x"), Err(Error::FileTooLarge)));

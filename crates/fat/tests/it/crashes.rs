@@ -73,7 +73,7 @@ fn a_power_cut_at_any_flush_only_leaks() {
                 }
                 let after = open(&remains);
                 assert_eq!(after.read_only_reason(), None, "{context}");
-                let problems = after.check(&mut |_, _| {}).problems;
+                let problems = after.check(&mut |_, _| {}).unwrap().problems;
                 assert!(problems.is_empty(), "{context}: {problems:?}");
                 let mut found = read_tree(&after).unwrap();
                 assert!(moment < end || found == model, "{context}: synced changes are missing");

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
-use sectorlock_fat::{Error, Fat, OpenOptions, probe};
+use sectorlock_fat::{Error, Fat, OpenOptions, RenameMode, probe};
 use sectorlock_testkit::{Rng, campaign, seeded_bytes};
 
 use crate::support::{
@@ -27,7 +27,7 @@ pub(crate) fn survives_damage(device: &MemoryDevice, within: usize) {
             damaged.write_at((at + rng.usize(..2)) as u64, &[value]).unwrap();
         }
         let Ok(fat) = Fat::open(Arc::new(damaged), &OpenOptions::new()) else { continue };
-        noticed += fat.check(&mut |_, _| {}).problems.len();
+        noticed += fat.check(&mut |_, _| {}).unwrap().problems.len();
         let _ = read_tree(&fat);
         let mut waiting = vec![fat.root()];
         for _ in 0..50 {
@@ -39,7 +39,7 @@ pub(crate) fn survives_damage(device: &MemoryDevice, within: usize) {
                     1 => fat.set_size(entry.id, 600),
                     2 => fat.unlink(dir, &entry.name),
                     3 => fat.remove_dir(dir, &entry.name),
-                    _ => fat.rename((dir, &entry.name), (fat.root(), "target")),
+                    _ => fat.rename(dir, &entry.name, fat.root(), "target", RenameMode::Replace),
                 };
                 waiting.extend(entry.is_directory.then_some(entry.id));
             }
@@ -73,7 +73,7 @@ fn a_looping_chain_is_an_error_that_spares_other_files() {
     let fat = open(&Arc::new(MemoryDevice::from_bytes(&image)));
     assert!(matches!(contents(&fat, find(&fat, "/a").unwrap()), Err(Error::Corrupt(_))));
     assert_eq!(contents(&fat, find(&fat, "/b").unwrap()).unwrap(), [1; 2000]);
-    let problems = fat.check(&mut |_, _| {}).problems;
+    let problems = fat.check(&mut |_, _| {}).unwrap().problems;
     let paths: Vec<_> = problems.into_iter().map(|problem| problem.path).collect();
     assert_eq!(paths, [Some("/a".into())]);
 }
@@ -91,10 +91,10 @@ fn a_directory_that_has_lost_a_dot_is_reported_and_left_alone() {
         let device = Arc::new(MemoryDevice::from_bytes(&image));
         let fat = open(&device);
         let (root, dir) = (fat.root(), find(&fat, "/d").unwrap());
-        assert_eq!(fat.check(&mut |_, _| {}).problems[0].path, Some("/d".into()));
+        assert_eq!(fat.check(&mut |_, _| {}).unwrap().problems[0].path, Some("/d".into()));
         for refused in [
             fat.create_file(dir, "A new name").map(drop),
-            fat.rename((root, "OTHER"), (dir, "OTHER")),
+            fat.rename(root, "OTHER", dir, "OTHER", RenameMode::Replace),
             fat.remove_dir(root, "d"),
         ] {
             assert!(matches!(refused, Err(Error::Corrupt(_))), "{refused:?}");
@@ -116,7 +116,8 @@ fn a_check_gives_up_on_hundreds_of_names_for_one_chain() {
         slot[26] = 2;
         slot[28..].copy_from_slice(&((2 << 20) - n as u32 * 512).to_le_bytes());
     }
-    let problems = open(&Arc::new(MemoryDevice::from_bytes(&image))).check(&mut |_, _| {}).problems;
+    let problems =
+        open(&Arc::new(MemoryDevice::from_bytes(&image))).check(&mut |_, _| {}).unwrap().problems;
     assert!(problems[0].description.contains("shares cluster"), "{:?}", problems[0]);
     assert!(problems[499].description.contains("not checked"), "{:?}", problems[499]);
 }

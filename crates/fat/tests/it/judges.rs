@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use sectorlock_block::{FileDevice, MemoryDevice};
-use sectorlock_fat::{Error, Fat, Variant};
+use sectorlock_fat::{Error, Fat, RenameMode, Variant};
 use sectorlock_testkit::{kernel_vm, run, scratch_folder, seeded_bytes, tool};
 
 use crate::damage::survives_damage;
@@ -37,7 +37,7 @@ fn mtools_and_we_read_each_other() {
         let fat = open_image(&image);
         assert_eq!((&*fat.summary().label, fat.summary().serial), ("THEIRS", 0xdead_babe));
         assert!(read_tree(&fat).unwrap() == sample_tree(), "FAT{bits}");
-        fat.rename((fat.root(), "d"), (fat.root(), "Theirs, renamed")).unwrap();
+        fat.rename(fat.root(), "d", fat.root(), "Theirs, renamed", RenameMode::Replace).unwrap();
         write_tree(&fat, &sample_tree());
         fat.close().unwrap();
         assert_fsck_clean(&image);
@@ -102,7 +102,7 @@ fn linux_reads_our_fat_and_we_read_its_fat_and_exfat() {
         assert!(end < 2 << 20 && end < cut.len(), "{image:?}: {end}");
         cut[end..].fill(0xee);
         assert!(read_tree(&open(&Arc::new(MemoryDevice::from_bytes(&cut)))).unwrap() == expected);
-        let report = fat.check(&mut |_, _| {});
+        let report = fat.check(&mut |_, _| {}).unwrap();
         assert!(report.problems.is_empty(), "{report:?}");
     }
     let exfat = open_image(&images[3]);
@@ -134,5 +134,5 @@ fn an_exfat_directory_with_no_cluster_is_empty() {
     root[end * 32..][..96].copy_from_slice(&set);
     let fat = open(&Arc::new(MemoryDevice::from_bytes(&image)));
     assert!(read_tree(&fat).unwrap() == Tree::from([("/D".into(), None)]));
-    assert!(fat.check(&mut |_, _| {}).problems.is_empty());
+    assert!(fat.check(&mut |_, _| {}).unwrap().problems.is_empty());
 }

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use sectorlock_block::{BlockDevice, Error, MemoryDevice, Operation, PowerCutDevice, Result};
-use sectorlock_fat::{Fat, OpenOptions};
-use sectorlock_testkit::{campaign, run, scratch_folder, seeded_bytes, tool};
+use sectorlock_block::{BlockDevice, MemoryDevice, PowerCutDevice};
+use sectorlock_fat::{Fat, OpenOptions, RenameMode};
+use sectorlock_testkit::{Worn, campaign, run, scratch_folder, seeded_bytes, tool};
 
 use crate::crashes::assert_only_leaks;
 use crate::support::*;
@@ -36,7 +36,7 @@ fn remains(from: &str, to: &str) -> Vec<MemoryDevice> {
     write_tree(&open(&device), &before());
     let device = Arc::new(PowerCutDevice::new((*device).clone()));
     let fat = open(&device);
-    fat.rename(place(&fat, from).unwrap(), place(&fat, to).unwrap()).unwrap();
+    rename(&fat, from, to).unwrap();
     assert!(read_tree(&fat).unwrap() == renamed(from, to));
     fat.close().unwrap();
     assert_clean(&device.snapshot());
@@ -54,7 +54,7 @@ fn read_only(image: &MemoryDevice) -> Tree {
     let device = Arc::new(PowerCutDevice::new(image.clone()));
     let fat = Fat::open(device.clone(), &OpenOptions::new().with_read_only(true)).unwrap();
     let tree = read_tree(&fat).unwrap();
-    assert!(fat.check(&mut |_, _| {}).problems.is_empty());
+    assert!(fat.check(&mut |_, _| {}).unwrap().problems.is_empty());
     fat.sync().and_then(|()| fat.close()).unwrap();
     assert_eq!(device.moment(), 0);
     tree
@@ -156,44 +156,13 @@ fn an_old_mark_does_not_give_a_name_to_other_bytes() {
     assert!(!read_only(&MemoryDevice::from_bytes(&image)).contains_key("/a/Long name"));
 }
 
-/// A device on which one sector cannot be read.
-struct BadSector(Arc<MemoryDevice>, u64);
-
-impl BlockDevice for BadSector {
-    fn size(&self) -> u64 {
-        self.0.size()
-    }
-
-    fn sector_size(&self) -> usize {
-        512
-    }
-
-    fn is_read_only(&self) -> bool {
-        false
-    }
-
-    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
-        if (offset..offset + buffer.len() as u64).contains(&self.1) {
-            return Err(Error::io(Operation::Read, self.1, std::io::Error::other("a bad sector")));
-        }
-        self.0.read_at(offset, buffer)
-    }
-
-    fn write_at(&self, offset: u64, data: &[u8]) -> Result<()> {
-        self.0.write_at(offset, data)
-    }
-
-    fn flush(&self) -> Result<()> {
-        Ok(())
-    }
-}
-
 #[test]
 fn a_read_error_during_recovery_does_not_lose_the_file() {
     let image = Arc::new(hiding("/a/Long name", "/b/Elsewhere"));
     let head = before().remove("/a/Long name").flatten().unwrap();
     let sector = image.to_vec().chunks(512).position(|sector| head.starts_with(sector)).unwrap();
-    open(&Arc::new(BadSector(image.clone(), sector as u64 * 512))).close().unwrap();
+    let bad = sector as u64 * 512;
+    open(&Arc::new(Worn(image.clone(), bad..bad + 512))).close().unwrap();
     assert!(read_only(&image) == before());
 }
 
@@ -204,7 +173,7 @@ fn a_file_deleted_after_its_rename_does_not_come_back_under_the_old_name() {
     let device = Arc::new(PowerCutDevice::new((*device).clone()));
     let fat = open(&device);
     let (from, to) = (place(&fat, "/a/Long name").unwrap(), place(&fat, "/b/Elsewhere").unwrap());
-    fat.rename(from, to).unwrap();
+    fat.rename(from.0, from.1, to.0, to.1, RenameMode::Replace).unwrap();
     let renamed = device.moment();
     fat.unlink(to.0, to.1).and_then(|()| fat.close()).unwrap();
     for (moment, seed) in (renamed..=device.moment()).flat_map(|at| (0..16).map(move |n| (at, n))) {

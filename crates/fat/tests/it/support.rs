@@ -5,7 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
-use sectorlock_fat::{DirEntry, Fat, FormatOptions, NodeId, OpenOptions, Result, Variant, format};
+use sectorlock_fat::{
+    DirEntry, Fat, FormatOptions, NodeId, OpenOptions, RenameMode, Result, Variant, format,
+};
 use sectorlock_testkit::{run, scratch_folder, seeded_bytes, tool};
 
 pub(crate) const MIB: u64 = 1 << 20;
@@ -60,6 +62,11 @@ pub(crate) fn find(fat: &Fat, path: &str) -> Result<NodeId> {
 pub(crate) fn place<'a>(fat: &Fat, path: &'a str) -> Result<(NodeId, &'a str)> {
     let (above, name) = path.rsplit_once('/').unwrap();
     Ok((find(fat, above)?, name))
+}
+
+pub(crate) fn rename(fat: &Fat, from: &str, to: &str) -> Result<()> {
+    let ((from_dir, from), (to_dir, to)) = (place(fat, from)?, place(fat, to)?);
+    fat.rename(from_dir, from, to_dir, to, RenameMode::Replace)
 }
 
 pub(crate) fn write_tree(fat: &Fat, tree: &Tree) {

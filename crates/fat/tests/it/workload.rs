@@ -3,7 +3,7 @@
 use sectorlock_fat::{Fat, Result};
 use sectorlock_testkit::{Rng, seeded_bytes};
 
-use crate::support::{Tree, find, place};
+use crate::support::{Tree, find, place, rename};
 
 fn pick(rng: &mut Rng, model: &Tree, is_file: bool) -> Option<String> {
     let paths: Vec<_> = model.iter().filter(|(_, data)| data.is_some() == is_file).collect();
@@ -41,7 +41,7 @@ pub(crate) fn step(fat: &Fat, model: &mut Tree, rng: &mut Rng) -> Result<Vec<Str
             let to = other.filter(|_| rng.bool()).unwrap_or(new);
             let data = model.remove(&from).unwrap();
             model.insert(to.clone(), data);
-            fat.rename(place(fat, &from)?, place(fat, &to)?).map(|()| vec![from, to])
+            rename(fat, &from, &to).map(|()| vec![from, to])
         }
         (10, _) => {
             let Some(from) = pick(rng, model, false).filter(|from| !inside(&new, from)) else {
@@ -59,7 +59,7 @@ pub(crate) fn step(fat: &Fat, model: &mut Tree, rng: &mut Rng) -> Result<Vec<Str
                 touched.push(renamed.clone());
                 model.insert(renamed, data);
             }
-            fat.rename(place(fat, &from)?, place(fat, &new)?).map(|()| touched)
+            rename(fat, &from, &new).map(|()| touched)
         }
         (11, _) => {
             model.insert(new.clone(), None);

@@ -32,8 +32,6 @@ pub(super) struct Link {
     pub(super) handles: Handles,
     pub(super) observer: Arc<dyn Observer>,
     pub(super) writable: bool,
-    pub(super) cores: usize,
-    pub(super) threads: usize,
     pub(super) relay: Relay,
     agreed: OnceLock<InitFlags>,
     notifier: OnceLock<Notifier>,
@@ -42,13 +40,8 @@ pub(super) struct Link {
 
 impl Link {
     pub(super) fn new(settings: &Settings, observer: Arc<dyn Observer>) -> Self {
-        // More threads than cores, because some of them wait for the disk.
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let threads = (cores + 2).clamp(4, 12);
         Self {
-            cores,
-            threads,
-            relay: Relay::new(threads),
+            relay: Relay::new(std::thread::available_parallelism().map_or(1, usize::from)),
             handles: Handles::default(),
             observer,
             writable: !settings.options.contains(&MountOption::RO),

@@ -127,14 +127,11 @@ fn spawn_session(
     config.mount_options = settings.options.clone();
     config.mount_options.extend([MountOption::DefaultPermissions, MountOption::NoAtime]);
     config.acl = if settings.allow_other { SessionACL::All } else { SessionACL::Owner };
-    config.n_threads = Some(link.threads);
+    config.n_threads = Some(link.relay.threads());
 
     let session = Session::new(requests, point, &config)?;
     link.connect(session.notifier());
-    // With one core, watching for a request would only keep its sender from running.
-    if link.cores > 1 {
-        link.relay.start(session.as_fd().try_clone_to_owned()?);
-    }
+    link.relay.start(session.as_fd())?;
     let observer = link.observer.clone();
     std::thread::Builder::new().spawn(move || observer.ended(session.run())).map(drop)
 }

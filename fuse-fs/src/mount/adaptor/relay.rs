@@ -4,7 +4,8 @@
 //! watches briefly for the next request, and the others step aside, out of the kernel's reach.
 //! When several programs ask at once, no core is spare for watching, and all threads take part.
 
-use std::os::fd::OwnedFd;
+use std::io;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -35,6 +36,7 @@ const STALL: Duration = Duration::from_millis(2);
 /// The counters are hints, so races between them do no harm.
 #[derive(Default)]
 pub(super) struct Relay {
+    cores: usize,
     device: OnceLock<OwnedFd>,
     /// Threads that take requests, or will within microseconds.
     on_duty: Mutex<usize>,
@@ -60,13 +62,24 @@ impl Drop for Turn<'_> {
 }
 
 impl Relay {
-    pub(super) fn new(threads: usize) -> Self {
-        Self { on_duty: Mutex::new(threads), ..Self::default() }
+    pub(super) fn new(cores: usize) -> Self {
+        let relay = Self { cores, ..Self::default() };
+        *relay.on_duty.lock() = relay.threads();
+        relay
+    }
+
+    /// More than there are cores, because some of them wait for the disk.
+    pub(super) fn threads(&self) -> usize {
+        (self.cores + 2).clamp(4, 12)
     }
 
     /// Until this is called, every thread simply sleeps in the kernel.
-    pub(super) fn start(&self, device: OwnedFd) {
-        let _ = self.device.set(device);
+    pub(super) fn start(&self, device: BorrowedFd<'_>) -> io::Result<()> {
+        // With one core, watching for a request would only keep its sender from running.
+        if self.cores > 1 {
+            let _ = self.device.set(device.try_clone_to_owned()?);
+        }
+        Ok(())
     }
 
     /// For a request that takes microseconds. The kernel's own requests have the caller 0.
@@ -150,14 +163,17 @@ fn has_request(device: &OwnedFd) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use std::os::fd::AsFd;
+
     use super::*;
 
-    /// Two threads and a lone caller, on a pipe that never has a request.
+    /// Two threads on duty and a lone caller, on a pipe that never has a request.
     fn engaged() -> (Relay, std::io::PipeWriter) {
         let (device, kernel) = std::io::pipe().unwrap();
         let relay = Relay::new(2);
+        *relay.on_duty.lock() = 2;
         (0..=STREAK).for_each(|_| drop(relay.quick(7)));
-        relay.start(device.into());
+        relay.start(device.as_fd()).unwrap();
         (relay, kernel)
     }
 

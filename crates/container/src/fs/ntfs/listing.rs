@@ -33,6 +33,8 @@ pub(super) struct Listing {
     /// In the order of their upper case.
     pub(super) names: Vec<(Box<str>, NodeId)>,
     is_damaged: bool,
+    /// Why the device did not give a block of the index.
+    failure: Option<String>,
 }
 
 fn upper(name: &str) -> impl Iterator<Item = char> {
@@ -71,8 +73,10 @@ impl Listing {
                 return Err(Error::Unsupported(what.into()).into());
             }
             let is_sound = seen.insert(child)
-                && blocks.read(reader.device, child.saturating_mul(unit), &mut block)? as u64
-                    == size
+                && blocks
+                    .read(reader.device, child.saturating_mul(unit), &mut block)
+                    .map_err(|error| listing.failure = Some(error.to_string()))
+                    == Ok(size as usize)
                 && restore(&mut block).is_some()
                 && number(&block, 16, 8) == Some(child)
                 && listing.add_node(&block, IN_BLOCK, &mut waiting).is_some();
@@ -110,7 +114,10 @@ impl Listing {
     /// Fails if damage hides some of the names.
     pub(super) fn require_whole(&self) -> Result<()> {
         if self.is_damaged {
-            return Err(Error::Corrupt("part of a directory's index is unreadable".into()));
+            let cause = self.failure.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();
+            return Err(Error::Corrupt(format!(
+                "part of a directory's index is unreadable{cause}"
+            )));
         }
         Ok(())
     }

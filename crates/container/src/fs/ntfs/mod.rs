@@ -241,6 +241,25 @@ impl Filesystem for Adaptor {
         self.node(id)?.read(&self.device, offset, buffer)
     }
 
+    fn seek_data(&self, id: NodeId, offset: u64) -> Result<u64> {
+        self.node(id)?.stored_from(offset).next().map(|part| part.start).ok_or(Error::NoSuchOffset)
+    }
+
+    fn seek_hole(&self, id: NodeId, offset: u64) -> Result<u64> {
+        let node = self.node(id)?;
+        if offset >= node.metadata.size {
+            return Err(Error::NoSuchOffset);
+        }
+        let mut end = offset;
+        for part in node.stored_from(offset) {
+            if part.start > end {
+                break;
+            }
+            end = part.end;
+        }
+        Ok(end)
+    }
+
     fn pin(&self, _: NodeId) {}
 
     fn unpin(&self, _: NodeId, _: u64) -> Result<()> {

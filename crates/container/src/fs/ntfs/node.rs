@@ -1,5 +1,7 @@
 //! One file's records, reduced to what reading it needs.
 
+use std::ops::Range;
+
 use ntfs::structured_values::{NtfsFileAttributeFlags, NtfsFileName, NtfsFileNamespace};
 use ntfs::{Ntfs, NtfsAttribute, NtfsAttributeFlags, NtfsAttributeType, NtfsTime};
 
@@ -71,6 +73,15 @@ impl Node {
             (metadata.size, metadata.allocated) = (node.data.size, node.data.allocated());
         }
         Ok(node)
+    }
+
+    /// The parts from `offset` on that are not holes, in order. A file that cannot be read has no
+    /// holes, or a copy would put zeros for what is compressed or kept elsewhere.
+    pub(super) fn stored_from(&self, offset: u64) -> impl Iterator<Item = Range<u64>> {
+        let is_solid = self.refusal.is_some() || self.data.is_resident();
+        let whole = is_solid.then_some(offset..self.metadata.size);
+        let runs = (!is_solid).then(|| self.data.stored_from(offset));
+        whole.into_iter().chain(runs.into_iter().flatten()).filter(|part| !part.is_empty())
     }
 
     pub(super) fn read(

@@ -1,5 +1,7 @@
 //! Where the bytes of one attribute lie, gathered from all the records that describe it.
 
+use std::ops::Range;
+
 use ntfs::attribute_value::NtfsAttributeValue;
 use ntfs::{Ntfs, NtfsAttribute};
 
@@ -76,6 +78,21 @@ impl Stream {
         self.heads == 1 && self.runs.len() == count && self.size <= covered.min(LOW_BITS)
     }
 
+    /// Whether its bytes lie in its record.
+    pub(super) fn is_resident(&self) -> bool {
+        self.resident.len() as u64 == self.size
+    }
+
+    fn runs_from(&self, offset: u64) -> &[Run] {
+        &self.runs[self.runs.partition_point(|run| run.end <= offset)..]
+    }
+
+    /// The bytes from `offset` on that are read from clusters, run by run. A part may be empty.
+    pub(super) fn stored_from(&self, offset: u64) -> impl Iterator<Item = Range<u64>> {
+        let stored = self.runs_from(offset).iter().filter(|run| run.offset.is_some());
+        stored.map(move |run| run.start.max(offset)..run.end.min(self.valid))
+    }
+
     pub(super) fn read(
         &self,
         device: &dyn BlockDevice,
@@ -83,14 +100,13 @@ impl Stream {
         buffer: &mut [u8],
     ) -> Result<usize> {
         let count = self.size.saturating_sub(offset).min(buffer.len() as u64) as usize;
-        if count > 0 && self.resident.len() as u64 == self.size {
+        if count > 0 && self.is_resident() {
             buffer[..count].copy_from_slice(&self.resident[offset as usize..][..count]);
             return Ok(count);
         }
         buffer[..count].fill(0);
         let end = self.valid.min(offset + count as u64);
-        let first = self.runs.partition_point(|run| run.end <= offset);
-        for run in self.runs[first..].iter().take_while(|run| offset.max(run.start) < end) {
+        for run in self.runs_from(offset).iter().take_while(|run| offset.max(run.start) < end) {
             let (from, to) = (offset.max(run.start), end.min(run.end));
             if let Some(at) = run.offset {
                 let piece = &mut buffer[(from - offset) as usize..(to - offset) as usize];

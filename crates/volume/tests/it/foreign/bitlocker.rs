@@ -1,8 +1,8 @@
 use sectorlock_block::{BlockDevice, MemoryDevice};
-use sectorlock_testkit::{Rng, campaign};
+use sectorlock_testkit::{Rng, Worn, campaign};
 use sectorlock_volume::{ErrorKind, Format, OpenOptions, VolumeKey, Warning};
 
-use super::{WithBadSector, public};
+use super::public;
 use crate::support::{assert_refused, passphrase, patch, read};
 
 /// Where the small volumes have their metadata.
@@ -131,7 +131,8 @@ fn add_usage_map(disk: &MemoryDevice, bits: &[u8]) {
 fn a_usage_map_has_a_second_list_and_a_limit() {
     let Some(disk) = public("bitlocker/dissect-suspended.bin") else { return };
     add_usage_map(&disk, &[0]);
-    let volume = OpenOptions::new().open(WithBadSector(disk.clone(), LISTS[0]), &passphrase(""));
+    let volume =
+        OpenOptions::new().open(Worn(disk.clone(), LISTS[0]..LISTS[0] + 1), &passphrase(""));
     assert!(volume.unwrap().info().warnings.contains(&Warning::PartlyEncrypted));
 
     add_usage_map(&disk, &vec![0x55; (1 << 17) + 1]);

@@ -1,10 +1,10 @@
 use std::sync::{Arc, Mutex};
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
-use sectorlock_testkit::{run, scratch_folder, seeded_bytes, tool};
+use sectorlock_testkit::{Worn, run, scratch_folder, seeded_bytes, tool};
 use sectorlock_volume::{CreateOptions, ErrorKind, Format, OpenOptions, TrueCryptOptions, Warning};
 
-use super::{WithBadSector, public};
+use super::public;
 use crate::support::{MIB, assert_refused, new_file, passphrase, patch, read};
 
 fn cheapest() -> TrueCryptOptions {
@@ -91,7 +91,7 @@ fn the_backup_stands_in_for_a_damaged_header() {
 
 #[test]
 fn the_backup_stands_in_for_a_header_that_cannot_be_read() {
-    let disk = WithBadSector((*container(cheapest())).clone(), 0);
+    let disk = Worn((*container(cheapest())).clone().with_read_only(true), 0..1);
     let unlocked = opening(cheapest()).unlock(&disk, &passphrase("outer")).unwrap();
     assert_eq!(unlocked.info.warnings, [Warning::BackupHeader]);
     opening(cheapest().with_backup_header(true)).unlock(&disk, &passphrase("outer")).unwrap();

@@ -1,4 +1,4 @@
-//! The arguments of operations that change the filesystem.
+//! The arguments of operations that change a filesystem.
 
 use crate::{DeviceNumber, FileKind, Timestamp};
 
@@ -132,10 +132,11 @@ impl Changes {
 }
 
 /// What a rename does when the new name is taken.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum RenameMode {
     /// Replaces what is there.
+    #[default]
     Replace,
     /// Fails.
     NoReplace,
@@ -162,10 +163,11 @@ pub enum SpaceChange {
 }
 
 /// Whether an extended attribute must exist before it is set.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum XattrMode {
     /// It may or may not.
+    #[default]
     Any,
     /// It must not.
     Create,

@@ -1,8 +1,8 @@
-//! What the filesystem tells about itself and its files.
+//! What a filesystem tells about itself and its files.
 
 use crate::Timestamp;
 
-/// A file, directory or other node, whatever its names: its inode number.
+/// A file, directory or other node, whatever its names. On ext4 it is the inode number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NodeId(pub u64);
 
@@ -78,7 +78,7 @@ pub struct Metadata {
 }
 
 impl Metadata {
-    /// An empty node with one name, for other filesystems to fill in.
+    /// An empty node with one name, for an engine to fill in.
     pub fn new(id: NodeId, kind: FileKind) -> Self {
         Self {
             id,
@@ -138,4 +138,18 @@ pub struct Statistics {
     pub free_inodes: u64,
     /// The longest name, in bytes.
     pub max_name_length: u32,
+}
+
+/// What a filesystem says about itself, before it is opened.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The bytes in a block.
+    pub block_size: u32,
+    /// The bytes of the device that it covers.
+    pub size: u64,
+    /// Its label.
+    pub label: Vec<u8>,
+    /// Its UUID.
+    pub uuid: [u8; 16],
 }
