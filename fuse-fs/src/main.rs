@@ -1,8 +1,10 @@
 //! The `sectorlock` program: it turns arguments into library calls, and results into words.
 #![forbid(unsafe_code)]
 
-#[cfg(fuzzing)]
-compile_error!("`--cfg fuzzing` weakens keys and checksums, so it is not for the program");
+#[cfg(sectorlock_fuzzing)]
+compile_error!(
+    "`--cfg sectorlock_fuzzing` weakens keys and checksums, so it is not for the program"
+);
 
 mod cli;
 mod commands;

@@ -66,7 +66,9 @@ fn parse<T: FromStr<Err: Display> + Display + Debug + PartialEq>(text: &str) -> 
 }
 
 fn seeds() -> Vec<Vec<u8>> {
-    let common = CipherSpec::common().into_iter().map(|(spec, bits)| (format!("{spec}\n"), bits));
+    let common = sectorlock_testkit::common_ciphers()
+        .into_iter()
+        .map(|(spec, bits)| (format!("{spec}\n"), bits));
     let others = [
         ("aes\nripemd160", 256),
         ("capi:xts(aes)-plain64be\nsha512", 512),

@@ -22,7 +22,7 @@ fn run(bytes: &[u8]) -> Option<()> {
     let mut header = [&pattern(0, salt + 64), choices.0].concat();
     header.resize(512, 0);
     let with = (hash.into(), suite.into());
-    let header = seal_freeotfe(*header.first_chunk()?, with, settings, b"passphrase")?;
+    let header = seal_freeotfe(*header.first_chunk()?, with, settings.clone(), b"passphrase")?;
     let (disk, options) = (MemoryDevice::new(size), OpenOptions::new().with_freeotfe(settings));
     let disk = disk.with_sector_size(1);
     let options = if detached {

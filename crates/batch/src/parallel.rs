@@ -103,6 +103,10 @@ impl<C: SectorCipher> SectorCipher for Parallel<C> {
         self.cipher.unit_sizes()
     }
 
+    fn tweak_size(&self) -> usize {
+        self.cipher.tweak_size()
+    }
+
     #[inline]
     fn process(&self, direction: Direction, run: Run<'_>) -> Result<()> {
         if run.units() * run.unit_size() < SHORTEST_RUN {

@@ -7,8 +7,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The storage itself failed.
+    /// The storage itself failed. [`Error::io`] makes one.
     #[error("{operation} failed at byte {offset}: {cause}")]
+    #[non_exhaustive]
     Io {
         /// What was being done.
         operation: Operation,

@@ -47,11 +47,17 @@ impl FileDevice {
     /// Wraps an open file. The device is read-only if the file was opened so.
     ///
     /// # Errors
-    /// If the file has no size to seek to, as a pipe has none.
+    /// If the file has no size to seek to, as a pipe has none; or was opened for appending, which
+    /// would send every write to its end.
     pub fn new(mut file: File) -> io::Result<Self> {
+        let flags = rustix::fs::fcntl_getfl(&file)?;
+        if flags.contains(OFlags::APPEND) {
+            let why = "a file that is open for appending cannot be a block device";
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, why));
+        }
         // Seeking also measures device nodes, whose metadata says zero.
         let size = AtomicU64::new(file.seek(SeekFrom::End(0))?);
-        let read_only = rustix::fs::fcntl_getfl(&file)? & OFlags::RWMODE == OFlags::RDONLY;
+        let read_only = flags & OFlags::RWMODE == OFlags::RDONLY;
         Ok(Self { file, size, read_only })
     }
 
@@ -93,6 +99,9 @@ impl BlockDevice for FileDevice {
 
     fn resize(&self, size: u64) -> Result<()> {
         check_write(self, 0, 0)?;
+        if self.file.metadata().is_ok_and(|found| !found.is_file()) {
+            return Err(Error::Unsupported(Operation::Resize));
+        }
         self.file.set_len(size).map_err(|e| Error::io(Operation::Resize, size, e))?;
         self.size.store(size, Ordering::Release);
         Ok(())
@@ -115,5 +124,23 @@ impl BlockDevice for FileDevice {
             Err(rustix::io::Errno::OPNOTSUPP) => Err(Error::Unsupported(Operation::Discard)),
             other => other.map_err(|e| Error::io(Operation::Discard, offset, e)),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_open_for_appending_is_refused() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let appending = File::options().read(true).append(true).open(file.path()).unwrap();
+        assert!(FileDevice::new(appending).unwrap_err().to_string().contains("appending"));
+    }
+
+    #[test]
+    fn a_device_node_cannot_be_resized() {
+        let resized = FileDevice::open("/dev/null").unwrap().resize(512);
+        assert!(matches!(resized, Err(Error::Unsupported(Operation::Resize))), "{resized:?}");
     }
 }

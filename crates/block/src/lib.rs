@@ -19,7 +19,6 @@ mod error;
 #[cfg(unix)]
 mod file;
 mod memory;
-mod power_cut;
 mod unaligned;
 
 pub use device::{BlockDevice, check_read, check_write};
@@ -27,7 +26,6 @@ pub use error::{Error, Operation, Result};
 #[cfg(unix)]
 pub use file::FileDevice;
 pub use memory::MemoryDevice;
-pub use power_cut::PowerCutDevice;
 pub use unaligned::Unaligned;
 
 #[cfg(doctest)]

@@ -5,6 +5,7 @@ use core::fmt;
 #[non_exhaustive]
 pub enum Error {
     /// There is no whole block to steal from.
+    #[non_exhaustive]
     TooShort {
         /// The message's length in bytes.
         length: usize,

@@ -6,85 +6,16 @@ use sectorlock_block::{self as block, BlockDevice, Operation, check_read, check_
 
 use crate::format::write_zeros;
 use crate::geometry::GRAIN;
-use crate::home::Home;
-use crate::journal::Recovery;
 use crate::store::Store;
 use crate::{Error, JournalState, Layout, Result, SectorAuthenticator, Sectors, superblock};
 
 /// A long request moves in pieces of this size, so that the cryptography and the copy to or from
 /// the device meet in the processor's cache.
-const PIECE: usize = 256 << 10;
+pub(crate) const PIECE: usize = 256 << 10;
 
 thread_local! {
     /// Sealed data and tags in transit. It grows to a piece with its tags at most, and is reused.
     static SCRATCH: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
-}
-
-/// How to open a volume. Opening never writes to the device.
-#[derive(Clone, Debug, Default)]
-pub struct OpenOptions {
-    no_journal: bool,
-    read_only: bool,
-}
-
-impl OpenOptions {
-    /// With the journal, and for writing if the device allows.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Chooses whether writes go through the journal.
-    ///
-    /// Without it they are written once and not twice, but a crash can part a sector from its tag.
-    /// That sector is then unreadable, and even what had been flushed to it is lost.
-    #[must_use]
-    pub fn with_journal(self, journal: bool) -> Self {
-        Self { no_journal: !journal, ..self }
-    }
-
-    /// Chooses whether writes are refused, even if the device takes them.
-    #[must_use]
-    pub fn with_read_only(self, read_only: bool) -> Self {
-        Self { read_only, ..self }
-    }
-
-    /// Reads the journal of the volume that `layout` describes, and opens it.
-    ///
-    /// # Errors
-    /// If the device is too short or fails, or `authenticator` has tags of another size; or
-    /// [`Error::DamagedJournal`].
-    pub fn open(
-        &self,
-        device: impl BlockDevice + 'static,
-        layout: &Layout,
-        authenticator: impl SectorAuthenticator + 'static,
-    ) -> Result<IntegrityDevice> {
-        self.open_boxed(Box::new(device), layout, Box::new(authenticator))
-    }
-
-    fn open_boxed(
-        &self,
-        device: Box<dyn BlockDevice>,
-        layout: &Layout,
-        authenticator: Box<dyn SectorAuthenticator>,
-    ) -> Result<IntegrityDevice> {
-        layout.check(device.size(), &*authenticator)?;
-        let read_only = self.read_only || device.is_read_only();
-        let home = Home::new(device, layout.geometry);
-        let blocks = layout.size / layout.sector_size() as u64;
-        let recovery = Recovery::scan(home.device(), layout.geometry, blocks)?;
-        if !read_only && !recovery.may_replay() {
-            return Err(Error::DamagedJournal);
-        }
-        Ok(IntegrityDevice {
-            journal_state: recovery.state(),
-            store: Store::new(home, recovery, !self.no_journal),
-            authenticator,
-            size: layout.size.into(),
-            layout: layout.clone(),
-            read_only,
-        })
-    }
 }
 
 /// The data of a volume, as a block device on which every read is checked.
@@ -105,6 +36,16 @@ pub struct IntegrityDevice {
 }
 
 impl IntegrityDevice {
+    pub(crate) fn new(
+        store: Store,
+        authenticator: Box<dyn SectorAuthenticator>,
+        layout: Layout,
+        journal_state: JournalState,
+        read_only: bool,
+    ) -> Self {
+        Self { store, authenticator, size: layout.size.into(), layout, journal_state, read_only }
+    }
+
     /// The layout, with today's size.
     pub fn layout(&self) -> Layout {
         Layout { size: self.size(), ..self.layout.clone() }
@@ -229,7 +170,14 @@ impl BlockDevice for IntegrityDevice {
         superblock::set_size(device, geometry.start, size)?;
         self.store.flush_device()?;
         self.size.store(size, Ordering::Release);
-        if size < old_size { device.resize(end) } else { Ok(()) }
+        if size > old_size {
+            return Ok(());
+        }
+        match device.resize(end) {
+            // The volume has shrunk all the same, on a device that keeps its size.
+            Err(block::Error::Unsupported(_)) => Ok(()),
+            other => other,
+        }
     }
 }
 

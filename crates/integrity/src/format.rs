@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use sectorlock_block::{BlockDevice, check_write};
 
+use crate::device::PIECE;
 use crate::error::fill_random;
 use crate::geometry::{GRAIN, Geometry, MAX_JOURNAL, SUPERBLOCK};
 use crate::home::Home;
@@ -154,7 +155,6 @@ pub(crate) fn write_zeros<D: BlockDevice>(
     range: Range<u64>,
     progress: &mut dyn FnMut(u64),
 ) -> Result<()> {
-    const PIECE: usize = 256 << 10;
     let &Geometry { block_size, tag_size, .. } = home.geometry();
     let (zeros, mut sealed) = (vec![0; PIECE], vec![0; PIECE]);
     let mut tags = vec![0; PIECE / block_size * tag_size];

@@ -14,7 +14,7 @@ pub(crate) const ENTRY_SECTORS: usize = 8;
 pub(crate) const MAX_JOURNAL: u64 = 2 << 30;
 
 /// Sizes and offsets are in bytes.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Geometry {
     /// Where the superblock is.
     pub(crate) start: u64,

@@ -6,7 +6,7 @@ use crate::{Error, Result, SectorAuthenticator, superblock};
 /// Where a volume's sectors, tags and journal lie. Sizes and offsets are in bytes.
 ///
 /// It comes from a device, or from [`FormatOptions::plan`](crate::FormatOptions::plan).
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Layout {
     pub(crate) geometry: Geometry,
     pub(crate) size: u64,

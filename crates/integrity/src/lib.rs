@@ -42,17 +42,19 @@ mod home;
 mod journal;
 #[forbid(unsafe_code)]
 mod layout;
+mod open;
 mod sectors;
 #[forbid(unsafe_code)]
 mod store;
 #[forbid(unsafe_code)]
 mod superblock;
 
-pub use device::{IntegrityDevice, OpenOptions};
+pub use device::IntegrityDevice;
 pub use error::{Error, Result};
 pub use format::FormatOptions;
 pub use journal::JournalState;
 pub use layout::Layout;
+pub use open::OpenOptions;
 pub use sectorlock_block as block;
 pub use sectorlock_modes as modes;
 pub use sectors::{

@@ -107,6 +107,7 @@ pub(crate) fn read(device: &dyn BlockDevice, start: u64) -> Result<Layout> {
 /// The whole first page of a new volume.
 pub(crate) fn encode(Layout { geometry, size, salt }: &Layout) -> Vec<u8> {
     let log2_sectors_per_block = geometry.sectors_per_block().ilog2() as u8;
+    let flag = |flag, is_set| if is_set { flag } else { 0 };
     let superblock = Superblock {
         magic: MAGIC,
         version: if salt.is_some() { 5 } else { 4 },
@@ -114,7 +115,8 @@ pub(crate) fn encode(Layout { geometry, size, salt }: &Layout) -> Vec<u8> {
         tag_size: (geometry.tag_size as u16).into(),
         journal_sections: (geometry.sections as u32).into(),
         provided_data_sectors: (size / SECTOR as u64).into(),
-        flags: (FIXED_PADDING | if salt.is_some() { SALTED } else { 0 }).into(),
+        flags: (flag(FIXED_PADDING, geometry.padding == PADDING) | flag(SALTED, salt.is_some()))
+            .into(),
         log2_sectors_per_block,
         log2_blocks_per_bitmap_bit: 15 - log2_sectors_per_block,
         salt: salt.unwrap_or_default(),

@@ -10,6 +10,9 @@ use crate::{
     Error, KeyScope, Result, ScopedCipher, Transform, WrapAlgorithm, WrapKey, read, write,
 };
 
+/// The longest file that is read. A real backup is a few kilobytes at most.
+const MAX_FILE_SIZE: usize = 1 << 20;
+
 /// One key with its scope. The key is either in the clear or wrapped.
 #[derive(Clone, Debug)]
 pub struct KeyBackup {
@@ -40,9 +43,6 @@ impl fmt::Debug for Material {
 }
 
 impl KeyBackup {
-    /// The longest file that is read. A real backup is a few kilobytes at most.
-    pub const MAX_FILE_SIZE: usize = 1 << 20;
-
     /// A backup of `key`, which is the data key and then the tweak key, with a random ID.
     ///
     /// # Errors
@@ -67,7 +67,7 @@ impl KeyBackup {
     /// # Errors
     /// [`Error::TooLarge`], or [`Error::Malformed`] with the element and the line.
     pub fn parse(file: &[u8]) -> Result<Self> {
-        if file.len() > Self::MAX_FILE_SIZE {
+        if file.len() > MAX_FILE_SIZE {
             return Err(Error::TooLarge);
         }
         read::backup(file)
@@ -79,8 +79,8 @@ impl KeyBackup {
     /// As [`parse`](Self::parse), or [`Error::Io`].
     pub fn read_from(reader: impl Read) -> Result<Self> {
         // A buffer that grew would leave copies of the key behind.
-        let mut file = Zeroizing::new(Vec::with_capacity(Self::MAX_FILE_SIZE + 64));
-        reader.take(Self::MAX_FILE_SIZE as u64 + 1).read_to_end(&mut file)?;
+        let mut file = Zeroizing::new(Vec::with_capacity(MAX_FILE_SIZE + 64));
+        reader.take(MAX_FILE_SIZE as u64 + 1).read_to_end(&mut file)?;
         Self::parse(&file)
     }
 
@@ -158,9 +158,15 @@ impl KeyBackup {
     /// XTS-AES under this key, for the units of the scope and no others.
     ///
     /// # Errors
-    /// [`Error::Wrapped`]; [`Error::Invalid`] if a unit is not whole bytes; [`Error::Cipher`] for
-    /// a unit over 2^20 blocks or a key with equal halves.
+    /// [`Error::Wrapped`]; [`Error::Invalid`] if a unit is not whole bytes, or the scope outruns
+    /// 32-bit tweaks; [`Error::Cipher`] for a unit over 2^20 blocks or a key with equal halves.
     pub fn cipher(&self) -> Result<ScopedCipher> {
+        if self.tweaks_are_32_bits && self.scope.last() > u32::MAX.into() {
+            return Err(Error::invalid(
+                "KeyScope",
+                "its tweaks would repeat, as they have 32 bits",
+            ));
+        }
         ScopedCipher::new(self.key()?, self.scope)
     }
 

@@ -18,7 +18,7 @@ pub enum Error {
         /// What is wrong there.
         problem: String,
     },
-    /// The file is longer than [`KeyBackup::MAX_FILE_SIZE`](crate::KeyBackup::MAX_FILE_SIZE).
+    /// The file is longer than 1 MiB.
     #[error("the file is over the limit of 1 MiB for a key backup")]
     TooLarge,
     /// The format cannot hold a value, or no cipher can be made from it.

@@ -14,7 +14,7 @@
 //!
 //! let wrap_key = WrapKey::new(&wrap_key_bytes)?;
 //! let mut xml = Vec::new();
-//! backup.wrapped(&wrap_key, WrapAlgorithm::default())?.write_to(&mut xml)?;
+//! backup.wrapped(&wrap_key, WrapAlgorithm::Aes256Gcm)?.write_to(&mut xml)?;
 //!
 //! let cipher = KeyBackup::parse(&xml)?.unwrapped(&wrap_key)?.cipher()?;
 //! cipher.decrypt(&mut sector, 512, Tweaks::counter(5))?;

@@ -45,6 +45,10 @@ impl<A: SectorCipher, B: SectorCipher> SectorCipher for Cascade<A, B> {
         common_sizes(self.first.unit_sizes(), self.second.unit_sizes())
     }
 
+    fn tweak_size(&self) -> usize {
+        self.first.tweak_size().min(self.second.tweak_size())
+    }
+
     fn process(&self, direction: Direction, run: Run<'_>) -> Result<()> {
         self.unit_sizes().check(run.unit_size())?;
         match direction {

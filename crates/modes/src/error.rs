@@ -5,7 +5,10 @@ use crate::UnitSizes;
 /// The result of setting up or using a sector cipher.
 pub type Result<T, E = Error> = core::result::Result<T, E>;
 
-/// Why a key or a request was refused. Only [`Error::Engine`] can leave a buffer changed.
+/// Why a key or a request was refused.
+///
+/// Only [`Error::Engine`] can leave a buffer changed, and [`Error::OutOfScope`] from a cipher inside
+/// another, which is given the run in parts.
 ///
 /// A [`SectorCipher`](crate::SectorCipher) of your own may build any of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

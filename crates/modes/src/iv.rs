@@ -20,17 +20,18 @@ use crate::support::batches::{GROUP, copy_tweaks};
 use crate::support::{BLOCK, Engine, one_key_constructors, opaque_debug};
 use crate::{BlockCipher, Direction, Result, Run, SectorCipher, Tweak, Tweaks, UnitSizes};
 
-/// A rule that makes a 16-byte IV from a sector's number.
+/// A rule that makes an IV from a sector's number.
 pub trait IvScheme: Send + Sync {
-    /// Replaces each little-endian sector number with its IV.
-    fn generate(&self, tweaks: &mut [Tweak]);
+    /// Replaces each little-endian sector number with its IV, of which the mode uses the first
+    /// `size` bytes: 16, or 8 in CBC over a cipher with small blocks.
+    fn generate(&self, tweaks: &mut [Tweak], size: usize);
 }
 
 macro_rules! forward_through {
     ($pointer:ty) => {
         impl<I: IvScheme + ?Sized> IvScheme for $pointer {
-            fn generate(&self, tweaks: &mut [Tweak]) {
-                (**self).generate(tweaks);
+            fn generate(&self, tweaks: &mut [Tweak], size: usize) {
+                (**self).generate(tweaks, size);
             }
         }
     };
@@ -76,7 +77,7 @@ fn process(
     let mut buffer = [[0; BLOCK]; GROUP];
     run.chunks(GROUP).try_for_each(|group| {
         let ivs = copy_tweaks(&group, &mut buffer);
-        scheme.generate(ivs);
+        scheme.generate(ivs, mode.tweak_size());
         mode.process(direction, group.with_tweaks(Tweaks::list(ivs))?)
     })
 }
@@ -88,12 +89,17 @@ fn map_sectors(tweaks: &mut [Tweak], iv: impl Fn(u64) -> Tweak) {
     }
 }
 
+/// `number`, big-endian, at the end of an IV of `size` bytes.
+fn at_end(number: u64, size: usize) -> Tweak {
+    (u128::from(number) << (8 * (BLOCK - size.clamp(8, BLOCK)))).to_be_bytes()
+}
+
 /// `plain`: the sector number's low 32 bits, little-endian. IVs repeat after 2 TiB.
 #[derive(Clone, Copy, Debug)]
 pub struct Plain;
 
 impl IvScheme for Plain {
-    fn generate(&self, tweaks: &mut [Tweak]) {
+    fn generate(&self, tweaks: &mut [Tweak], _: usize) {
         map_sectors(tweaks, |sector| u128::from(sector as u32).to_le_bytes());
     }
 }
@@ -103,7 +109,7 @@ impl IvScheme for Plain {
 pub struct Plain64;
 
 impl IvScheme for Plain64 {
-    fn generate(&self, tweaks: &mut [Tweak]) {
+    fn generate(&self, tweaks: &mut [Tweak], _: usize) {
         map_sectors(tweaks, |sector| u128::from(sector).to_le_bytes());
     }
 }
@@ -113,18 +119,19 @@ impl IvScheme for Plain64 {
 pub struct Plain64Be;
 
 impl IvScheme for Plain64Be {
-    fn generate(&self, tweaks: &mut [Tweak]) {
-        map_sectors(tweaks, |sector| u128::from(sector).to_be_bytes());
+    fn generate(&self, tweaks: &mut [Tweak], size: usize) {
+        map_sectors(tweaks, |sector| at_end(sector, size));
     }
 }
 
-/// `benbi`: the big-endian index, counted from 1, of a 512-byte sector's first 16-byte block.
+/// `benbi`: the big-endian index, counted from 1, of a 512-byte sector's first cipher block.
 #[derive(Clone, Copy, Debug)]
 pub struct Benbi;
 
 impl IvScheme for Benbi {
-    fn generate(&self, tweaks: &mut [Tweak]) {
-        map_sectors(tweaks, |sector| u128::from((sector << 5) + 1).to_be_bytes());
+    fn generate(&self, tweaks: &mut [Tweak], size: usize) {
+        let blocks = 512 / size.clamp(8, BLOCK) as u64;
+        map_sectors(tweaks, |sector| at_end(sector.wrapping_mul(blocks).wrapping_add(1), size));
     }
 }
 
@@ -133,7 +140,7 @@ impl IvScheme for Benbi {
 pub struct Null;
 
 impl IvScheme for Null {
-    fn generate(&self, tweaks: &mut [Tweak]) {
+    fn generate(&self, tweaks: &mut [Tweak], _: usize) {
         tweaks.fill([0; BLOCK]);
     }
 }
@@ -149,7 +156,7 @@ one_key_constructors!(Essiv);
 opaque_debug!(Essiv<C>);
 
 impl<C: BlockCipher<BlockSize = U16>> IvScheme for Essiv<C> {
-    fn generate(&self, tweaks: &mut [Tweak]) {
+    fn generate(&self, tweaks: &mut [Tweak], _: usize) {
         self.0.apply(Direction::Encrypt, tweaks.as_flattened_mut());
     }
 }
@@ -171,7 +178,7 @@ impl<C> Eboiv<C> {
 }
 
 impl<C: BlockCipher<BlockSize = U16>> IvScheme for Eboiv<C> {
-    fn generate(&self, tweaks: &mut [Tweak]) {
+    fn generate(&self, tweaks: &mut [Tweak], _: usize) {
         let offset = |sector: u64| sector.wrapping_mul(self.sector_size);
         map_sectors(tweaks, |sector| u128::from(offset(sector)).to_le_bytes());
         self.cipher.apply(Direction::Encrypt, tweaks.as_flattened_mut());

@@ -62,6 +62,8 @@ mod support;
 mod tuned_aes;
 #[forbid(unsafe_code)]
 mod tweaks;
+#[forbid(unsafe_code)]
+mod unit_sizes;
 pub mod wide;
 pub mod xts;
 
@@ -69,9 +71,10 @@ pub use block_cipher::BlockCipher;
 pub use cipher;
 pub use error::{Error, Result};
 pub use run::{Direction, Run};
-pub use sector_cipher::{SectorCipher, UnitSizes};
+pub use sector_cipher::SectorCipher;
 pub use tuned_aes::Aes;
 pub use tweaks::{Tweak, Tweaks};
+pub use unit_sizes::UnitSizes;
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -1,20 +1,23 @@
-use core::fmt;
-
-use crate::{Direction, Error, Result, Run, Tweaks};
+use crate::{Direction, Result, Run, Tweak, Tweaks, UnitSizes};
 
 /// A length-preserving cipher for runs of equal-sized data units, such as disk sectors.
 ///
-/// Give each call as many units as you have: a mode works on several at once. A refused request
-/// changes nothing. An implementation supplies [`unit_sizes`](Self::unit_sizes) and
-/// [`process`](Self::process).
+/// Give each call as many units as you have: a mode works on several at once. A request that is
+/// refused for its lengths or its counter changes nothing. An implementation supplies
+/// [`unit_sizes`](Self::unit_sizes) and [`process`](Self::process).
 pub trait SectorCipher: Send + Sync {
     /// The sizes of data unit that this cipher takes.
     fn unit_sizes(&self) -> UnitSizes;
 
+    /// How many bytes it uses, from the start of each tweak.
+    fn tweak_size(&self) -> usize {
+        size_of::<Tweak>()
+    }
+
     /// Encrypts or decrypts `run`.
     ///
     /// # Errors
-    /// [`Error::UnitSize`] if the run's unit size fails [`UnitSizes::check`], which every
+    /// [`UnitSize`](crate::Error::UnitSize) if the run's unit size fails [`UnitSizes::check`], which every
     /// implementation calls first.
     fn process(&self, direction: Direction, run: Run<'_>) -> Result<()>;
 
@@ -76,6 +79,10 @@ macro_rules! forward_through {
                 (**self).unit_sizes()
             }
 
+            fn tweak_size(&self) -> usize {
+                (**self).tweak_size()
+            }
+
             #[inline]
             fn process(&self, direction: Direction, run: Run<'_>) -> Result<()> {
                 (**self).process(direction, run)
@@ -89,68 +96,3 @@ forward_through!(&C);
 forward_through!(alloc::boxed::Box<C>);
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 forward_through!(alloc::sync::Arc<C>);
-
-/// The sizes of data unit that a cipher takes, in bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct UnitSizes {
-    min: usize,
-    max: usize,
-    multiple: usize,
-}
-
-impl UnitSizes {
-    /// Every size from `min` to `max`, both included.
-    pub const fn new(min: usize, max: usize) -> Self {
-        Self { min, max, multiple: 1 }
-    }
-
-    /// One size alone.
-    pub const fn exactly(size: usize) -> Self {
-        Self::new(size, size)
-    }
-
-    /// Only those of the sizes that are multiples of `multiple`.
-    #[must_use]
-    pub const fn multiples_of(self, multiple: usize) -> Self {
-        Self { multiple, ..self }
-    }
-
-    /// The lower limit.
-    pub const fn min(&self) -> usize {
-        self.min
-    }
-
-    /// The upper limit.
-    pub const fn max(&self) -> usize {
-        self.max
-    }
-
-    /// What every size is a multiple of.
-    pub const fn multiple(&self) -> usize {
-        self.multiple
-    }
-
-    /// Accepts `size` if it is one of these.
-    ///
-    /// # Errors
-    /// [`Error::UnitSize`] if it is not.
-    #[inline]
-    pub const fn check(&self, size: usize) -> Result<()> {
-        if self.min <= size && size <= self.max && size.is_multiple_of(self.multiple) {
-            Ok(())
-        } else {
-            Err(Error::UnitSize { size, allowed: *self })
-        }
-    }
-}
-
-impl fmt::Display for UnitSizes {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { min, max, multiple } = *self;
-        match multiple {
-            _ if min == max => write!(f, "{min} bytes"),
-            1 => write!(f, "{min} to {max} bytes"),
-            _ => write!(f, "a multiple of {multiple} from {min} to {max} bytes"),
-        }
-    }
-}

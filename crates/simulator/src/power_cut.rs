@@ -8,9 +8,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use sectorlock_block::{BlockDevice, MemoryDevice, PowerCutDevice, Unaligned};
+use sectorlock_block::{BlockDevice, MemoryDevice, Unaligned};
 use sectorlock_ext4::{Ext4, FormatOptions, NodeId, OpenOptions, Timestamp, format};
-use sectorlock_testkit::{Rng, assert_e2fsck_clean, scratch_folder};
+use sectorlock_testkit::{PowerCutDevice, Rng, assert_e2fsck_clean, scratch_folder};
 
 use crate::{Entry, Tree, Workload, read_tree};
 

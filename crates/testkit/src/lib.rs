@@ -1,4 +1,4 @@
-//! What the workspace's tests share: outside judges, public test files and visible skips.
+//! What the workspace's tests share: outside judges, public test files, failing disks and visible skips.
 //!
 //! A function that returns `None` has reported a skip, and the test should return:
 //! `let Some(e2fsck) = tool("e2fsck") else { return };`
@@ -6,6 +6,7 @@
 
 mod fixtures;
 mod judges;
+mod power_cut;
 mod worn;
 
 use std::io::Write;
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 pub use fastrand::Rng;
 pub use fixtures::{Fixture, kernel_fixture, manifest, shared, unpack};
 pub use judges::{KernelVm, assert_e2fsck_clean, kernel_vm, run, tool};
+pub use power_cut::PowerCutDevice;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 pub use worn::Worn;
@@ -37,6 +39,16 @@ pub fn seeded_bytes(seed: u64, length: usize) -> Vec<u8> {
     let mut bytes = vec![0; length];
     Rng::with_seed(seed).fill(&mut bytes);
     bytes
+}
+
+/// Each cipher in each mode that a new volume may use, with the size of its key in bits.
+pub fn common_ciphers() -> Vec<(String, usize)> {
+    let modes =
+        [("xts-plain64", 256), ("xts-plain64", 512), ("cbc-essiv:sha256", 256), ("lrw-benbi", 384)];
+    let narrow = ["aes", "twofish", "serpent", "camellia"]
+        .map(|cipher| modes.map(|(mode, bits)| (format!("{cipher}-{mode}"), bits)));
+    let wide = ["aes-hctr2", "xchacha12,aes-adiantum", "xchacha20,aes-adiantum"];
+    narrow.into_iter().flatten().chain(wide.map(|name| (format!("{name}-plain64"), 256))).collect()
 }
 
 /// SHA-256 in lower-case hex, as manifests record it.

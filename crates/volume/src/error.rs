@@ -23,7 +23,7 @@ pub enum Error {
         "only its {0} can open this volume: it has no password, recovery password or .BEK file, \
          so add one in Windows"
     )]
-    NeedsHardware(&'static str),
+    NeedsHardware(String),
     /// The key does not match the header's digest.
     #[error("wrong key: it is not the key of this volume")]
     WrongVolumeKey,
@@ -125,7 +125,7 @@ pub enum Error {
     KeySlotInUse(u32),
     /// The header cannot take another key, for the reason in the text.
     #[error("{0}; a new key is always written before an old one goes, so that no crash loses both")]
-    NoRoomForKey(&'static str),
+    NoRoomForKey(String),
     /// Removing the key slot would leave no passphrase.
     #[error("key slot {0} is the last one that opens this volume, so it cannot be removed")]
     LastKeySlot(u32),

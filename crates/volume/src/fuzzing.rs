@@ -1,4 +1,4 @@
-//! What the fuzz targets need. It exists only under `--cfg fuzzing`.
+//! What the fuzz targets need. It exists only under `--cfg sectorlock_fuzzing`.
 //!
 //! Such a build also cuts every key derivation short, so it opens no real volume and must make none.
 

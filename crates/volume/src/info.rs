@@ -71,7 +71,7 @@ impl FromStr for Format {
 /// What a volume tells about itself with no passphrase.
 ///
 /// Its text comes from the device as it is: escape it before it reaches a terminal.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct Info {
     /// The kind of volume.
@@ -86,7 +86,8 @@ pub struct Info {
     pub cipher_name: String,
     /// The size of the whole volume key, if a key slot is left to tell it.
     pub key_bits: Option<usize>,
-    /// How sectors are authenticated, if they are.
+    /// How sectors are authenticated, if they are. One that we know parses as an
+    /// [`Integrity`](crate::Integrity).
     pub integrity: Option<String>,
     /// The space that this takes, if the payload is there to tell it.
     pub overhead: Option<Overhead>,
@@ -111,6 +112,21 @@ pub struct Info {
     pub details: Vec<(&'static str, String)>,
     /// What the user should be told.
     pub warnings: Vec<Warning>,
+}
+
+/// It leaves out whatever would show a PIM, or that a volume is hidden.
+impl fmt::Debug for Info {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Info")
+            .field("format", &self.format)
+            .field("uuid", &self.uuid)
+            .field("cipher", &self.cipher)
+            .field("key_bits", &self.key_bits)
+            .field("integrity", &self.integrity)
+            .field("sector_size", &self.sector_size)
+            .field("key_slots", &self.key_slots)
+            .finish_non_exhaustive()
+    }
 }
 
 /// A key, encrypted under a passphrase.

@@ -55,7 +55,7 @@ mod error;
 #[cfg(feature = "freeotfe")]
 #[forbid(unsafe_code)]
 mod freeotfe;
-#[cfg(fuzzing)]
+#[cfg(sectorlock_fuzzing)]
 #[doc(hidden)]
 #[forbid(unsafe_code)]
 pub mod fuzzing;

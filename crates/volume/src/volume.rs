@@ -4,7 +4,7 @@ use std::ops::Deref;
 use sectorlock_block::{self as block, BlockDevice};
 use sectorlock_integrity::{IntegrityDevice, JournalState};
 
-use crate::{Info, OpenOptions, Passphrase, Result, Stream, Warning};
+use crate::{Format, Info, OpenOptions, Passphrase, Result, Stream, Warning};
 
 /// An open volume: a block device that holds the plaintext.
 ///
@@ -42,7 +42,8 @@ impl Deref for Payload {
 }
 
 impl Volume {
-    /// Opens a LUKS volume. [`OpenOptions`] has every other way.
+    /// Opens a LUKS volume, or with that feature a BitLocker one. [`OpenOptions`] has every
+    /// other way.
     ///
     /// # Errors
     /// As [`OpenOptions::open`].
@@ -76,7 +77,11 @@ impl Volume {
         if let Payload::Authenticated(device) = &self.payload {
             return device.layout().capacity(device_size);
         }
-        let room = device_size.saturating_sub(self.info.payload_offset);
+        let mut room = device_size.saturating_sub(self.info.payload_offset);
+        if !matches!(self.info.format, Format::Luks1 | Format::Luks2 | Format::Plain) {
+            // These cannot grow, and what follows the payload may be a backup of the header.
+            room = room.min(self.size());
+        }
         room - room % self.sector_size() as u64
     }
 

@@ -132,7 +132,7 @@ impl LayoutArgs {
             Some(VolumeType::Luks2) => options.with_format(Format::Luks2),
             Some(VolumeType::Integrity) => options
                 .with_format(Format::Integrity)
-                .given(self.tags.integrity, volume::OpenOptions::with_integrity),
+                .given(self.tags.integrity, volume::OpenOptions::with_standalone_integrity),
             Some(VolumeType::Plain) => options.with_plain(self.plain()),
         })
     }

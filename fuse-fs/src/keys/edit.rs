@@ -67,7 +67,7 @@ impl Add {
         };
         let file = self.open.file();
         let mut slots = Slots::open(&self.open)?;
-        slots.header.check_room(wanted, &kdf).about(file)?;
+        slots.header.check_add_key(wanted, &kdf).about(file)?;
         let key = slots.unlock(&self.open)?.key;
         let new = if self.recovery {
             Passphrase::recovery()?
@@ -120,7 +120,7 @@ impl Change {
         let kdf = self.new.kdf.options(self.open.layout.hash.take().as_deref());
         let file = self.open.file();
         let mut slots = Slots::open(&self.open)?;
-        slots.header.check_room(None, &kdf).about(file)?;
+        slots.header.check_change_key(&kdf).about(file)?;
         let unlocked = slots.unlock(&self.open)?;
         let old = opened_slot(&unlocked, &self.open)?;
         let new = passphrase::read_new(self.new.new_key_file.as_deref(), file)?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use sectorlock_container::block::{BlockDevice, FileDevice};
 use sectorlock_container::volume::{self, LuksHeader};
-use sectorlock_container::{Access, NewFile, OpenOptions, Storage};
+use sectorlock_container::{Access, OpenOptions, Storage};
 
 use crate::failure::{About, Failure, Result};
 use crate::flags::open::HeaderArgs;

@@ -18,6 +18,9 @@ use crate::stdio;
 use crate::terminal::{shown, warn};
 use crate::units::format_size;
 
+/// As in cryptsetup.
+const LARGEST_KEY_FILE: usize = 8 << 20;
+
 /// The longest typed or piped passphrase. cryptsetup stops at 512 typed bytes.
 const MAX_LINE: usize = 64 << 10;
 
@@ -25,9 +28,9 @@ const MAX_LINE: usize = 64 << 10;
 pub(crate) fn read_key_file(path: &Path) -> Result<Passphrase> {
     let named = |failure: Failure| failure.about(format_args!("key file {}", shown(path)));
     let file = stdio::open(path, "a key file").map_err(named)?;
-    Passphrase::read_from(file, Passphrase::MAX_LEN).map_err(|error| {
+    Passphrase::read_from(file, LARGEST_KEY_FILE).map_err(|error| {
         named(if error.kind() == io::ErrorKind::FileTooLarge {
-            let limit = format_size(Passphrase::MAX_LEN as u64);
+            let limit = format_size(LARGEST_KEY_FILE as u64);
             Failure::usage(format!("larger than the limit of {limit}"))
                 .hint("check that this is the key file")
         } else {

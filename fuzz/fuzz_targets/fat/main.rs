@@ -6,9 +6,12 @@ mod exfat;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
-use sectorlock_block::{BlockDevice, MemoryDevice, PowerCutDevice, Unaligned};
-use sectorlock_fat::{RenameMode, Fat, FormatOptions, NodeId, OpenOptions, Result, Variant, format};
+use sectorlock_block::{BlockDevice, MemoryDevice, Unaligned};
+use sectorlock_fat::{
+    Fat, FormatOptions, NodeId, OpenOptions, RenameMode, Result, Variant, format,
+};
 use sectorlock_fuzz::{Choices, Input, target};
+use sectorlock_testkit::PowerCutDevice;
 
 target!(run, seeds);
 
@@ -28,7 +31,12 @@ fn open(disk: &Arc<MemoryDevice>, read_only: bool) -> Result<Fat> {
 }
 
 fn problems(fat: &Fat) -> Vec<String> {
-    fat.check(&mut |_, _| ()).unwrap().problems.into_iter().map(|problem| problem.description).collect()
+    fat.check(&mut |_, _| ())
+        .unwrap()
+        .problems
+        .into_iter()
+        .map(|problem| problem.description)
+        .collect()
 }
 
 fn run(bytes: &[u8]) -> Option<()> {
@@ -65,7 +73,9 @@ fn walk(fat: &Fat) -> Vec<Name> {
         }
         let mut cursor = 0;
         for entry in fat.read_dir_from(id, 0).flatten() {
- if names.len() >= MAX_NAMES { break; }
+            if names.len() >= MAX_NAMES {
+                break;
+            }
             assert!(entry.next > cursor, "a listing does not advance");
             cursor = entry.next;
             if !matches!(&*entry.name, "." | "..") {
@@ -156,7 +166,8 @@ fn cut_renames() -> Vec<Vec<u8>> {
     let fat = Fat::open(recorder.clone(), &OpenOptions::new()).unwrap();
     let folder = fat.lookup(fat.root(), "Folder").unwrap().id;
     fat.rename(folder, "inner", fat.root(), "A moved folder", RenameMode::Replace).unwrap();
-    fat.rename(fat.root(), "SHORT.TXT", folder, "A long name, with é.text", RenameMode::Replace).unwrap();
+    fat.rename(fat.root(), "SHORT.TXT", folder, "A long name, with é.text", RenameMode::Replace)
+        .unwrap();
     fat.sync().unwrap();
     let flushes = (0..recorder.moment()).filter(|&moment| recorder.is_flush(moment));
     let images = flushes.map(|moment| recorder.cut(moment + 1, 0));

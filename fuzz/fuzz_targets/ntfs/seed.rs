@@ -84,7 +84,8 @@ pub fn seed() -> Vec<u8> {
     let geometry = [(11, 2, 512), (13, 1, 1), (40, 8, 128), (48, 8, TABLE), (64, 1, 0xf6)];
     let boot = structure(80, b"\xeb\x52\x90NTFS    ", &geometry);
     let names = [("a", 16), ("b", 17), ("c", 18), ("d", 19)];
-    let block = [structure(24, b"INDX", &[(4, 2, 40), (6, 2, 3)]), node(40, &names, false)].concat();
+    let block =
+        [structure(24, b"INDX", &[(4, 2, 40), (6, 2, 3)]), node(40, &names, false)].concat();
     let link = [structure(20, &[], &[(0, 4, 0xa000_000c), (10, 2, 2)]), utf16("a")].concat();
     let listed = structure(32, &[], &[(0, 4, DATA), (4, 2, 32), (16, 8, 21)]);
     let file = |attributes: &[Vec<u8>]| record(false, ROOT, attributes);

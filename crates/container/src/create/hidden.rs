@@ -39,7 +39,7 @@ pub fn create_hidden(
     if size < minimum {
         return Err(Error::TooSmall { size, minimum });
     }
-    let volume = options.volume.clone().with_hidden(size);
+    let volume = options.volume.clone().with_hidden_size(size);
     let recipe = Recipe { plan: volume.plan(storage.device().size())?, volume };
     if let Some(outer) = outer {
         let end = recipe.plan.payload_offset + recipe.plan.payload_size;

@@ -17,7 +17,7 @@
 //! let passphrase = Credential::from(Passphrase::new("correct horse"));
 //! let backup = keys::export(&storage.unlock_key(&passphrase)?)?;
 //! let mut xml = Vec::new();
-//! backup.wrapped(&wrap_key, WrapAlgorithm::default())?.write_to(&mut xml)?;
+//! backup.wrapped(&wrap_key, WrapAlgorithm::Aes256Gcm)?.write_to(&mut xml)?;
 //!
 //! // Later, the whole header is lost.
 //! storage.device().write_at(0, &vec![0; 2 << 20])?;

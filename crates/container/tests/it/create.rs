@@ -2,14 +2,14 @@ use std::fs;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::sync::Arc;
 
-use sectorlock_container::block::{BlockDevice, MemoryDevice, PowerCutDevice};
+use sectorlock_container::block::{BlockDevice, MemoryDevice};
 use sectorlock_container::fs::Timestamp;
 use sectorlock_container::volume::{Format, Integrity};
 use sectorlock_container::{
     Allocation, Container, Error, ErrorKind, GrowOptions, OpenOptions, Progress, Stage, Storage,
     create, create_on,
 };
-use sectorlock_testkit::seeded_bytes;
+use sectorlock_testkit::{PowerCutDevice, seeded_bytes};
 
 use crate::support::*;
 use crate::tree;

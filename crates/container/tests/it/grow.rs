@@ -3,11 +3,11 @@ use std::io::ErrorKind::StorageFull;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
-use sectorlock_container::block::{BlockDevice, MemoryDevice, PowerCutDevice};
+use sectorlock_container::block::{BlockDevice, MemoryDevice};
 use sectorlock_container::{
     Allocation, CreateOptions, ErrorKind, GrowOptions, OpenOptions, Payload, Storage, create_on,
 };
-use sectorlock_testkit::{campaign, kernel_fixture, seeded_bytes, sha256_hex};
+use sectorlock_testkit::{PowerCutDevice, campaign, kernel_fixture, seeded_bytes, sha256_hex};
 
 use crate::support::*;
 

@@ -106,9 +106,12 @@ fn ecb_follows_its_definition_at_every_length() {
 fn less_than_a_block_is_refused() {
     let (cipher, iv) = (cipher(), [0; 16].into());
     for length in 0..16 {
-        let (mut data, refusal) =
-            (vec![7; length], Err(Error::TooShort { length, block_size: 16 }));
-        assert_eq!(ecb::encrypt(&cipher, &mut data), refusal);
+        let mut data = vec![7; length];
+        let refusal = ecb::encrypt(&cipher, &mut data);
+        let Err(Error::TooShort { length: found, block_size: 16, .. }) = refusal else {
+            panic!("{refusal:?}")
+        };
+        assert_eq!(found, length);
         assert_eq!(ecb::decrypt(&cipher, &mut data), refusal);
         assert_eq!(cbc::encrypt(&cipher, Variant::Cs1, &iv, &mut data), refusal);
         assert_eq!(cbc::decrypt(&cipher, Variant::Cs3, &iv, &mut data), refusal);

@@ -31,8 +31,8 @@ fn journal_blocks(blocks: u64) -> u64 {
     (blocks / 32).next_power_of_two().clamp(2 * Log::MIN_LENGTH, 65536) / 2
 }
 
-/// Makes an empty ext4 that fills `device`, with a journal, checksums and room to grow a
-/// thousandfold, or to 32 TiB and more if that is less. It is durable when this returns.
+/// Makes an empty ext4 that fills `device`, with a journal, checksums and room to grow, as far as
+/// [`growth_limit`](crate::Ext4::growth_limit) tells. It is durable when this returns.
 ///
 /// # Errors
 /// [`Error::TooSmall`], [`Error::InvalidArgument`] for a bad option, or [`Error::Device`].

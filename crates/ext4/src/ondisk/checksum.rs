@@ -1,12 +1,12 @@
 //! The two CRCs of the format. Neither inverts its result, so one call can seed the next.
 //!
-//! Under `--cfg fuzzing` both are always zero, so that a mutated image passes them.
+//! Under `--cfg sectorlock_fuzzing` both are always zero, so that a mutated image passes them.
 
 const CRC32C_POLYNOMIAL: u32 = 0x82F6_3B78;
 const CRC16_POLYNOMIAL: u16 = 0xA001;
 
 pub(crate) fn crc32c(seed: u32, bytes: &[u8]) -> u32 {
-    if cfg!(fuzzing) { 0 } else { !crc32c::crc32c_append(!seed, bytes) }
+    if cfg!(sectorlock_fuzzing) { 0 } else { !crc32c::crc32c_append(!seed, bytes) }
 }
 
 /// The checksum of a structure whose own checksum, at `field`, counts as zero.
@@ -30,7 +30,7 @@ pub(crate) fn steer_crc32c(seed: u32, bytes: &mut [u8], spare: usize, target: u3
 
 /// Guards group descriptors under `uninit_bg`.
 pub(crate) fn crc16(seed: u16, bytes: &[u8]) -> u16 {
-    if cfg!(fuzzing) {
+    if cfg!(sectorlock_fuzzing) {
         return 0;
     }
     let shift = |state: u16, _| (state >> 1) ^ ((state & 1) * CRC16_POLYNOMIAL);

@@ -1,9 +1,9 @@
 use std::sync::Arc;
 use std::thread;
 
-use sectorlock_block::{MemoryDevice, PowerCutDevice};
+use sectorlock_block::MemoryDevice;
 use sectorlock_fat::{Error, FormatOptions, RenameMode, format};
-use sectorlock_testkit::{Rng, campaign, seeded_bytes};
+use sectorlock_testkit::{PowerCutDevice, Rng, campaign, seeded_bytes};
 
 use crate::support::*;
 use crate::workload::step;

@@ -2,9 +2,9 @@ use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
 
-use sectorlock_block::{MemoryDevice, PowerCutDevice};
+use sectorlock_block::MemoryDevice;
 use sectorlock_fat::Error;
-use sectorlock_testkit::{Rng, campaign, scratch_folder, tool};
+use sectorlock_testkit::{PowerCutDevice, Rng, campaign, scratch_folder, tool};
 
 use crate::support::{MIB, SHAPES, Tree, formatted, open, read_tree, save};
 use crate::workload::step;

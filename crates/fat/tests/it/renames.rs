@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use sectorlock_block::{BlockDevice, MemoryDevice, PowerCutDevice};
+use sectorlock_block::{BlockDevice, MemoryDevice};
 use sectorlock_fat::{Fat, OpenOptions, RenameMode};
-use sectorlock_testkit::{Worn, campaign, run, scratch_folder, seeded_bytes, tool};
+use sectorlock_testkit::{PowerCutDevice, Worn, campaign, run, scratch_folder, seeded_bytes, tool};
 
 use crate::crashes::assert_only_leaks;
 use crate::support::*;

@@ -47,6 +47,10 @@ impl AeadAlgorithm {
         self.framing(iv).tag_size()
     }
 
+    fn bears_repeated_ivs(self) -> bool {
+        !matches!(self, Self::AesGcm | Self::ChaCha20Poly1305 | Self::Aegis128)
+    }
+
     fn framing(self, iv: Iv) -> Framing {
         Framing { iv, iv_size: if self == Self::Aegis128 { 16 } else { 12 }, mac_size: MAC_SIZE }
     }
@@ -109,8 +113,21 @@ impl Aead {
     /// Expands `key`.
     ///
     /// # Errors
-    /// [`Error::InvalidInput`] if its length is not among [`AeadAlgorithm::key_sizes`].
+    /// [`Error::InvalidInput`] if its length is not among [`AeadAlgorithm::key_sizes`], or if `iv`
+    /// is not [`Iv::Random`]. Any other repeats when a sector is rewritten, which only GCM-SIV bears.
     pub fn new(algorithm: AeadAlgorithm, key: &[u8], iv: Iv) -> Result<Self> {
+        if iv != Iv::Random && !algorithm.bears_repeated_ivs() {
+            return Err(Error::invalid(format!("{algorithm} needs a random IV for each write")));
+        }
+        Self::new_allowing_repeated_ivs(algorithm, key, iv)
+    }
+
+    /// As [`new`](Self::new), for a volume that was made with sector numbers as its IVs. Whoever sees
+    /// two versions of a sector can then read and forge it.
+    ///
+    /// # Errors
+    /// [`Error::InvalidInput`] for the length of the key.
+    pub fn new_allowing_repeated_ivs(algorithm: AeadAlgorithm, key: &[u8], iv: Iv) -> Result<Self> {
         fn keyed<A: KeyInit>(key: &[u8]) -> Option<A> {
             A::new_from_slice(key).ok()
         }

@@ -18,9 +18,9 @@ use crate::{Error, Result};
 ///
 /// let key: [u8; 96] = std::array::from_fn(|i| i as u8);
 /// let xts = XtsAes::new(&key[..64])?;
-/// let sectors = EncryptThenMac::new(xts, HashAlgorithm::Sha256, &key[64..], Iv::Plain64 { offset: 0 });
+/// let sectors = EncryptThenMac::new(xts, HashAlgorithm::Sha256, &key[64..], Iv::Plain64 { offset: 0 })?;
 /// assert_eq!(sectors.tag_size(), 32);
-/// # Ok::<(), sectorlock_modes::Error>(())
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct EncryptThenMac<C> {
     cipher: C,
@@ -30,7 +30,7 @@ pub struct EncryptThenMac<C> {
 
 impl HashAlgorithm {
     /// The bytes that [`EncryptThenMac`] stores for each sector with this hash.
-    pub fn tag_size(self, iv: Iv) -> usize {
+    pub fn hmac_tag_size(self, iv: Iv) -> usize {
         self.framing(iv).tag_size()
     }
 
@@ -41,8 +41,14 @@ impl HashAlgorithm {
 
 impl<C: SectorCipher> EncryptThenMac<C> {
     /// `mac_key` must be independent of the cipher's key. LUKS2 makes it as long as a digest.
-    pub fn new(cipher: C, hash: HashAlgorithm, mac_key: &[u8], iv: Iv) -> Self {
-        Self { cipher, mac: Hasher::hmac(hash, mac_key), framing: hash.framing(iv) }
+    ///
+    /// # Errors
+    /// [`Error::InvalidInput`] if it is empty.
+    pub fn new(cipher: C, hash: HashAlgorithm, mac_key: &[u8], iv: Iv) -> Result<Self> {
+        if mac_key.is_empty() {
+            return Err(Error::invalid("an HMAC needs a key"));
+        }
+        Ok(Self { cipher, mac: Hasher::hmac(hash, mac_key), framing: hash.framing(iv) })
     }
 
     fn tweaks(&self, at: Sectors, tags: &[u8]) -> Vec<Tweak> {

@@ -3,9 +3,9 @@
 use std::io;
 use std::sync::Arc;
 
-use sectorlock_block::{BlockDevice, Error, MemoryDevice, PowerCutDevice};
+use sectorlock_block::{BlockDevice, Error, MemoryDevice};
 use sectorlock_integrity::{JournalState, OpenOptions};
-use sectorlock_testkit::{Rng, campaign};
+use sectorlock_testkit::{PowerCutDevice, Rng, campaign};
 
 use crate::support::{AEGIS, Rig, contents};
 

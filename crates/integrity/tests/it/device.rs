@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
-use sectorlock_block::{BlockDevice, Error, MemoryDevice, PowerCutDevice};
-use sectorlock_integrity::{Aead, AeadAlgorithm, Iv, JournalState, OpenOptions, Sectors};
-use sectorlock_testkit::{Rng, seeded_bytes};
+use sectorlock_block::{BlockDevice, Error, MemoryDevice};
+use sectorlock_integrity::{
+    Aead, AeadAlgorithm, EncryptThenMac, HashAlgorithm, Iv, JournalState, Layout, OpenOptions,
+    Sectors,
+};
+use sectorlock_modes::xts::XtsAes;
+use sectorlock_testkit::{PowerCutDevice, Rng, Worn, seeded_bytes};
 
 use crate::support::{AEGIS, CONSTRUCTIONS, CRC, Rig, contents};
 
@@ -143,6 +147,47 @@ fn buffers_and_keys_of_the_wrong_size_are_refused() {
         let takes =
             |&size: &usize| Aead::new(algorithm, &seeded_bytes(1, size), Iv::Random).is_ok();
         assert_eq!(Vec::from_iter((0..70).filter(takes)), algorithm.key_sizes());
+        let (key, iv) = (seeded_bytes(1, algorithm.key_sizes()[0]), Iv::Plain64 { offset: 0 });
+        assert_eq!(Aead::new(algorithm, &key, iv).is_ok(), algorithm == AesGcmSiv);
+        assert!(Aead::new_allowing_repeated_ivs(algorithm, &key, iv).is_ok());
     }
+    let xts = XtsAes::new(&seeded_bytes(1, 64)).unwrap();
+    assert!(EncryptThenMac::new(xts, HashAlgorithm::Sha256, &[], Iv::Random).is_err());
     assert!(Sectors::new(0, 520).is_err() && Sectors::new(512, 4096).is_err());
+}
+
+#[test]
+fn the_disk_and_not_the_callers_layout_says_what_is_there() {
+    let rig = Rig::new(AEGIS, &AEGIS.options(4096), 1 << 20);
+    let open = |disk| OpenOptions::new().open(disk, &rig.layout, rig.keys.clone());
+    let device = rig.open();
+    device.resize(2 << 20).unwrap();
+    device.write_at(1 << 20, &[7; 4096]).unwrap();
+    drop(device);
+    assert_eq!(contents(&open(rig.disk.clone()).unwrap())[1 << 20..][..4096], [7; 4096]);
+
+    let other = Rig::new(AEGIS, &AEGIS.options(512), 2 << 20);
+    assert!(open(other.disk).unwrap_err().to_string().contains("another layout"));
+    let blank = Arc::new(MemoryDevice::new(4 << 20));
+    assert!(open(blank).unwrap_err().to_string().contains("no dm-integrity superblock"));
+}
+
+#[test]
+fn a_volume_shrinks_on_a_disk_that_cannot() {
+    let rig = Rig::new(CRC, &CRC.options(4096), 1 << 20);
+    let fixed = Worn(rig.disk.clone(), 0..0);
+    rig.open_on(fixed, &OpenOptions::new()).resize(8192).unwrap();
+    assert_eq!(rig.open().size(), 8192);
+}
+
+#[test]
+fn formatting_keeps_the_padding_of_an_old_layout() {
+    const FLAGS: u64 = 24;
+    let rig = Rig::new(CRC, &CRC.options(4096), 1 << 20);
+    rig.flip(FLAGS, 3);
+    let old = Layout::read(&rig.disk, 0).unwrap();
+    assert_ne!(old.data_offset(0), rig.layout.data_offset(0));
+    let disk = MemoryDevice::new(old.device_size());
+    old.format(&disk, &rig.keys, &mut |_, _| {}).unwrap();
+    assert_eq!(Layout::read(&disk, 0).unwrap(), old);
 }

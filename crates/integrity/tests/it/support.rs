@@ -35,7 +35,7 @@ impl Construction {
     pub(crate) fn options(self, sector_size: usize) -> FormatOptions {
         let options = match self {
             Self::Aead(algorithm) => FormatOptions::new(algorithm.tag_size(Iv::Random)),
-            Self::Xts(hash, iv) => FormatOptions::new(hash.tag_size(iv)),
+            Self::Xts(hash, iv) => FormatOptions::new(hash.hmac_tag_size(iv)),
             Self::Checksum(algorithm) => FormatOptions::new(algorithm.tag_size()).with_salted(true),
         };
         options.with_sector_size(sector_size)
@@ -50,7 +50,7 @@ impl Construction {
             }
             Self::Xts(hash, iv) => {
                 let xts = XtsAes::new(&key[..64]).unwrap();
-                Arc::new(EncryptThenMac::new(xts, hash, &key[64..], iv))
+                Arc::new(EncryptThenMac::new(xts, hash, &key[64..], iv).unwrap())
             }
             Self::Checksum(algorithm) => {
                 let key = if algorithm.is_keyed() { &key[..] } else { &[] };

@@ -27,6 +27,7 @@ pub enum WrapAlgorithm {
     /// `aes256-gcm`, which detects any change to the wrapped key.
     Aes256Gcm,
     /// `kw-aes256` (RFC 3394) around a fresh key, which encrypts the content with `aes256-cbc`.
+    /// So the content is not authenticated.
     KwAes256,
 }
 

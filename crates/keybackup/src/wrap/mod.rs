@@ -67,7 +67,9 @@ impl WrappedKey {
     }
 
     pub(crate) fn algorithm(&self) -> WrapAlgorithm {
-        self.content_key.as_ref().unwrap_or(&self.content).algorithm
+        // GCM around the content's key does not authenticate the content.
+        let outer = self.content_key.as_ref().map(|key| key.algorithm);
+        outer.filter(|&outer| outer == WrapAlgorithm::KwAes256).unwrap_or(self.content.algorithm)
     }
 }
 

@@ -118,3 +118,10 @@ fn the_bound_matches_the_published_table() {
     let largest = KeyScope::from_bits(0, u128::MAX, u128::MAX).unwrap();
     assert!(largest.exceeds_recommended_size() && largest.advantage_log2() == 0.0);
 }
+
+#[test]
+fn a_scope_that_outruns_32_bit_tweaks_gives_no_cipher() {
+    let cipher = |units| backup(1, (1 << 32) - 8, units).with_32_bit_tweaks(true).cipher();
+    assert!(cipher(8).is_ok());
+    assert!(cipher(9).unwrap_err().to_string().contains("32 bits"));
+}

@@ -26,6 +26,10 @@ impl<C: BlockCipher> SectorCipher for Cbc<C> {
         whole_blocks(C::block_size())
     }
 
+    fn tweak_size(&self) -> usize {
+        C::block_size()
+    }
+
     fn process(&self, direction: Direction, run: Run<'_>) -> Result<()> {
         const { assert!(matches!(C::BlockSize::USIZE, 8 | 16), "CBC takes 8- or 16-byte blocks") }
         process(&self.0, C::block_size(), direction, run)

@@ -61,6 +61,8 @@ impl<C: BlockCipher<BlockSize = U16>> SectorCipher for Eme2<C> {
     }
 }
 
+impl<C> super::sealed::Sealed for Eme2<C> {}
+
 impl<C: BlockCipher<BlockSize = U16>> AnyTweak for Eme2<C> {
     fn process_unit(&self, direction: Direction, unit: &mut [u8], tweak: &[u8]) -> Result<()> {
         SIZES.check(unit.len())?;

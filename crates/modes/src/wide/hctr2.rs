@@ -59,6 +59,8 @@ impl<C: BlockCipher<BlockSize = U16>> SectorCipher for Hctr2<C> {
     }
 }
 
+impl<C> super::sealed::Sealed for Hctr2<C> {}
+
 impl<C: BlockCipher<BlockSize = U16>> AnyTweak for Hctr2<C> {
     fn process_unit(&self, direction: Direction, unit: &mut [u8], tweak: &[u8]) -> Result<()> {
         SIZES.check(unit.len())?;

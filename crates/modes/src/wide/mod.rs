@@ -40,8 +40,13 @@ pub use xcb::Xcb;
 use crate::support::batches::Group;
 use crate::{Direction, Result, SectorCipher};
 
+mod sealed {
+    /// Keeps implementations inside this crate, so that the trait can gain methods.
+    pub trait Sealed {}
+}
+
 /// A mode whose definition takes a tweak of any length, and not only a sector's 16 bytes.
-pub trait AnyTweak: SectorCipher {
+pub trait AnyTweak: SectorCipher + sealed::Sealed {
     /// Encrypts or decrypts one unit in place.
     ///
     /// # Errors

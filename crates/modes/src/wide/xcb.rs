@@ -71,6 +71,8 @@ impl<C: BlockCipher<BlockSize = U16>> SectorCipher for Xcb<C> {
     }
 }
 
+impl<C> super::sealed::Sealed for Xcb<C> {}
+
 impl<C: BlockCipher<BlockSize = U16>> AnyTweak for Xcb<C> {
     fn process_unit(&self, direction: Direction, unit: &mut [u8], tweak: &[u8]) -> Result<()> {
         SIZES.check(unit.len())?;

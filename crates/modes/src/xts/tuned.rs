@@ -96,7 +96,7 @@ impl fmt::Debug for XtsAes {
 /// }
 /// # Ok::<(), sectorlock_modes::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct XtsAesBuilder {
     kernel: Option<Kernel>,
@@ -118,7 +118,7 @@ impl XtsAesBuilder {
     ///
     /// # Errors
     /// As [`XtsAes::new`], and if the kernel is not [available](Kernel::is_available).
-    pub fn build(self, key: &[u8]) -> Result<XtsAes> {
+    pub fn build(&self, key: &[u8]) -> Result<XtsAes> {
         if !matches!(key.len(), 32 | 48 | 64) {
             return Err(Error::KeyLength { length: key.len() });
         }

@@ -129,3 +129,18 @@ fn our_aes_is_the_aes_crates_at_every_length() {
     check::<Aes, Aes192>(&seeded_bytes(1, 24));
     check::<Aes, Aes256>(&seeded_bytes(1, 32));
 }
+
+#[test]
+fn big_endian_ivs_end_where_an_eight_byte_block_does() {
+    use sectorlock_modes::iv::{Benbi, IvScheme, Plain64Be, WithIv};
+
+    let des = Cbc::<des::TdesEde3>::new(&[1; 24]).unwrap();
+    // As in dm-crypt, `benbi` counts the cipher's own blocks, of which a sector has 64.
+    for (scheme, iv) in [(&Plain64Be as &dyn IvScheme, 5_u64), (&Benbi, 5 * 64 + 1)] {
+        let (mut found, mut expected, mut tweak) = ([7; 512], [7; 512], [0; 16]);
+        tweak[..8].copy_from_slice(&iv.to_be_bytes());
+        WithIv::new(&des, scheme).encrypt(&mut found, 512, Tweaks::counter(5)).unwrap();
+        des.encrypt(&mut expected, 512, Tweaks::list(&[tweak])).unwrap();
+        assert_eq!(found, expected);
+    }
+}

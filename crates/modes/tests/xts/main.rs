@@ -10,6 +10,7 @@ use sectorlock_modes::xts::{Kernel, XtsAes};
 
 /// `key` on each kernel that this CPU has.
 fn on_every_kernel(key: &[u8]) -> impl Iterator<Item = XtsAes> {
-    let builder = XtsAes::builder().with_equal_halves(true);
-    Kernel::available().map(move |kernel| builder.with_kernel(kernel).build(key).unwrap())
+    Kernel::available().map(move |kernel| {
+        XtsAes::builder().with_equal_halves(true).with_kernel(kernel).build(key).unwrap()
+    })
 }

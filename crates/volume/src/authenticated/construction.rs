@@ -45,7 +45,7 @@ impl Construction {
     pub(crate) fn tag_size(&self) -> usize {
         match self.kind {
             Kind::Aead(algorithm) => algorithm.tag_size(self.iv),
-            Kind::XtsThenHmac(hash) => hash.tag_size(self.iv),
+            Kind::XtsThenHmac(hash) => hash.hmac_tag_size(self.iv),
         }
     }
 
@@ -77,11 +77,13 @@ impl Construction {
         with_stack_wiped(|| -> Result<Box<dyn SectorAuthenticator>> {
             Ok(match self.kind {
                 Kind::Aead(algorithm) => {
-                    Box::new(Protected::new(Aead::new(algorithm, cipher_key, self.iv)?))
+                    // Planning refuses such a cipher for a new volume, and opening warns of it.
+                    let aead = Aead::new_allowing_repeated_ivs(algorithm, cipher_key, self.iv)?;
+                    Box::new(Protected::new(aead))
                 }
                 Kind::XtsThenHmac(hash) => {
                     let xts = self.spec.bare_mode(cipher_key)?;
-                    Box::new(Protected::new(EncryptThenMac::new(xts, hash, mac_key, self.iv)))
+                    Box::new(Protected::new(EncryptThenMac::new(xts, hash, mac_key, self.iv)?))
                 }
             })
         })

@@ -193,7 +193,9 @@ impl Locked for BitLocker<'_> {
         at_most(self.protectors().count() as u64, MAX_PROTECTORS, "key protectors")?;
         if self.method()?.is_some() && !self.takes_a_secret() && !self.has(Secret::ClearKey) {
             let hardware = [Secret::Tpm, Secret::SmartCard].into_iter().find(|&it| self.has(it));
-            return Err(hardware.map_or(Error::NoKeySlots, |it| Error::NeedsHardware(it.name())));
+            return Err(
+                hardware.map_or(Error::NoKeySlots, |it| Error::NeedsHardware(it.name().into()))
+            );
         }
         self.layout().map(drop)
     }

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use super::bytes::{Entry, after, data_set, key_in, kind, number, value_of};
 use crate::secret::SecretBytes;
 
-const STRETCH_ROUNDS: u64 = if cfg!(fuzzing) { 1 } else { 1 << 20 };
+const STRETCH_ROUNDS: u64 = if cfg!(sectorlock_fuzzing) { 1 } else { 1 << 20 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Secret {

@@ -7,7 +7,7 @@ use super::plan::SMALL_DEVICE;
 use super::{CreateOptions, Plan};
 use crate::authenticated::{self, Construction, checksum, standalone_info};
 use crate::open::Access;
-use crate::{CipherSpec, Error, Format, Integrity, Passphrase, Result, Volume, VolumeKey, Warning};
+use crate::{Error, Format, Info, Integrity, Passphrase, Result, Volume, VolumeKey, Warning};
 
 impl CreateOptions {
     /// Gives every sector a tag, so that a change to it is detected.
@@ -38,18 +38,6 @@ impl CreateOptions {
 
     pub(super) fn chosen_integrity(&self) -> Option<Integrity> {
         self.integrity.or(self.is_standalone().then_some(Integrity::Crc32c))
-    }
-
-    pub(super) fn check_standalone(&self) -> Result<()> {
-        let needless = [
-            (self.cipher != CipherSpec::default() || self.key_bits.is_some(), "cipher"),
-            (self.detached || self.header.is_some() || self.header_size.is_some(), "header"),
-            (self.label.is_some(), "label"),
-            (self.uuid.is_some(), "UUID"),
-        ];
-        needless.into_iter().find(|&(given, _)| given).map_or(Ok(()), |(_, name)| {
-            Err(Error::invalid(format!("a dm-integrity volume has no {name}")))
-        })
     }
 
     pub(super) fn plan_with_tags(&self, integrity: Integrity, device_size: u64) -> Result<Plan> {
@@ -87,6 +75,7 @@ impl CreateOptions {
         &self,
         device: Box<dyn BlockDevice>,
         integrity: Integrity,
+        warnings: Vec<Warning>,
         passphrase: &Passphrase,
         progress: &mut dyn FnMut(u64, u64),
     ) -> Result<Volume> {
@@ -95,7 +84,7 @@ impl CreateOptions {
         let keys = checksum(integrity, &key, &layout)?;
         layout.format(&*device, &*keys, progress)?;
         let payload = authenticated::open(device, &layout, keys, self.access)?;
-        Ok(Volume::new(payload, standalone_info(integrity, &layout), None))
+        Ok(Volume::new(payload, Info { warnings, ..standalone_info(integrity, &layout) }, None))
     }
 
     fn is_standalone(&self) -> bool {

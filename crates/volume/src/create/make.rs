@@ -51,7 +51,7 @@ impl CreateOptions {
         let plan = self.plan(device.size())?;
         sectorlock_block::check_write(&device, 0, 0)?;
         if let (Format::Integrity, Some(integrity)) = (plan.format, plan.integrity) {
-            return self.create_standalone(device, integrity, passphrase, progress);
+            return self.create_standalone(device, integrity, plan.warnings, passphrase, progress);
         }
         let key =
             self.volume_key.clone().map_or_else(|| VolumeKey::random(plan.key_bits / 8), Ok)?;

@@ -1,9 +1,11 @@
 mod authenticated;
 mod make;
+mod needless;
 mod plan;
 #[cfg(feature = "truecrypt")]
 mod veracrypt;
 
+use std::fmt;
 use std::sync::Arc;
 
 pub use plan::Plan;
@@ -15,7 +17,7 @@ use crate::{CipherSpec, Format, Integrity, KdfOptions, VolumeKey};
 /// How to make a new volume.
 ///
 /// The default is LUKS2 with `aes-xts-plain64`, a 512-bit key and 4096-byte sectors.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct CreateOptions {
     format: Option<Format>,
     cipher: CipherSpec,
@@ -32,7 +34,7 @@ pub struct CreateOptions {
     integrity: Option<Integrity>,
     access: Access,
     #[cfg(feature = "truecrypt")]
-    veracrypt: crate::TrueCryptOptions,
+    veracrypt: Option<crate::TrueCryptOptions>,
     #[cfg(feature = "truecrypt")]
     hidden_size: Option<u64>,
 }
@@ -124,5 +126,20 @@ impl CreateOptions {
 
     fn chosen_format(&self) -> Format {
         self.format.unwrap_or(Format::Luks2)
+    }
+}
+
+/// It leaves out whatever would show that there is a hidden volume.
+impl fmt::Debug for CreateOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CreateOptions")
+            .field("format", &self.chosen_format())
+            .field("cipher", &self.cipher)
+            .field("key_bits", &self.key_bits)
+            .field("sector_size", &self.sector_size)
+            .field("kdf", &self.kdf)
+            .field("volume_key", &self.volume_key)
+            .field("integrity", &self.integrity)
+            .finish_non_exhaustive()
     }
 }

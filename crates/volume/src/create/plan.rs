@@ -8,7 +8,7 @@ use crate::hash::Hash;
 use crate::{Error, Format, Integrity, Result, VolumeKey, Warning, luks};
 
 const MIB: u64 = 1 << 20;
-/// Room for eight key slots in either version.
+/// Room for eight key slots in either version, but four or five with an HMAC's key as well.
 const SMALL_HEADER: u64 = 2 * MIB;
 /// cryptsetup's size for LUKS2.
 const LARGE_HEADER: u64 = 16 * MIB;
@@ -46,6 +46,7 @@ impl CreateOptions {
     /// # Errors
     /// [`Error::InvalidOption`], [`Error::Unsupported`] or [`Error::TooSmall`].
     pub fn plan(&self, device_size: u64) -> Result<Plan> {
+        self.refuse_needless()?;
         #[cfg(feature = "truecrypt")]
         if self.format == Some(Format::VeraCrypt) {
             return self.plan_veracrypt(device_size);
@@ -94,7 +95,7 @@ impl CreateOptions {
     pub fn plan_for_payload(&self, payload_size: u64) -> Result<Plan> {
         #[cfg(feature = "truecrypt")]
         if self.format == Some(Format::VeraCrypt) {
-            return self.plan_veracrypt_for_payload(payload_size);
+            return self.plan(self.veracrypt_size_for(payload_size));
         }
         if let Some(integrity) = self.chosen_integrity() {
             return self.plan(self.device_size_with_tags(integrity, payload_size)?);
@@ -118,7 +119,7 @@ impl CreateOptions {
             return Err(Error::invalid("a plain volume has nothing to create: just open it"));
         }
         if format == Format::Integrity {
-            return self.check_standalone();
+            return Ok(());
         }
         if !matches!(format, Format::Luks1 | Format::Luks2) {
             return Err(Error::Unsupported(format!("making a {format} volume")));

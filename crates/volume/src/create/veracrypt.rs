@@ -12,32 +12,20 @@ impl CreateOptions {
     /// Fill the device with random bytes first, or it shows how much is used, and where.
     #[must_use]
     pub fn with_veracrypt(self, options: TrueCryptOptions) -> Self {
-        Self { veracrypt: options, ..self.with_format(Format::VeraCrypt) }
+        Self { veracrypt: Some(options), ..self.with_format(Format::VeraCrypt) }
     }
 
     /// Adds a hidden volume of `size` bytes to the VeraCrypt volume that the device holds already.
     ///
     /// It takes the end of the outer volume, whatever is there, and replaces any other hidden one.
     #[must_use]
-    pub fn with_hidden(self, size: u64) -> Self {
+    pub fn with_hidden_size(self, size: u64) -> Self {
         Self { hidden_size: Some(size), ..self.with_format(Format::VeraCrypt) }
     }
 
     fn new_veracrypt(&self) -> Result<NewVolume> {
-        let needless = [
-            (self.detached || self.header.is_some(), "detached header"),
-            (self.header_size.is_some(), "choice of header size"),
-            (self.sector_size.is_some_and(|size| size != 512), "sectors but of 512 bytes"),
-            (self.integrity.is_some(), "integrity"),
-            (self.key_slot != 0, "key slots"),
-            (self.label.is_some(), "label"),
-            (self.uuid.is_some(), "UUID"),
-        ];
-        if let Some((_, name)) = needless.into_iter().find(|&(given, _)| given) {
-            return Err(Error::invalid(format!("a VeraCrypt volume has no {name}")));
-        }
         let (cipher, hash) = (self.cipher.to_string(), self.kdf.name_for_veracrypt()?);
-        NewVolume::new(self.veracrypt.clone(), &cipher, hash, self.hidden_size)
+        NewVolume::new(self.veracrypt.clone().unwrap_or_default(), &cipher, hash, self.hidden_size)
     }
 
     pub(super) fn plan_veracrypt(&self, device_size: u64) -> Result<Plan> {
@@ -48,13 +36,13 @@ impl CreateOptions {
                 "in VeraCrypt this cipher takes a key of {} bits, not {bits}",
                 plan.key_bits
             ))),
-            None => Ok(plan),
+            None => self.cipher.check_fit_for_new_data(self.volume_key.as_ref()).map(|()| plan),
         }
     }
 
-    pub(super) fn plan_veracrypt_for_payload(&self, payload_size: u64) -> Result<Plan> {
-        let payload_size = payload_size.min(u64::MAX / 2).next_multiple_of(512);
-        self.plan_veracrypt(payload_size + NewVolume::OVERHEAD)
+    pub(super) fn veracrypt_size_for(&self, payload_size: u64) -> u64 {
+        let outer = if self.hidden_size.is_some() { NewVolume::LEAST_OUTER } else { 0 };
+        payload_size.min(u64::MAX / 2).next_multiple_of(512) + outer + NewVolume::OVERHEAD
     }
 
     pub(super) fn create_veracrypt(
@@ -63,7 +51,6 @@ impl CreateOptions {
         passphrase: &Passphrase,
         key: &VolumeKey,
     ) -> Result<Volume> {
-        self.cipher.check_fit_for_new_data(Some(key))?;
         self.new_veracrypt()?.create(device, passphrase, key)
     }
 }

@@ -107,13 +107,17 @@ impl<C: SectorCipher> SectorCipher for Protected<C> {
         (**self).unit_sizes()
     }
 
+    fn tweak_size(&self) -> usize {
+        (**self).tweak_size()
+    }
+
     fn process(&self, direction: Direction, run: Run<'_>) -> Result<()> {
         (**self).process(direction, run)
     }
 }
 
 impl<I: IvScheme> IvScheme for Protected<I> {
-    fn generate(&self, tweaks: &mut [Tweak]) {
-        (**self).generate(tweaks);
+    fn generate(&self, tweaks: &mut [Tweak], size: usize) {
+        (**self).generate(tweaks, size);
     }
 }

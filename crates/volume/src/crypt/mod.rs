@@ -67,7 +67,8 @@ pub struct SectorCrypt {
 }
 
 impl SectorCrypt {
-    /// A cipher for sectors of `sector_size` bytes, with IVs as in LUKS2. It starts no thread.
+    /// A cipher for sectors of `sector_size` bytes, with IVs as in LUKS2: they count whole 512-byte
+    /// units, so the step is 8 for a sector of 4096 bytes, and 1 for one of 520. It starts no thread.
     ///
     /// # Errors
     /// [`Error::InvalidOption`] if the cipher takes no such key or sector.

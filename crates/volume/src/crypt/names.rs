@@ -9,7 +9,7 @@ use super::spec::{Cipher, CipherSpec, Iv, Mode};
 use crate::hash::Hash;
 use crate::{Error, Result};
 
-pub(super) const CIPHERS: &[(&str, Cipher)] = &[
+const CIPHERS: &[(&str, Cipher)] = &[
     ("aes", Cipher::Aes),
     ("twofish", Cipher::Twofish),
     ("serpent", Cipher::Serpent),

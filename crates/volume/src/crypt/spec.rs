@@ -1,9 +1,7 @@
 //! A cipher with its mode and IV scheme, and the keys that it takes.
 
 use sectorlock_integrity::AeadAlgorithm;
-use sectorlock_modes::xts::XtsAes;
 
-use super::names::CIPHERS;
 use crate::hash::Hash;
 use crate::{Error, Result};
 
@@ -64,21 +62,6 @@ pub(super) enum Iv {
 }
 
 impl CipherSpec {
-    /// Each cipher in each mode that a new volume may use, with its usual IV and key size in bits.
-    pub fn common() -> Vec<(Self, usize)> {
-        let narrow = [
-            (Mode::Xts, Iv::Plain64, 256),
-            (Mode::Xts, Iv::Plain64, 512),
-            (Mode::Cbc, Iv::Essiv(Hash::Sha256, 32), 256),
-            (Mode::Lrw, Iv::Benbi, 384),
-        ];
-        let narrow = CIPHERS.iter().flat_map(|&(_, cipher)| {
-            narrow.map(|(mode, iv, bits)| (Self { cipher, mode, iv }, bits))
-        });
-        let wide = [Mode::Hctr2, Mode::Adiantum12, Mode::Adiantum20];
-        narrow.chain(wide.map(|mode| (Self { mode, ..Self::default() }, 256))).collect()
-    }
-
     /// The size of the whole key that gives the cipher 256 bits, or as many as it takes.
     pub fn default_key_bits(&self) -> usize {
         self.aead_key_bits().last().unwrap_or(self.key_bits_for(256))
@@ -97,14 +80,6 @@ impl CipherSpec {
             (_, Cipher::Camellia) => "Camellia",
         };
         format!("{name}-{}", self.cipher_bits_in(key_bits))
-    }
-
-    /// The name of the XTS-AES kernel that this processor runs, or `generic` for any other cipher.
-    pub fn backend(&self) -> String {
-        match (self.cipher, self.mode, XtsAes::new_allowing_equal_halves(&[0; 32])) {
-            (Cipher::Aes, Mode::Xts, Ok(xts)) => xts.kernel().to_string(),
-            _ => "generic".to_owned(),
-        }
     }
 
     pub(crate) fn is_wide_block(&self) -> bool {

@@ -3,7 +3,7 @@
 //! A 512-byte header is a salt and then, encrypted, 64 bytes for a MAC and the details that it covers.
 
 mod details;
-#[cfg(fuzzing)]
+#[cfg(sectorlock_fuzzing)]
 pub(crate) mod fuzzing;
 mod suite;
 
@@ -38,7 +38,7 @@ const MAX_ITERATIONS: u32 = 10_000_000;
 /// let volume = options.open(disk, &Credential::Passphrase("correct horse".into()))?;
 /// # Ok::<(), sectorlock_volume::Error>(())
 /// ```
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct FreeOtfeOptions {
     offset: u64,
     salt_bits: usize,

@@ -124,7 +124,7 @@ struct SectorIv {
 }
 
 impl IvScheme for SectorIv {
-    fn generate(&self, tweaks: &mut [Tweak]) {
+    fn generate(&self, tweaks: &mut [Tweak], _: usize) {
         for iv in tweaks {
             match self.method {
                 IvMethod::Null => iv.fill(0),

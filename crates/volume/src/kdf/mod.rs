@@ -37,7 +37,8 @@ pub enum KdfAlgorithm {
 }
 
 impl KdfAlgorithm {
-    fn name(self) -> &'static str {
+    /// cryptsetup's name for it.
+    pub fn name(self) -> &'static str {
         match self {
             Self::Pbkdf2 => "pbkdf2",
             Self::Argon2i => "argon2i",
@@ -110,7 +111,7 @@ impl Kdf {
         if self.iterations == 0 {
             return Err(Error::damaged("a key derivation has no iterations"));
         }
-        #[cfg(fuzzing)]
+        #[cfg(sectorlock_fuzzing)]
         if let Some(cheaper) = crate::fuzzing::cheaper(self) {
             return cheaper.derive(secret, salt, length);
         }

@@ -25,25 +25,29 @@ enum Target {
 }
 
 impl<D: BlockDevice> LuksHeader<D> {
-    /// Makes the refusals of [`add_key`](Self::add_key) that need no secret, or those of
-    /// [`change_key`](Self::change_key) if `index` is `None`. Call it before asking for one.
+    /// Makes the refusals of [`add_key`](Self::add_key) that need no secret. Call it before asking
+    /// for one.
     ///
     /// # Errors
     /// Bad options, a slot in use, no room for another key, or a volume with requirements.
-    pub fn check_room(&self, index: Option<u32>, kdf: &KdfOptions) -> Result<()> {
-        // A change to LUKS2 needs no spare number, so only `add_key` can tell that all are taken.
-        let spare = self.index_for(Target::Add(index));
-        let target = match self.metadata.slots.iter().find(|slot| slot.bound) {
-            Some(slot) if index.is_none() && spare.is_err() => Target::Replace(slot.index),
-            _ => Target::Add(index),
-        };
+    pub fn check_add_key(&self, index: Option<u32>, kdf: &KdfOptions) -> Result<()> {
+        self.check_target(Target::Add(index), self.metadata.key_length.unwrap_or(64), kdf)
+    }
+
+    /// The same for [`change_key`](Self::change_key), whichever slot the secret turns out to open.
+    ///
+    /// # Errors
+    /// As [`check_add_key`](Self::check_add_key).
+    pub fn check_change_key(&self, kdf: &KdfOptions) -> Result<()> {
+        let bound = self.metadata.slots.iter().find(|slot| slot.bound);
+        let target = bound.map_or(Target::Add(None), |slot| Target::Replace(slot.index));
         self.check_target(target, self.metadata.key_length.unwrap_or(64), kdf)
     }
 
     /// Adds a passphrase in slot `index`, or in the first free one, and gives the slot.
     ///
     /// # Errors
-    /// As [`check_room`](Self::check_room), [`Error::WrongVolumeKey`] or
+    /// As [`check_add_key`](Self::check_add_key), [`Error::WrongVolumeKey`] or
     /// [`Error::NotEnoughMemory`], all with nothing written; or if the device fails.
     pub fn add_key(
         &mut self,
@@ -139,7 +143,7 @@ impl<D: BlockDevice> LuksHeader<D> {
     fn index_for(&self, target: Target) -> Result<u32> {
         let is_free = |&index: &u32| self.metadata.slot(index).is_none();
         let spare = || {
-            let full = Error::NoRoomForKey("every key slot is in use: remove one first");
+            let full = Error::NoRoomForKey("every key slot is in use: remove one first".into());
             (0..slot_count(self.format())).find(is_free).ok_or(full)
         };
         match target {

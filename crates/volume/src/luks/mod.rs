@@ -4,6 +4,7 @@ mod backup;
 mod keys;
 mod metadata;
 mod new;
+mod restore;
 mod splitter;
 mod v1;
 mod v2;

@@ -12,7 +12,7 @@ use crate::secret::{SecretBytes, random_array};
 use crate::{CipherSpec, Error, Kdf, Passphrase, Result, SectorCrypt, VolumeKey};
 
 /// Every known writer uses this many, and cryptsetup reads no other number.
-pub(super) const STRIPES: u64 = if cfg!(fuzzing) { 12 } else { 4000 };
+pub(super) const STRIPES: u64 = if cfg!(sectorlock_fuzzing) { 12 } else { 4000 };
 /// Four times the longest key of any cipher that we know, with authentication.
 const MAX_KEY_LENGTH: u64 = 512;
 pub(super) const SALT_LENGTH: usize = 32;

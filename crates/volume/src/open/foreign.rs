@@ -61,13 +61,16 @@ impl OpenOptions {
             }
             #[cfg(feature = "freeotfe")]
             Some(Format::FreeOtfe) => {
-                let (options, observer) = (self.freeotfe, &self.observer);
+                let (options, observer) = (self.freeotfe.clone(), &self.observer);
                 Some(Box::new(crate::freeotfe::FreeOtfe { options, device, detached, observer }))
             }
             #[cfg(feature = "bitlocker")]
             Some(Format::BitLocker) if detached.is_some() => {
                 return Err(Error::invalid("BitLocker has no detached header"));
             }
+            // LUKS2 can do without its first sector.
+            #[cfg(feature = "bitlocker")]
+            None if detached.is_none() && !has_first_sector(device) => None,
             #[cfg(feature = "bitlocker")]
             Some(Format::BitLocker) | None if detached.is_none() => {
                 match (crate::bitlocker::BitLocker::read(device)?, format) {
@@ -83,4 +86,9 @@ impl OpenOptions {
         }
         Ok(found)
     }
+}
+
+#[cfg(feature = "bitlocker")]
+fn has_first_sector(device: &dyn BlockDevice) -> bool {
+    sectorlock_block::Unaligned::new(device).read_at(0, &mut [0; 512]).is_ok()
 }

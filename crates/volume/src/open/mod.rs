@@ -106,11 +106,12 @@ impl OpenOptions {
         Self { plain, ..self.with_format(Format::Plain) }
     }
 
-    /// Looks for dm-integrity with no encryption, whose tags `integrity` made.
+    /// Looks for dm-integrity with no encryption, whose tags `integrity` made. LUKS2 with tags
+    /// needs no option, since its header names them.
     ///
     /// An HMAC's key is the credential's bytes as they are. The other algorithms ignore it.
     #[must_use]
-    pub fn with_integrity(self, integrity: Integrity) -> Self {
+    pub fn with_standalone_integrity(self, integrity: Integrity) -> Self {
         Self { integrity: Some(integrity), ..self.with_format(Format::Integrity) }
     }
 
@@ -185,8 +186,9 @@ impl OpenOptions {
     fn open_boxed(&self, device: Box<dyn BlockDevice>, credential: &Credential) -> Result<Volume> {
         let locked = self.find(&*device)?;
         locked.check()?;
-        let (Unlocked { key, key_slot, info }, open) = locked.unlock(credential)?;
+        let (Unlocked { key, key_slot, mut info }, open) = locked.unlock(credential)?;
         drop(locked);
+        info.warnings.extend(self.access.warning(info.integrity.is_some()));
         Ok(Volume::new(open(device, &key, self.access)?, info, key_slot))
     }
 

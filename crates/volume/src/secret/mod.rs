@@ -92,9 +92,6 @@ secret_type! {
 }
 
 impl Passphrase {
-    /// The largest key file that cryptsetup reads, in bytes.
-    pub const MAX_LEN: usize = 8 << 20;
-
     /// A recovery key: 256 random bits, as eight groups of eight letters.
     ///
     /// The letters are ModHex, which most keyboard layouts agree on, as in systemd-cryptenroll.

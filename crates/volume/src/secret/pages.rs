@@ -112,7 +112,7 @@ impl<T> Drop for Protected<T> {
 }
 
 /// Locks and advice may be refused, and the memory is then merely less well guarded.
-#[cfg(all(unix, not(fuzzing)))]
+#[cfg(all(unix, not(sectorlock_fuzzing)))]
 mod system {
     use std::alloc::Layout;
     use std::ptr::{self, NonNull};
@@ -153,7 +153,7 @@ mod system {
     }
 }
 
-#[cfg(any(not(unix), fuzzing))]
+#[cfg(any(not(unix), sectorlock_fuzzing))]
 mod system {
     use std::alloc::{self, Layout};
     use std::ptr::NonNull;

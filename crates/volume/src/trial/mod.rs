@@ -11,7 +11,7 @@ use std::sync::Arc;
 pub(crate) use algorithm::Algorithm;
 pub(crate) use chain::{Blocks, Chain};
 pub(crate) use prf::Prf;
-#[cfg(any(feature = "truecrypt", fuzzing))]
+#[cfg(any(feature = "truecrypt", sectorlock_fuzzing))]
 pub(crate) use search::derive;
 pub(crate) use search::{Attempt, Stretch, search};
 use sectorlock_block::{BlockDevice, Unaligned};

@@ -125,7 +125,7 @@ pub(crate) fn derive(attempt: Attempt<'_>, needed: usize, length: usize) -> Resu
 
 /// Not on rayon's pool, which would not survive a `fork`. A thread that cannot start is not missed.
 fn on_every_core(most: usize, work: &(dyn Fn() + Sync)) {
-    if most == 1 || cfg!(fuzzing) {
+    if most == 1 || cfg!(sectorlock_fuzzing) {
         return work();
     }
     let threads = thread::available_parallelism().map_or(1, usize::from).min(most);
@@ -161,7 +161,7 @@ impl<T> Search<'_, T> {
         let Stretch::Pbkdf2 { prf, iterations } = attempt.stretch else {
             return attempt.stretch.kdf().derive(attempt.secret, attempt.salt, self.length);
         };
-        let iterations = if cfg!(fuzzing) { iterations.min(2) } else { iterations };
+        let iterations = if cfg!(sectorlock_fuzzing) { iterations.min(2) } else { iterations };
         let mut output = SecretBytes::zeroed(prf.size);
         (prf.pbkdf2_block)(attempt, iterations, block as u32, &self.stop, &mut output);
         Ok(output)

@@ -9,7 +9,7 @@
 //!
 //! Before TrueCrypt 6 there were no backups, and the data began at byte 512.
 
-#[cfg(fuzzing)]
+#[cfg(sectorlock_fuzzing)]
 pub(crate) mod fuzzing;
 mod header;
 mod kdfs;

@@ -26,6 +26,8 @@ pub(crate) struct NewVolume {
 impl NewVolume {
     /// What a container needs besides its data.
     pub(crate) const OVERHEAD: u64 = 2 * HEADERS;
+    /// What a hidden volume must leave of the outer one.
+    pub(crate) const LEAST_OUTER: u64 = OUTER_TAIL + UNIT as u64;
 
     /// `cipher` and `hash` apply unless the options name their own.
     pub(crate) fn new(
@@ -54,7 +56,7 @@ impl NewVolume {
         let unit = UNIT as u64;
         let least = match self.hidden_size {
             Some(size) if size < unit => return Err(Error::invalid("the hidden volume is empty")),
-            Some(size) => size.saturating_add(OUTER_TAIL + unit),
+            Some(size) => size.saturating_add(Self::LEAST_OUTER),
             None => unit,
         };
         let minimum = least.saturating_add(Self::OVERHEAD);

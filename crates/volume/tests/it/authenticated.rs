@@ -122,7 +122,7 @@ fn a_detached_header_leaves_the_superblock_with_the_data() {
 fn a_standalone_volume_refuses_another_key_or_algorithm() {
     let disk = made(&options(Format::Integrity).with_integrity(Integrity::HmacSha256));
     let open = |integrity, key| {
-        OpenOptions::new().with_integrity(integrity).open(disk.clone(), &passphrase(key))
+        OpenOptions::new().with_standalone_integrity(integrity).open(disk.clone(), &passphrase(key))
     };
     assert_eq!(read(&open(Integrity::HmacSha256, "first").unwrap(), 0, 65536), [0; 65536]);
     assert_refused(open(Integrity::HmacSha256, "second"), ErrorKind::WrongKey, "wrong key");
@@ -136,7 +136,7 @@ fn an_hmac_that_the_superblock_cuts_short_warns() {
     let whole = made(&options(Format::Integrity).with_integrity(Integrity::HmacSha256));
     let four_bytes = made(&options(Format::Integrity));
     let warnings = |integrity, disk: &MemoryDevice| {
-        OpenOptions::new().with_integrity(integrity).check(disk).unwrap().warnings
+        OpenOptions::new().with_standalone_integrity(integrity).check(disk).unwrap().warnings
     };
     assert_eq!(warnings(Integrity::HmacSha256, &whole), []);
     assert_eq!(warnings(Integrity::Crc32c, &four_bytes), []);

@@ -5,8 +5,8 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-use sectorlock_block::{BlockDevice, MemoryDevice, PowerCutDevice};
-use sectorlock_testkit::{campaign, kernel_vm, seeded_bytes};
+use sectorlock_block::{BlockDevice, MemoryDevice};
+use sectorlock_testkit::{PowerCutDevice, campaign, kernel_vm, seeded_bytes};
 use sectorlock_volume::{CreateOptions, Format, Integrity, OpenOptions};
 
 use crate::authenticated::luks;
@@ -43,7 +43,7 @@ impl Boot<'_> {
                 let key = " --integrity-key-file key --integrity-key-size 5";
                 let key = if integrity.is_hmac() { key } else { "" };
                 let command = format!("integritysetup open -I {}{key}", integrity.name());
-                (OpenOptions::new().with_integrity(integrity), command)
+                (OpenOptions::new().with_standalone_integrity(integrity), command)
             }
         };
         writeln!(

@@ -59,6 +59,21 @@ fn restoring_over_something_else_needs_force() {
 }
 
 #[test]
+fn a_backup_from_before_a_new_volume_key_needs_force() {
+    for format in BOTH {
+        let making = options(format).with_uuid("12345678-1234-4234-8234-123456789abc");
+        let disk = Arc::new(MemoryDevice::new(3 * MIB));
+        making.create(disk.clone(), &"first".into()).unwrap();
+        let backup = backup_of(&disk);
+        making.create(disk.clone(), &"first".into()).unwrap();
+        let before = disk.to_vec();
+        let restored = LuksHeader::read(&backup).unwrap().restore_to(&disk);
+        assert_refused(restored, ErrorKind::Exists, "another volume key");
+        assert!(disk.to_vec() == before);
+    }
+}
+
+#[test]
 fn a_bad_backup_or_another_layout_is_refused_even_with_force() {
     let disk = container(Format::Luks2);
     let before = disk.to_vec();

@@ -1,8 +1,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sectorlock_block::{BlockDevice, MemoryDevice, PowerCutDevice};
-use sectorlock_testkit::seeded_bytes;
+use sectorlock_block::{BlockDevice, MemoryDevice};
+use sectorlock_testkit::{PowerCutDevice, common_ciphers, seeded_bytes};
 use sectorlock_volume::{
     CipherSpec, CreateOptions, ErrorKind, Format, Integrity, KdfAlgorithm, KdfOptions, Volume,
     VolumeKey,
@@ -59,6 +59,9 @@ fn bad_options_are_refused_with_nothing_written() {
         (luks2().with_header_size(3 * MIB), "the minimum is 3149824"),
         (luks2().with_header_size(1000), "whole MiB"),
         (luks2().with_detached(true), "needs a device"),
+        (luks2().with_hidden_size(MIB).with_format(Format::Luks2), "no hidden volume"),
+        (luks2().with_veracrypt(Default::default()).with_format(Format::Luks1), "no PIM"),
+        (options(Format::Integrity).with_key_slot(99), "no key slots"),
         (luks2().with_kdf(cheap_argon2().with_iterations(3)), "from 4 to"),
         (luks2().with_kdf(cheap_argon2().with_memory_kib(0)), "from 32 to 4194304"),
         (luks2().with_kdf(cheap_argon2().with_parallel(5)), "from 1 to 4"),
@@ -124,9 +127,9 @@ fn cipher_specifications_are_read_as_cryptsetup_reads_them() {
 
 #[test]
 fn every_common_cipher_makes_a_volume_that_reopens() {
-    for ((cipher, bits), format) in CipherSpec::common().into_iter().zip(BOTH.into_iter().cycle()) {
+    for ((cipher, bits), format) in common_ciphers().into_iter().zip(BOTH.into_iter().cycle()) {
         let (disk, data) = (Arc::new(MemoryDevice::new(3 * MIB)), seeded_bytes(1, 8192));
-        let options = options(format).with_cipher(cipher).with_key_bits(bits);
+        let options = options(format).with_cipher(cipher.parse().unwrap()).with_key_bits(bits);
         options.create(disk.clone(), &"first".into()).unwrap().write_at(4096, &data).unwrap();
         assert_ne!(read(&disk, 2 * MIB + 4096, 8192), data);
         assert_eq!(read(&Volume::open(disk, "first").unwrap(), 4096, 8192), data);

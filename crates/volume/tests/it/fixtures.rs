@@ -87,7 +87,7 @@ fn a_header_with_no_spare_area_refuses_a_change() {
     let mut header = LuksHeader::read(file(&fixture.path)).unwrap();
     let key = header.unlock(&passphrase(Fixture::PASSPHRASE), None).unwrap().key;
     let words = "no spare key slot area";
-    assert_refused(header.check_room(None, &cheap()), ErrorKind::InvalidInput, words);
+    assert_refused(header.check_change_key(&cheap()), ErrorKind::InvalidInput, words);
     let changed = header.change_key(&key, &"new".into(), 0, &cheap());
     assert_refused(changed, ErrorKind::InvalidInput, words);
     assert!(fs::read(&fixture.path).unwrap() == before);

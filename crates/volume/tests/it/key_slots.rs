@@ -19,7 +19,7 @@ fn refusals_change_nothing() {
         assert_refused(header.add_key(&key, &new, Some(32), &cheap()), InvalidInput, "not 32");
         assert_refused(header.add_key(&wrong, &new, None, &cheap()), WrongKey, "not the key");
         assert_refused(
-            header.check_room(None, &cheap().with_iterations(1)),
+            header.check_change_key(&cheap().with_iterations(1)),
             InvalidInput,
             "from 1000",
         );
@@ -39,7 +39,7 @@ fn a_full_header_refuses_a_change_until_a_key_is_removed() {
             );
         }
         let before = disk.to_vec();
-        assert_refused(header.check_room(None, &cheap()), ErrorKind::InvalidInput, words);
+        assert_refused(header.check_change_key(&cheap()), ErrorKind::InvalidInput, words);
         let changed = header.change_key(&key, &"new".into(), 0, &cheap());
         assert_refused(changed, ErrorKind::InvalidInput, words);
         assert!(disk.to_vec() == before);

@@ -2,8 +2,8 @@
 
 use std::io;
 
-use sectorlock_block::{MemoryDevice, PowerCutDevice};
-use sectorlock_testkit::campaign;
+use sectorlock_block::MemoryDevice;
+use sectorlock_testkit::{PowerCutDevice, campaign};
 use sectorlock_volume::{Format, LuksHeader, Result, VolumeKey};
 
 use crate::support::*;

@@ -3,6 +3,7 @@
 mod timing;
 
 use sectorlock_container::volume::{CipherSpec, Integrity};
+use sectorlock_modes::xts::Kernel;
 use serde_json::{Value, json};
 
 use crate::failure::{Failure, Result};
@@ -11,6 +12,12 @@ use crate::progress::with_spinner;
 use crate::terminal::print_table;
 use crate::units::{parse_key_bits, parse_sector_size};
 
+const BLOCK_CIPHERS: [&str; 4] = ["aes", "twofish", "serpent", "camellia"];
+/// With the size of the whole key in bits.
+const NARROW_MODES: [(&str, usize); 4] =
+    [("xts-plain64", 256), ("xts-plain64", 512), ("cbc-essiv:sha256", 256), ("lrw-benbi", 384)];
+const WIDE: [&str; 3] =
+    ["aes-hctr2-plain64", "xchacha12,aes-adiantum-plain64", "xchacha20,aes-adiantum-plain64"];
 const AUTHENTICATED: [(&str, Integrity); 7] = [
     ("aes-xts-plain64", Integrity::HmacSha256),
     ("aes-xts-plain64", Integrity::HmacSha512),
@@ -60,6 +67,15 @@ struct Subject {
     /// As `--key-size` has it: without the key of an HMAC.
     key_bits: usize,
     integrity: Option<Integrity>,
+}
+
+impl Subject {
+    /// The XTS-AES kernel that this processor runs, or `generic` for any other cipher.
+    fn backend(&self) -> String {
+        let kernel = Kernel::available().next();
+        let kernel = kernel.filter(|_| self.cipher.to_string().starts_with("aes-xts-"));
+        kernel.map_or("generic".to_owned(), |kernel| kernel.to_string())
+    }
 }
 
 impl Benchmark {
@@ -112,7 +128,7 @@ impl Benchmark {
             "key_size": subject.key_bits,
             "sector_size": self.sector_size,
             "threads": self.threads,
-            "backend": subject.cipher.backend(),
+            "backend": subject.backend(),
             "encrypt_bytes_per_s": encrypt,
             "decrypt_bytes_per_s": decrypt,
         });
@@ -125,8 +141,13 @@ impl Benchmark {
 
 /// Those with no tags come first.
 fn usual_subjects() -> Result<Vec<Subject>> {
-    let bare = |(cipher, key_bits)| Subject { cipher, key_bits, integrity: None };
-    let mut subjects = Vec::from_iter(CipherSpec::common().into_iter().map(bare));
+    let narrow = BLOCK_CIPHERS
+        .iter()
+        .flat_map(|cipher| NARROW_MODES.map(|(mode, bits)| (format!("{cipher}-{mode}"), bits)));
+    let mut subjects = Vec::new();
+    for (name, key_bits) in narrow.chain(WIDE.map(|name| (name.to_owned(), 256))) {
+        subjects.push(Subject { cipher: name.parse()?, key_bits, integrity: None });
+    }
     for (name, integrity) in AUTHENTICATED {
         let cipher: CipherSpec = name.parse()?;
         let key_bits = cipher.default_key_bits();
@@ -144,6 +165,6 @@ fn to_row((subject, [encrypt, decrypt]): (&Subject, [u64; 2])) -> Vec<String> {
         subject.cipher.describe(subject.key_bits),
         speed(encrypt),
         speed(decrypt),
-        subject.cipher.backend(),
+        subject.backend(),
     ]
 }

@@ -70,6 +70,8 @@ impl<C: BlockCipher<BlockSize = U16>> SectorCipher for Adiantum<C> {
     }
 }
 
+impl<C> super::sealed::Sealed for Adiantum<C> {}
+
 impl<C: BlockCipher<BlockSize = U16>> AnyTweak for Adiantum<C> {
     fn process_unit(&self, direction: Direction, unit: &mut [u8], tweak: &[u8]) -> Result<()> {
         SIZES.check(unit.len())?;

@@ -103,7 +103,8 @@ impl Table for Header {
             .filter(|area| area.end <= metadata.size && !taken().any(|other| overlap(other, area)))
             .min_by_key(|area| area.start)
             .ok_or(Error::NoRoomForKey(
-                "the header has no spare key slot area: remove a key, or convert the container",
+                "the header has no spare key slot area: remove a key, or convert the container"
+                    .into(),
             ))?;
         self.current.successor(self.json_with(&NewSlot {
             index,

@@ -119,7 +119,7 @@ impl Replica {
         // At least one zero must end the text.
         if json.len() as u64 >= self.json_area_size() {
             return Err(Error::NoRoomForKey(
-                "the header's JSON area is full: remove a key or token",
+                "the header's JSON area is full: remove a key or token".into(),
             ));
         }
         let last = || Error::damaged("its sequence number cannot grow");

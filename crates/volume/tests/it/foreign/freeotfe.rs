@@ -77,13 +77,25 @@ fn every_iv_method_opens_at_an_offset_with_other_costs() {
         OpenOptions::new().with_freeotfe(settings).open(disk, &passphrase("secret"))
     };
     for method in 0..=5 {
-        let opened = open(settings, volume(method, method % 2 == 1, &plaintext)).unwrap();
+        let opened = open(settings.clone(), volume(method, method % 2 == 1, &plaintext)).unwrap();
         assert_eq!(read(&opened, 0, 2048), plaintext, "method {method}");
     }
     let disk = || volume(1, false, &plaintext);
-    assert_refused(open(settings.with_salt_bits(256), disk()), ErrorKind::WrongKey, "salt length");
-    assert_refused(open(settings.with_salt_bits(520), disk()), ErrorKind::InvalidInput, "512 bits");
-    assert_refused(open(settings.with_offset(u64::MAX), disk()), ErrorKind::Damaged, "truncated");
+    assert_refused(
+        open(settings.clone().with_salt_bits(256), disk()),
+        ErrorKind::WrongKey,
+        "salt length",
+    );
+    assert_refused(
+        open(settings.clone().with_salt_bits(520), disk()),
+        ErrorKind::InvalidInput,
+        "512 bits",
+    );
+    assert_refused(
+        open(settings.clone().with_offset(u64::MAX), disk()),
+        ErrorKind::Damaged,
+        "truncated",
+    );
     assert_refused(
         open(settings, volume(6, false, &plaintext)),
         ErrorKind::Unsupported,

@@ -29,7 +29,7 @@ fn cryptsetup_finds_the_keys_in_all_four_headers() {
     std::fs::write(folder.path().join("keyfile"), &keyfile).unwrap();
     let options = cheapest().with_keyfile(&*keyfile).unwrap();
     let making = CreateOptions::new().with_veracrypt(options.clone());
-    for (hidden, making) in [(false, making.clone()), (true, making.with_hidden(65536))] {
+    for (hidden, making) in [(false, making.clone()), (true, making.with_hidden_size(65536))] {
         let secret = if hidden { "long ".repeat(20) } else { "outer".to_owned() };
         let made = making.create(disk.clone(), &secret.as_str().into()).unwrap().info();
         let key = opening(options.clone().with_hidden(hidden)).unlock(&disk, &passphrase(&secret));
@@ -54,7 +54,7 @@ fn a_protected_hidden_volume_survives_the_outer_one() {
     let disk = container(cheapest());
     let making = CreateOptions::new()
         .with_veracrypt(cheapest().with_cipher("serpent-aes"))
-        .with_hidden(65536);
+        .with_hidden_size(65536);
     let hidden = making.create(disk.clone(), &"hidden".into()).unwrap();
     hidden.write_at(0, &[7; 65536]).unwrap();
 
@@ -145,7 +145,7 @@ fn refusals_name_their_causes() {
     let making = |options| CreateOptions::new().with_veracrypt(options);
     assert_refused(making(cheapest()).plan(256 << 10), ErrorKind::InvalidInput, "minimum");
     assert_refused(
-        making(cheapest()).with_hidden(MIB).plan(MIB),
+        making(cheapest()).with_hidden_size(MIB).plan(MIB),
         ErrorKind::InvalidInput,
         "not fit",
     );
@@ -158,4 +158,17 @@ fn refusals_name_their_causes() {
     assert_refused(by_backup, ErrorKind::InvalidInput, "only for opening");
     let long = making(cheapest()).create(disk.clone(), &"x".repeat(129).into());
     assert_refused(long, ErrorKind::InvalidInput, "128 bytes");
+}
+
+#[test]
+fn a_hidden_volume_is_planned_by_its_size_and_does_not_show_in_debug_output() {
+    let making = CreateOptions::new().with_veracrypt(cheapest()).with_hidden_size(65536);
+    assert_eq!(making.plan_for_payload(65536).unwrap().payload_size, 65536);
+    let disk = container(cheapest());
+    let volume = making.create(disk.clone(), &"second".into()).unwrap();
+    assert_eq!(volume.payload_size_in(disk.size()), 65536);
+    let shown = format!("{making:?} {volume:?}");
+    for secret in ["hidden", "65536", "16000", &volume.info().payload_offset.to_string()] {
+        assert!(!shown.contains(secret), "{shown}");
+    }
 }

@@ -2,8 +2,7 @@ use std::io;
 
 use fastrand::Rng;
 use parking_lot::Mutex;
-
-use crate::{BlockDevice, Error, MemoryDevice, Operation, Result};
+use sectorlock_block::{BlockDevice, Error, MemoryDevice, Operation, Result};
 
 /// The least that a disk writes whole.
 const TEAR: usize = 512;
@@ -11,7 +10,8 @@ const TEAR: usize = 512;
 /// A device in memory that remembers every request, to show what a power cut could have left.
 ///
 /// ```
-/// use sectorlock_block::{BlockDevice, MemoryDevice, PowerCutDevice};
+/// use sectorlock_block::{BlockDevice, MemoryDevice};
+/// use sectorlock_testkit::PowerCutDevice;
 ///
 /// let device = PowerCutDevice::new(MemoryDevice::new(4096));
 /// device.write_at(0, &[1; 512])?;
