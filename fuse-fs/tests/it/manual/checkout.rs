@@ -1,18 +1,20 @@
 //! The commands that build, measure or test, from the top of a checkout.
 //!
-//! They take minutes to hours, so a quick run only sees that what they name exists. With
-//! `SECTORLOCK_LONG=1` they are run, but for those that start the test suite, which this is part of.
+//! Together they take an hour, so a quick run only sees that what they name exists. With
+//! `SECTORLOCK_LONG=1` they are run, but for those that CI runs itself.
 
 use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::time::Instant;
 
 use rustix::fs::{Access, access};
-use sectorlock_testkit::{campaign, run, workspace_root};
+use sectorlock_testkit::{campaign, run, shared, workspace_root};
 use serde_json::Value;
 
 use super::page::{Page, Place, words};
-use crate::mount::site::Site;
 
 fn commands() -> BTreeSet<String> {
     let pages = Page::all();
@@ -69,18 +71,47 @@ fn has(package: &Value, flag: &str, value: &str) -> bool {
     }
 }
 
-/// In a clone, because some redraw the charts.
+/// Whether `command` is CI, starts the tests that this is one of, or is a step of CI.
+fn is_run_by_ci(command: &str) -> bool {
+    let ci = fs::read_to_string(workspace_root().join(".ci/run")).unwrap();
+    let command = command.trim_start_matches("SECTORLOCK_LONG=1 ");
+    let is_step = |step: &str| Vec::from_iter(words(step)).join(" ").ends_with(command);
+    [".ci/run", "cargo test"].contains(&command) || ci.split(['\n', '&', ';']).any(is_step)
+}
+
+#[test]
+fn only_the_steps_of_ci_are_left_to_it() {
+    assert!(["scripts/lint", "scripts/test", "scripts/fuzz check"].into_iter().all(is_run_by_ci));
+    assert!(!["scripts/fuzz", "scripts/sanitize", "cargo bench"].into_iter().any(is_run_by_ci));
+}
+
+/// In a clone, because some redraw the charts. It stays in `target/tmp/manual` with each command's
+/// output, so that a second run builds little and the figures can be read.
 fn run_in_a_clone(commands: &BTreeSet<String>) {
-    let Some(site) = Site::new(&["git"]) else { return };
-    site.sh(&format!("git clone --quiet '{}' checkout", workspace_root().display()));
-    let starts_suite = |command: &str| {
-        command.starts_with("cargo test")
-            || words(command).any(|word| ["scripts/test", ".ci/run"].contains(&word))
+    let Some(shared) = shared("") else { return };
+    let top = Path::new(env!("CARGO_TARGET_TMPDIR")).join("manual");
+    let clone = top.join("checkout");
+    fs::create_dir_all(&clone).unwrap();
+    let shell = |script: &str| {
+        let mut bash = Command::new("bash");
+        bash.args(["-ec", &format!("PATH=$CARGO_INSTALL_ROOT/bin:$PATH; {script}")]);
+        bash.current_dir(&clone).stdin(Stdio::null());
+        bash.env("CARGO_INSTALL_ROOT", top.join("installed")).env("SECTORLOCK_SHARED", &shared);
+        bash.env_remove("SECTORLOCK_LONG").env_remove("CARGO_TARGET_DIR");
+        bash
     };
-    for command in commands.iter().filter(|command| !starts_suite(command)) {
-        site.sh(&format!(
-            "export CARGO_INSTALL_ROOT=$PWD/installed; PATH=$CARGO_INSTALL_ROOT/bin:$PATH
-            unset SECTORLOCK_LONG; cd checkout; {command}"
-        ));
+    let update = r#"git init -q; git fetch -q "$FROM" HEAD; git checkout -qf FETCH_HEAD"#;
+    run(shell(update).env("FROM", workspace_root()));
+
+    let mut failed = Vec::new();
+    for command in commands.iter().filter(|command| !is_run_by_ci(command)) {
+        let name = command.replace(|character: char| !character.is_alphanumeric(), "_");
+        let (start, log) = (Instant::now(), File::create(top.join(name + ".log")).unwrap());
+        let status = shell(command).stdout(log.try_clone().unwrap()).stderr(log).status().unwrap();
+        let _ = writeln!(io::stderr(), "{command}: {status} after {} s", start.elapsed().as_secs());
+        if !status.success() {
+            failed.push(command);
+        }
     }
+    assert!(failed.is_empty(), "{failed:#?} failed; their output is in {}", top.display());
 }
