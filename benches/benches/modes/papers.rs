@@ -38,7 +38,7 @@ where
 pub(crate) fn scc() -> Result<()> {
     heading(
         "Encrypting one 512-byte sector, with the ratio to the first row of its kind",
-        &["Mode", "Key", "Paper, cycles", "In a run, ns", "Alone, ns"],
+        &["Mode", "Key", "Paper, cycles", "In a run", "Alone, ns"],
     );
     for (key_bytes, [cbc, cfb, lrw], cycles) in [
         (16, older_modes::<Aes>(16)?, [12630, 12585, 19778, 24420, 12660]),
@@ -71,9 +71,9 @@ fn sector_costs<const N: usize>(
         [f64::from(cycles[i]), SECTOR as f64 / rates[2 * i], SECTOR as f64 / rates[2 * i + 1]]
     };
     for (i, name) in names.into_iter().enumerate() {
-        let cells =
-            [0, 1, 2].map(|c| format!("{:.0} ({:.2})", costs(i)[c], costs(i)[c] / costs(0)[c]));
-        println!("| {name} | {key_bits} | {} |", cells.join(" | "));
+        let ratio = |column: usize| costs(i)[column] / costs(0)[column];
+        let [paper, alone] = [0, 2].map(|c| format!("{:.0} ({:.2})", costs(i)[c], ratio(c)));
+        println!("| {name} | {key_bits} | {paper} | {:.2} | {alone} |", ratio(1));
     }
 }
 

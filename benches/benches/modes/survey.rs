@@ -80,19 +80,14 @@ pub(crate) fn every_mode() -> Result<()> {
 }
 
 pub(crate) fn against_peers() -> Result<()> {
-    heading("Runs of sectors in GB/s", &["Mode", "Sector", "Ours", "Peer, by sector", "Ratio"]);
+    heading("Our runs against single sectors", &["Mode", "Sector", "Peer", "Ours ÷ peer"]);
     let row = |job: Job, ours: Entrant, peer: Option<Entrant>| {
         let Some(peer) = peer else { return };
         let mut pair = [ours, peer];
         job.assert_agreement(&mut pair);
         let [ours, theirs] = rates_in_cache(&mut pair)[..] else { unreachable!() };
         let [mode, peer] = pair.map(|entrant| entrant.name);
-        println!(
-            "| {mode}, {} | {} | {ours:.2} | {theirs:.2} {peer} | {:.2} |",
-            job.name(),
-            job.unit_size,
-            ours / theirs
-        );
+        println!("| {mode}, {} | {} | {peer} | {:.2} |", job.name(), job.unit_size, ours / theirs);
     };
     let key = key(32);
     for job in both_directions(4096) {
