@@ -2,11 +2,13 @@
 
 mod attributes;
 mod create;
+mod decrypt;
 mod descent;
 mod draft;
+mod encrypt;
 mod file;
 mod get;
-mod images;
+mod import;
 mod lock;
 mod new_file;
 mod put;
@@ -17,22 +19,24 @@ mod system;
 mod target;
 mod walk;
 mod witness;
+mod write_behind;
 
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use create::create;
+pub use encrypt::{encrypt, encrypt_file};
 pub(crate) use file::HostFile;
-pub use images::{encrypt, encrypt_file};
 pub use lock::holders;
 pub use new_file::NewFile;
 use rustix::fs::Stat;
 pub(crate) use source::Source;
 
-use crate::Error;
 use crate::text::shown;
+use crate::{Error, Result};
 
 /// An open directory, which names are looked up in however long its own path is.
 type Directory = Arc<OwnedFd>;
@@ -81,4 +85,20 @@ fn resolved(path: &Path) -> PathBuf {
         Some(absolute.parent()?.canonicalize().ok()?.join(absolute.file_name()?))
     };
     path.canonicalize().ok().or_else(in_parent).unwrap_or_else(|| path.into())
+}
+
+fn is_stream(path: &Path) -> bool {
+    let kind = path.metadata().map(|found| found.file_type());
+    kind.is_ok_and(|kind| kind.is_fifo() || kind.is_char_device())
+}
+
+fn refuse_own_source<'a>(
+    source: &[Identity],
+    outputs: impl IntoIterator<Item = &'a Path>,
+) -> Result<()> {
+    let is_source = |path: &&Path| Identity::at(path).is_some_and(|found| source.contains(&found));
+    match outputs.into_iter().find(is_source) {
+        Some(path) => Err(Error::invalid(format!("{} is what is being copied", shown(path)))),
+        None => Ok(()),
+    }
 }

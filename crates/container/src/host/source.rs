@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::attributes::Handle;
-use super::put::{Import, Placement};
+use super::import::{Import, Placement};
 use super::walk::{HostStep, HostWalk, Item};
 use super::{Directory, Identity, system};
 use crate::create::Contents;

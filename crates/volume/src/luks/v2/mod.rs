@@ -3,6 +3,7 @@
 mod edit;
 mod parse;
 mod replica;
+mod schema;
 
 use std::ops::Range;
 

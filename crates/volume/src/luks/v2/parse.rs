@@ -1,13 +1,11 @@
-//! Reading LUKS2's JSON (LUKS2 On-Disk Format Specification, section 3).
-
-use std::collections::BTreeMap;
-
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use serde::Deserialize;
+//! Checking LUKS2's JSON (LUKS2 On-Disk Format Specification, section 3).
 
 use super::SLOTS;
 use super::replica::Replica;
+use super::schema::{
+    Area, Config, DigestObject, Document, Index, Integrity, KdfObject, KeyslotObject, Number,
+    SegmentObject,
+};
 use crate::crypt::{Numbering, Segment, check_sector_size};
 use crate::error::at_most;
 use crate::luks::metadata::{Metadata, Slot, check_areas};
@@ -18,167 +16,6 @@ use crate::{Error, Format, Kdf, KdfAlgorithm, Result, Token};
 const MAX_KEYSLOTS_SIZE: u64 = 128 << 20;
 /// No file or device is larger.
 const MAX_DEVICE_SIZE: u64 = i64::MAX as u64;
-
-#[derive(Deserialize)]
-struct Document {
-    keyslots: BTreeMap<Index, KeyslotObject>,
-    tokens: BTreeMap<Index, TokenObject>,
-    segments: BTreeMap<Index, SegmentObject>,
-    digests: BTreeMap<Index, DigestObject>,
-    config: Config,
-}
-
-/// The name of a key slot, token, segment or digest: a number, spelt in the one way that an edit
-/// will look for.
-#[derive(Clone, Copy, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
-#[serde(try_from = "String")]
-struct Index(u32);
-
-impl TryFrom<String> for Index {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        let number = text.parse().ok().filter(|number: &u32| number.to_string() == text);
-        number.map(Self).ok_or("a name is not a number")
-    }
-}
-
-/// A 64-bit number, which LUKS2 writes as a string.
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(try_from = "String")]
-struct Number(u64);
-
-impl TryFrom<String> for Number {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        text.parse().map(Self).map_err(|_| "a size or offset is not a number below 2^64")
-    }
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(try_from = "String")]
-struct Base64(Vec<u8>);
-
-impl TryFrom<String> for Base64 {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        BASE64_STANDARD.decode(text).map(Self).map_err(|_| "a salt or digest is not base64")
-    }
-}
-
-#[derive(Deserialize)]
-struct KeyslotObject {
-    r#type: String,
-    #[serde(default)]
-    key_size: u64,
-    area: Area,
-    #[serde(default)]
-    af: Splitter,
-    #[serde(default)]
-    kdf: KdfObject,
-    priority: Option<u64>,
-}
-
-#[derive(Deserialize)]
-struct Area {
-    r#type: String,
-    offset: Number,
-    size: Number,
-    #[serde(default)]
-    encryption: String,
-    #[serde(default)]
-    key_size: u64,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Splitter {
-    r#type: String,
-    stripes: u64,
-    hash: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct KdfObject {
-    r#type: String,
-    salt: Base64,
-    hash: String,
-    iterations: u64,
-    time: u64,
-    memory: u64,
-    cpus: u64,
-}
-
-#[derive(Deserialize)]
-struct TokenObject {
-    r#type: String,
-    keyslots: Vec<Index>,
-}
-
-#[derive(Deserialize)]
-struct SegmentObject {
-    r#type: String,
-    offset: Number,
-    size: String,
-    #[serde(default)]
-    iv_tweak: Number,
-    #[serde(default)]
-    encryption: String,
-    sector_size: Option<u64>,
-    integrity: Option<Integrity>,
-}
-
-#[derive(Deserialize)]
-struct Integrity {
-    r#type: String,
-    journal_encryption: Option<String>,
-    journal_integrity: Option<String>,
-    key_size: Option<usize>,
-}
-
-impl Integrity {
-    /// Its type, with any variation that makes it one that we lack.
-    fn name(&self) -> String {
-        let Self { r#type, journal_encryption, journal_integrity, key_size } = self;
-        let usual = r#type.parse().map(crate::Integrity::key_size).ok();
-        if journal_encryption.iter().chain(journal_integrity).any(|value| value != "none") {
-            format!("{type} with a protected journal")
-        } else if let Some(size) = key_size.filter(|&size| size > 0 && Some(size) != usual) {
-            format!("{type} with a key of {size} bytes")
-        } else {
-            r#type.clone()
-        }
-    }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct DigestObject {
-    r#type: String,
-    keyslots: Vec<Index>,
-    segments: Vec<Index>,
-    hash: String,
-    iterations: u64,
-    salt: Base64,
-    digest: Base64,
-}
-
-#[derive(Deserialize)]
-struct Config {
-    json_size: Number,
-    keyslots_size: Number,
-    #[serde(default)]
-    requirements: Requirements,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Requirements {
-    mandatory: Vec<String>,
-}
 
 pub(super) fn metadata(replica: &Replica) -> Result<Metadata> {
     let document = Document::of(replica)?;

@@ -1,23 +1,19 @@
-//! Whole payloads to and from the host: decrypt, encrypt and convert.
+//! New containers whose payload is given: an image, a stream, or that of another container.
 
 use std::fs::File;
-use std::io::{Read, Write};
-use std::os::unix::fs::FileTypeExt;
-use std::path::{Path, PathBuf};
+use std::io::Read;
+use std::path::Path;
 
-use super::file::require_space;
-use super::target::{Target, is_block_device};
-use super::{HostFile, Identity, NewFile, system};
+use super::target::Target;
+use super::write_behind::WriteBehind;
+use super::{HostFile, Identity, is_stream, refuse_own_source, system};
 use crate::block::{BlockDevice, MemoryDevice, Unaligned};
 use crate::create::{Image, Length, Recipe, check_length};
 use crate::error::OnHost;
 use crate::payload::require_whole;
-use crate::stream::{compare, drain, feed, read_fully};
-use crate::text::shown;
+use crate::stream::{compare, feed, read_fully};
 use crate::volume::Passphrase;
-use crate::{
-    Access, Allocation, CopyOptions, CreateOptions, Error, OnProgress, Payload, Result, Stage, fs,
-};
+use crate::{Access, Allocation, CreateOptions, Error, OnProgress, Payload, Result, Stage, fs};
 
 /// How far a container grows at a time while a stream fills it.
 const GROWTH_STEP: u64 = 64 << 20;
@@ -25,60 +21,6 @@ const GROWTH_STEP: u64 = 64 << 20;
 const LARGEST_GUESS: u64 = 256 << 20;
 
 impl Payload {
-    /// Writes the decrypted payload to a new file, as [`NewFile`] does. A pipe or a character
-    /// device at `path` is written to, and so is a block device if `options` overwrite. The file is
-    /// the caller's, whatever owner they give.
-    ///
-    /// # Errors
-    /// Those of [`NewFile`]; a sector that cannot be read or authenticated;
-    /// [`Error::Truncated`]; or a full or failing host.
-    pub fn decrypt_to_file(
-        &self,
-        path: impl AsRef<Path>,
-        options: &CopyOptions,
-        progress: OnProgress<'_>,
-    ) -> Result<()> {
-        let (path, size) = (path.as_ref(), self.volume().size());
-        refuse_own_source(&self.storage().identities(), [path])?;
-        let is_at_path = |kept: &PathBuf| {
-            Identity::at(kept).is_some_and(|kept| Identity::at(path) == Some(kept))
-        };
-        if options.protected.iter().any(is_at_path) {
-            return Err(super::protected(path));
-        }
-        if is_stream(path) {
-            let mut output = File::options().write(true).open(path).on_host("write to", path)?;
-            system::widen_pipe(&output);
-            return self.decrypt_to(&mut output, progress);
-        }
-        self.require_idle()?;
-        self.require_whole()?;
-        let mut meter = Stage::Copying.begin(Some(size), progress);
-        if options.overwrite && is_block_device(path) {
-            let device = HostFile::open(path, Access::ReadWrite)?;
-            if device.size() < size {
-                return Err(Error::TooSmall { size: device.size(), minimum: size });
-            }
-            drain(self.volume(), |offset, chunk| {
-                meter.advance(chunk.len() as u64);
-                Ok(device.write_at(offset, chunk)?)
-            })?;
-            Stage::Syncing.announce(progress);
-            return Ok(device.flush()?);
-        }
-        let new = NewFile::start(path, options.overwrite)?;
-        require_space(new.file(), size).on_host("reserve space for", path)?;
-        let mut behind = WriteBehind::new(new.file());
-        drain(self.volume(), |offset, chunk| {
-            new.file().write_all(chunk).on_host("write to", path)?;
-            behind.reach(offset);
-            meter.advance(chunk.len() as u64);
-            Ok(())
-        })?;
-        Stage::Syncing.announce(progress);
-        new.commit()
-    }
-
     /// Copies the payload into a new container with a new key, made as [`encrypt_file`] makes one.
     /// Before it gets its name, the copy is opened afresh by its passphrase and compared with the
     /// source, which is never written to.
@@ -198,28 +140,6 @@ pub fn encrypt(
     Ok(payload)
 }
 
-/// Sends a file to the disk while it is still being written, so that the last sync waits for little.
-struct WriteBehind<'a> {
-    file: &'a File,
-    sent: u64,
-}
-
-impl<'a> WriteBehind<'a> {
-    /// More than all the chunks that can be in flight.
-    const STEP: u64 = 8 << 20;
-
-    fn new(file: &'a File) -> Self {
-        Self { file, sent: 0 }
-    }
-
-    fn reach(&mut self, offset: u64) {
-        if offset >= self.sent + 2 * Self::STEP {
-            system::release_cache(self.file, self.sent..self.sent + Self::STEP);
-            self.sent += Self::STEP;
-        }
-    }
-}
-
 fn describe_stream(head: &[u8]) -> Image {
     let start = MemoryDevice::from_bytes(head).with_sector_size(1);
     let length = if head.len() < fs::HEAD {
@@ -229,22 +149,6 @@ fn describe_stream(head: &[u8]) -> Image {
         Length::About(claimed.clamp(head.len() as u64, LARGEST_GUESS))
     };
     Image { length, largest_sector: fs::largest_sector(&start) }
-}
-
-fn is_stream(path: &Path) -> bool {
-    let kind = path.metadata().map(|found| found.file_type());
-    kind.is_ok_and(|kind| kind.is_fifo() || kind.is_char_device())
-}
-
-fn refuse_own_source<'a>(
-    source: &[Identity],
-    outputs: impl IntoIterator<Item = &'a Path>,
-) -> Result<()> {
-    let is_source = |path: &&Path| Identity::at(path).is_some_and(|found| source.contains(&found));
-    match outputs.into_iter().find(is_source) {
-        Some(path) => Err(Error::invalid(format!("{} is what is being copied", shown(path)))),
-        None => Ok(()),
-    }
 }
 
 fn claim(path: &Path, options: &CreateOptions, source: &[Identity]) -> Result<Target> {
