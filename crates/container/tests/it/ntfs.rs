@@ -155,10 +155,21 @@ fn damage_to_an_index_or_a_record_spares_the_other_files() {
     let record = find(&image, 1024, "600.bin", is_file);
     image[record + 20..][..2].copy_from_slice(&1008_u16.to_le_bytes());
     image[record + 1008..][..9].copy_from_slice(&[0x10, 0, 0, 0, 16, 0, 0, 0, 0]);
+    // A name that claims to lie in clusters, and lists none.
+    let record = find(&image, 1024, "Größe 0.bin", is_file);
+    let first = record + usize::from(image[record + 20]);
+    let name = first + usize::from(image[first + 4]);
+    assert_eq!(image[name], 0x30);
+    image[name + 8] = 1;
+    image[name + 16..name + 72].fill(0);
+    (image[name + 32], image[name + 48]) = (64, 100);
 
     let container = in_memory(&image).open_filesystem().unwrap();
     assert_most_names_are_spared(&container, "index");
     assert_fails(container.read("tree/a/b/Größe 600.bin"), ErrorKind::Damaged, "impossible length");
+    assert_fails(container.read("tree/a/b/Größe 0.bin"), ErrorKind::Damaged, "whole buffer");
+    let boot = MemoryDevice::from_bytes(&image[..100]).with_sector_size(1);
+    assert_fails(sectorlock_container::fs::probe(&boot), ErrorKind::Unsupported, "no filesystem");
     assert_eq!(container.read("tree/a/b/Größe 1.bin").unwrap(), seeded_bytes(1, 1));
 }
 

@@ -86,7 +86,7 @@ impl TrueCryptOptions {
     }
 
     /// Opens the hidden volume, and not the outer one. To make one, see
-    /// [`CreateOptions::with_hidden`](crate::CreateOptions::with_hidden).
+    /// [`CreateOptions::with_hidden_size`](crate::CreateOptions::with_hidden_size).
     #[must_use]
     pub fn with_hidden(self, hidden: bool) -> Self {
         Self { hidden, ..self }

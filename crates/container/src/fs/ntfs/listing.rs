@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use ntfs::{Ntfs, NtfsAttributeType};
 
 use super::reader::{Fault, Reader, corrupt};
-use super::record::{self, LOW_BITS, id_of, number, small_value};
+use super::record::{self, DOS, LOW_BITS, id_of, number, small_value};
 use super::stream::Stream;
 use crate::fs::{Error, NodeId, Result};
 
@@ -25,8 +25,6 @@ const IN_BLOCK: usize = 24;
 const ENTRY_HEADER: usize = 16;
 const HAS_CHILD: u64 = 1;
 const IS_LAST: u64 = 2;
-/// The namespace of an 8.3 alias.
-const DOS: u64 = 2;
 
 #[derive(Default)]
 pub(super) struct Listing {

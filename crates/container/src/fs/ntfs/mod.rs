@@ -8,6 +8,7 @@ mod recent;
 mod record;
 mod stream;
 
+use std::io::Cursor;
 use std::sync::{Arc, OnceLock};
 
 use ntfs::{Ntfs, NtfsAttributeType};
@@ -47,9 +48,10 @@ pub(super) fn open(device: Arc<dyn BlockDevice>) -> Option<Result<Arc<dyn Filesy
 }
 
 fn read_boot_sector(device: &dyn BlockDevice) -> Option<Result<Ntfs>> {
-    let mut signature = [0; 8];
-    device.read_at(3, &mut signature).ok().filter(|()| signature == *b"NTFS    ")?;
-    Some(guarded(device, &Table::default(), |reader| match Ntfs::new(reader)? {
+    // Read here, because the crate panics if a read fails.
+    let mut sector = [0; 512];
+    device.read_at(0, &mut sector).ok().filter(|()| sector[3..].starts_with(b"NTFS    "))?;
+    Some(guarded(device, &Table::default(), |_| match Ntfs::new(&mut Cursor::new(sector))? {
         ntfs if [1024, 2048, 4096].contains(&ntfs.file_record_size()) => Ok(ntfs),
         _ => reader::corrupt("its records have an impossible size"),
     }))

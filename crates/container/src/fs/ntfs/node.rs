@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use ntfs::structured_values::{NtfsFileAttributeFlags, NtfsFileName, NtfsFileNamespace};
+use ntfs::structured_values::NtfsFileAttributeFlags;
 use ntfs::{Ntfs, NtfsAttribute, NtfsAttributeFlags, NtfsAttributeType, NtfsTime};
 
 use super::reader::{Fault, Reader, corrupt};
-use super::record::{self, LOW_BITS, ROOT, id_of, number, small_value};
+use super::record::{self, DOS, LOW_BITS, ROOT, id_of, number, small_value};
 use super::stream::Stream;
 use crate::block::BlockDevice;
 use crate::fs::{Error, FileKind, Metadata, NodeId, Result, Timestamp, plain};
@@ -42,11 +42,14 @@ impl Node {
         record::each_attribute(&file, reader, |attribute, reader| {
             match attribute.ty()? {
                 NtfsAttributeType::FileName => {
-                    let name: NtfsFileName = attribute.structured_value(reader)?;
-                    let parent = name.parent_directory_reference();
-                    let reuses = u64::from(parent.sequence_number());
-                    node.parent = id_of(parent.file_record_number() | (reuses * (LOW_BITS + 1)));
-                    names += u32::from(name.namespace() != NtfsFileNamespace::Dos);
+                    // The crate's own reader panics if the value ends early.
+                    let name = small_value(attribute, reader, u16::MAX.into())?;
+                    let (Some(parent), Some(space)) = (number(&name, 0, 8), number(&name, 65, 1))
+                    else {
+                        return corrupt("a file's name breaks off");
+                    };
+                    node.parent = id_of(parent);
+                    names += u32::from(space != DOS);
                 }
                 NtfsAttributeType::Data if attribute.name_length() == 0 => {
                     node.refusal = node.refusal.or(refusal_of(attribute));

@@ -12,6 +12,8 @@ use crate::fs::NodeId;
 pub(super) const ROOT: NodeId = NodeId(5);
 const RECORD_BITS: u32 = 48;
 pub(super) const LOW_BITS: u64 = (1 << RECORD_BITS) - 1;
+/// The namespace of an 8.3 alias.
+pub(super) const DOS: u64 = 2;
 
 /// Windows' limit on a list of attributes.
 const LONGEST_LIST: u64 = 256 << 10;
