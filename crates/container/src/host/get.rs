@@ -3,7 +3,7 @@
 //! Names from a container are data. Each is one component, checked by the walk, and is used only in
 //! an open directory and by calls that follow no link. So nothing lands outside the destination.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::File;
 use std::os::fd::AsFd;
@@ -92,6 +92,8 @@ fn total_bytes(walk: Walk<'_>) -> u64 {
 struct Level {
     name: Vec<u8>,
     takes_attributes: bool,
+    /// What this copy has put in it, if files may be replaced.
+    placed: HashSet<Identity>,
 }
 
 struct Export<'a> {
@@ -170,13 +172,16 @@ impl Export<'_> {
             Err(Errno::EXIST) => false,
             made => self.failed(&name, made).map(|()| true)?,
         };
+        self.refuse_twin(&name)?;
+        self.note_placed(&name);
         let entered = self.descent.enter(&name).map_err(|error| match error {
+            Errno::NOTDIR | Errno::LOOP if self.options.overwrite => Errno::NOTDIR,
             Errno::NOTDIR | Errno::LOOP => Errno::EXIST,
             other => other,
         });
         self.failed(&name, entered)?;
         let takes_attributes = made || (self.options.overwrite && name != b".");
-        self.way.push(Level { name, takes_attributes });
+        self.way.push(Level { name, takes_attributes, placed: HashSet::new() });
         self.report.directories += 1;
         Ok(())
     }
@@ -193,6 +198,7 @@ impl Export<'_> {
 
     fn copy_leaf(&mut self, node: &Node) -> Result<()> {
         let Node { name, metadata, .. } = node;
+        self.refuse_twin(name)?;
         let _replaced = self.check_way_is_clear(name)?;
         if !self.link_again(node)? {
             if metadata.kind == FileKind::File {
@@ -204,8 +210,33 @@ impl Export<'_> {
                 self.linked.insert(metadata.id, self.names_to(name).map(<[u8]>::to_vec).collect());
             }
         }
+        self.note_placed(name);
         self.report.files += 1;
         Ok(())
+    }
+
+    fn replaceable(&self, name: &[u8]) -> Option<Identity> {
+        let stat = || rustix::fs::statat(self.descent.current(), name, AtFlags::SYMLINK_NOFOLLOW);
+        self.options.overwrite.then(stat)?.ok().map(|stat| Identity::of(&stat))
+    }
+
+    fn note_placed(&mut self, name: &[u8]) {
+        if let (Some(identity), Some(level)) = (self.replaceable(name), self.way.last_mut()) {
+            level.placed.insert(identity);
+        }
+    }
+
+    /// On a host that ignores case, a name may lead to something from this same copy.
+    fn refuse_twin(&self, name: &[u8]) -> Result<()> {
+        match (self.replaceable(name), self.way.last()) {
+            (Some(identity), Some(level)) if level.placed.contains(&identity) => {
+                Err(Error::invalid(format!(
+                    "{}: the host cannot tell this name from another in its folder",
+                    shown(&self.host_path(name))
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Gives the file that is about to be replaced, locked.

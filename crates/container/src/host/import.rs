@@ -6,6 +6,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 
 use super::attributes::{Handle, stray_acls};
+use super::twins::Placed;
 use super::walk::{HostStep, HostWalk, Item};
 use super::{Directory, Identity, Source};
 use crate::error::{Inside, OnHost};
@@ -27,7 +28,8 @@ pub(super) enum Placement<'a> {
 }
 
 /// A directory that is being filled.
-struct Level {
+struct Level<'a> {
+    placed: Placed<'a>,
     id: NodeId,
     takes_attributes: bool,
     path_length: usize,
@@ -65,7 +67,7 @@ impl<'a> Import<'a> {
     }
 
     pub(super) fn run(mut self, top: Placement<'_>) -> Result<CopyReport> {
-        let mut levels: Vec<Level> = Vec::new();
+        let mut levels: Vec<Level<'a>> = Vec::new();
         while let Some(step) = self.walk.next()? {
             if let HostStep::Leave(item, directory) = &step {
                 let level = levels.pop().expect("each directory that is left was entered");
@@ -83,17 +85,24 @@ impl<'a> Import<'a> {
                 self.path.extend_from_slice(&item.name);
                 Placement::Named(parent.id, &item.name)
             });
-            match (&step, placement) {
-                (HostStep::Leaf(_, directory), Placement::Named(parent, name)) => {
-                    self.copy_leaf(item, directory, parent, name)?;
-                }
-                _ => levels.push(self.enter(placement).inside(&self.path)?),
+            if let Some(parent) = levels.last() {
+                parent.placed.refuse_twin(&item.name).inside(&self.path)?;
             }
+            let entered = match (&step, placement) {
+                (HostStep::Leaf(_, directory), Placement::Named(parent, name)) => {
+                    self.copy_leaf(item, directory, parent, name).map(|()| None)?
+                }
+                _ => Some(self.enter(placement).inside(&self.path)?),
+            };
+            if let Some(parent) = levels.last_mut() {
+                parent.placed.add(&item.name);
+            }
+            levels.extend(entered);
         }
         Ok(self.report)
     }
 
-    fn enter(&mut self, placement: Placement<'_>) -> fs::Result<Level> {
+    fn enter(&mut self, placement: Placement<'_>) -> fs::Result<Level<'a>> {
         let (id, takes_attributes) = match placement {
             Placement::Merge(id) => (id, false),
             Placement::Become(id) => (id, true),
@@ -101,6 +110,7 @@ impl<'a> Import<'a> {
                 Ok(old) if old.kind == FileKind::Directory => {
                     (old.id, self.source.options.overwrite)
                 }
+                Ok(_) if self.source.options.overwrite => return Err(fs::Error::NotDirectory),
                 Ok(_) => return Err(fs::Error::Exists),
                 Err(fs::Error::NotFound) => {
                     // If the copy stops early, what it made is still the owner's to use.
@@ -113,7 +123,12 @@ impl<'a> Import<'a> {
             },
         };
         self.report.directories += 1;
-        Ok(Level { id, takes_attributes, path_length: self.path.len() })
+        Ok(Level {
+            placed: Placed::new(self.fs, id),
+            id,
+            takes_attributes,
+            path_length: self.path.len(),
+        })
     }
 
     fn copy_leaf(

@@ -17,6 +17,7 @@ mod source;
 #[cfg_attr(not(target_os = "linux"), path = "system_other.rs")]
 mod system;
 mod target;
+mod twins;
 mod walk;
 mod witness;
 mod write_behind;
