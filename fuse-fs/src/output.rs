@@ -1,27 +1,26 @@
 //! Guards for a command that makes a file.
 
-use std::os::unix::fs::MetadataExt;
+use std::fs::File;
+use std::io;
 use std::path::Path;
-use std::{fs, io};
 
-use rustix::fs::{Access, AtFlags, CWD, accessat};
+use rustix::fs::{Access, AtFlags, CWD, FileType, Stat, accessat};
 use rustix::io::Errno;
 use sectorlock_container::NewFile;
 
 use crate::failure::{Failure, Result};
-use crate::signals;
 use crate::terminal::shown;
+use crate::{signals, stdio};
 
 /// Refuses an `output` that cannot be made, or is one of the `inputs`, which not even `--force` may
 /// replace. Then sees to it that a signal leaves no half-made file.
 pub(crate) fn prepare(output: &Path, inputs: &[&Path]) -> Result<()> {
-    let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
-    let target = identity(output);
-    if target.is_some() && inputs.iter().any(|input| identity(input) == target) {
-        return Err(Failure::usage("this command reads that file, so it cannot also replace it")
-            .about(shown(output))
-            .hint("choose another name for the output"));
+    if stdio::is_dash(output) {
+        return Err(Failure::usage("this cannot be written to standard output")
+            .hint("name a file; one that is called - is ./-"));
     }
+    let target = rustix::fs::stat(output).ok();
+    refuse_input(target.as_ref(), inputs).map_err(|failure| failure.about(shown(output)))?;
     if target.is_none() {
         // Found out now, so that nobody types a passphrase in vain.
         let folder = output.parent().filter(|parent| !parent.as_os_str().is_empty());
@@ -34,6 +33,35 @@ pub(crate) fn prepare(output: &Path, inputs: &[&Path]) -> Result<()> {
         }
     }
     Ok(signals::watch()?)
+}
+
+/// Standard output, unless the shell has sent it to one of the `inputs`.
+pub(crate) fn stream(inputs: &[&Path]) -> Result<File> {
+    let stream = stdio::output()?;
+    // A terminal or a socket is rightly both.
+    let is_stored = |stat: &Stat| {
+        [FileType::RegularFile, FileType::BlockDevice]
+            .contains(&FileType::from_raw_mode(stat.st_mode))
+    };
+    let target = rustix::fs::fstat(&stream).ok().filter(is_stored);
+    refuse_input(target.as_ref(), inputs).map_err(|failure| failure.about("standard output"))?;
+    Ok(stream)
+}
+
+fn refuse_input(target: Option<&Stat>, inputs: &[&Path]) -> Result<()> {
+    let is_target = |input: &&Path| {
+        let stat = match stdio::is_dash(input) {
+            true => rustix::fs::fstat(io::stdin()),
+            false => rustix::fs::stat(*input),
+        };
+        let same = |(a, b): (Stat, &Stat)| (a.st_dev, a.st_ino) == (b.st_dev, b.st_ino);
+        stat.ok().zip(target).is_some_and(same)
+    };
+    if inputs.iter().any(is_target) {
+        return Err(Failure::usage("this command reads that file, so it cannot also replace it")
+            .hint("choose another name for the output"));
+    }
+    Ok(())
 }
 
 pub(crate) fn new_file(path: &Path, force: bool) -> Result<NewFile> {

@@ -3,11 +3,14 @@
 //! The standard library's buffers would keep copies of secrets, and cut large writes at newlines.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::sync::OnceLock;
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::Errno;
 
 use crate::failure::{Failure, Result};
 
@@ -26,6 +29,22 @@ pub(crate) fn is_input(path: &Path) -> bool {
         Some((named.st_dev, named.st_ino) == (input.st_dev, input.st_ino))
     };
     is_dash(path) || is_same() == Some(true)
+}
+
+/// Whether `path` stands for an open descriptor, as `/dev/stdin` and a shell's `<(…)` do.
+pub(crate) fn names_descriptor(path: &Path) -> bool {
+    let is_listed = |path: &Path| {
+        let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
+        folder.is_some_and(|folder| folder.starts_with("/proc") && folder.ends_with("fd"))
+    };
+    path.read_link().is_ok_and(|target| is_listed(path) || is_listed(&target))
+}
+
+/// Returns once `stream` has something to read, or has ended. A terminal is not waited for.
+pub(crate) fn await_data(stream: &File) {
+    while !stream.is_terminal()
+        && poll(&mut [PollFd::new(stream, PollFlags::IN)], None) == Err(Errno::INTR)
+    {}
 }
 
 /// Opens `path` to read `what` from it, and takes standard input if that is what it would drain.

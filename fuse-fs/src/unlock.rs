@@ -16,11 +16,17 @@ pub(crate) struct Gathered {
     storage: Storage,
     credential: Credential,
     file: PathBuf,
+    key_slot: Option<u32>,
 }
 
 impl Gathered {
     pub(crate) fn new(storage: Storage, credential: Credential, file: &Path) -> Self {
-        Self { storage, credential, file: file.to_owned() }
+        Self { storage, credential, file: file.to_owned(), key_slot: None }
+    }
+
+    /// Notes the one key slot that is tried, for the message if it does not open.
+    pub(crate) fn in_slot(self, key_slot: Option<u32>) -> Self {
+        Self { key_slot, ..self }
     }
 
     pub(crate) fn storage(&self) -> &Storage {
@@ -70,6 +76,8 @@ impl Gathered {
                 .filter(|miss| !(is_slow && miss.passphrase.expose().ends_with(b"\n")));
             misses.find(|miss| unlock(&miss.passphrase.clone().into()).is_ok())
         });
+        let only = |slot| format!("only key slot {slot} was tried; without --key-slot, all are");
+        let failure = failure.given(self.key_slot.map(only), Failure::hint);
         Err(failure.given(cause.map(|miss| miss.explanation), Failure::hint))
     }
 }

@@ -74,7 +74,7 @@ pub enum Error {
     InvalidInput(String),
     /// The filesystem is larger than the payload, so the container has lost its end.
     #[error(
-        "the container is cut short: its filesystem has {needed} bytes, of which {size} are there"
+        "the container is truncated: its filesystem has {needed} bytes, of which {size} are there"
     )]
     #[non_exhaustive]
     Truncated {

@@ -37,7 +37,7 @@ impl Payload {
     /// Opens the filesystem, and recovers it if it had crashed. A clean one is not written to.
     ///
     /// # Errors
-    /// [`Error::UnknownFilesystem`]; a damaged or unsupported filesystem; or
+    /// [`Error::UnknownFilesystem`]; [`Error::Truncated`]; a damaged or unsupported filesystem; or
     /// [`Error::InvalidInput`] if it is open already.
     pub fn open_filesystem(&self) -> Result<Container> {
         let options = self.storage.options().filesystem.clone();
@@ -49,7 +49,8 @@ impl Payload {
         if !self.volume.is_read_only() {
             refuse_if_open(&open)?;
         }
-        let filesystem = fs::open(self.device(), options)?;
+        let filesystem = fs::open(self.device(), options)
+            .or_else(|error| self.require_whole().and(Err(error)))?;
         *open = Some(Arc::downgrade(&filesystem));
         Ok(Container::new(self.clone(), filesystem))
     }

@@ -27,14 +27,18 @@ impl Check {
         let payload = self.open.payload(Access::ReadOnly)?;
         self.open.warn_if_unverified(&payload);
         let report = with_progress(|progress| payload.check(progress)).about(self.open.file())?;
-        let sector_size = payload.volume().info().sector_size as u64;
+        let info = payload.volume().info();
+        let sector_size = info.sector_size as u64;
         if self.json {
-            json::print(&to_json(&report, sector_size))?;
+            json::print(&to_json(&report, sector_size, info.integrity.is_some()))?;
         } else {
             print_text(&report, sector_size, &payload)?;
         }
         if report.is_clean() {
             return Ok(());
+        }
+        if let Err(error @ Error::Truncated { .. }) = payload.open_filesystem() {
+            return Err(error).about(self.open.file());
         }
         let hint = if report.problems.is_empty() && report.bad_sector_count == 0 {
             "the data is sound; `sectorlock convert` copies it into a container with a new header"
@@ -96,7 +100,7 @@ fn why_unchecked(payload: &Payload) -> String {
     }
 }
 
-fn to_json(report: &CheckReport, sector_size: u64) -> Value {
+fn to_json(report: &CheckReport, sector_size: u64, has_tags: bool) -> Value {
     let sectors = |offsets: &[u64]| offsets.iter().map(|at| at / sector_size).collect::<Value>();
     let problems = report.problems.iter().map(|problem| {
         let mut object = json!({
@@ -111,6 +115,7 @@ fn to_json(report: &CheckReport, sector_size: u64) -> Value {
     });
     json!({
         "clean": report.is_clean(),
+        "contents_checked": has_tags || report.filesystem.is_some(),
         "header_problems": report.header_problems,
         "sector_size": sector_size,
         "bad_sectors": sectors(&report.bad_sectors),

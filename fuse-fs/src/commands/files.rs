@@ -10,9 +10,9 @@ use crate::failure::{About, Failure, Result};
 use crate::flags::open::OpenArgs;
 use crate::given::Given;
 use crate::progress::{with_progress, with_spinner};
-use crate::terminal::{advise, warn};
+use crate::terminal::{advise, shown, warn};
 use crate::units::{Owner, count, format_size, parse_owner};
-use crate::{output, stdio};
+use crate::{output, signals, stdio};
 
 /// Write a file in a container to standard output
 #[derive(clap::Args)]
@@ -27,8 +27,9 @@ pub(crate) struct Cat {
 
 impl Cat {
     pub(crate) fn run(self) -> Result<()> {
+        let stream = output::stream(&self.open.inputs())?;
         let container = self.open.container(Access::ReadOnly)?;
-        container.read_to(self.path.as_bytes(), &mut stdio::output()?).about(self.open.file())?;
+        container.read_to(self.path.as_bytes(), stream).about(self.open.file())?;
         Ok(())
     }
 }
@@ -58,6 +59,14 @@ impl Get {
         if stdio::is_dash(&self.dest) {
             return Err(Failure::usage("get writes files, not standard output")
                 .hint("use `sectorlock cat`; a file that is called - is ./-"));
+        }
+        let is_special = self.dest.metadata().is_ok_and(|old| !old.is_file() && !old.is_dir());
+        if is_special || (stdio::names_descriptor(&self.dest) && !self.dest.is_dir()) {
+            return Err(Failure::usage(
+                "get makes files, and does not write to a device or a pipe",
+            )
+            .about(shown(&self.dest))
+            .hint("use `sectorlock cat`"));
         }
         output::prepare(&self.dest, &self.open.inputs())?;
         let container = self.open.container(Access::ReadOnly)?;
@@ -101,8 +110,11 @@ impl Put {
             .with_overwrite(self.force)
             .given(self.owner, |options, Owner { uid, gid }| options.with_owner(uid, gid));
         let path = self.path.as_bytes();
-        if stdio::is_dash(&self.source) {
-            let mut input = stdio::take_input("the file to put")?;
+        if stdio::is_dash(&self.source) || stdio::names_descriptor(&self.source) {
+            let mut input = stdio::open(&self.source, "the file to put")?;
+            // Whatever feeds it may have to read this container first. Locked out, it would give
+            // nothing, and that would replace the file.
+            stdio::await_data(&input);
             edit(&self.open, |container| container.write_from(path, &mut input, &options))?;
         } else {
             self.source.symlink_metadata().about(&self.source)?;
@@ -138,6 +150,7 @@ fn edit<T>(
     open: &OpenArgs,
     change: impl FnOnce(&Container) -> sectorlock_container::Result<T>,
 ) -> Result<T> {
+    signals::watch()?;
     let container = open.container(Access::ReadWrite)?;
     let changed = change(&container);
     let closed = with_spinner("syncing", || container.close());

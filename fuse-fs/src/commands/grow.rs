@@ -7,6 +7,7 @@ use crate::flags::make::SpaceArgs;
 use crate::flags::open::OpenArgs;
 use crate::keys::warn_of_size;
 use crate::progress::with_progress;
+use crate::signals;
 use crate::terminal::{advise, shown, warn};
 use crate::units::{format_size, parse_size};
 
@@ -28,6 +29,7 @@ pub(crate) struct Grow {
 impl Grow {
     pub(crate) fn run(self) -> Result<()> {
         warn_of_size(self.size);
+        signals::watch()?;
         let payload = self.open.payload(Access::ReadWrite)?;
         let mut options = GrowOptions::new();
         if let Some(allocation) = self.space.allocation() {

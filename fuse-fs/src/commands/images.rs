@@ -33,7 +33,8 @@ pub(crate) struct Decrypt {
 
 impl Decrypt {
     pub(crate) fn run(self) -> Result<()> {
-        let stream = stdio::is_dash(&self.out).then(stdio::output).transpose()?;
+        let stream =
+            stdio::is_dash(&self.out).then(|| output::stream(&self.open.inputs())).transpose()?;
         match &stream {
             Some(stream) if stream.is_terminal() => {
                 return Err(Failure::usage("a raw image would garble this terminal")

@@ -148,9 +148,10 @@ fn volume_hint(error: &volume::Error) -> Option<&'static str> {
              --pbkdf-memory on `create` or `key add` makes a key slot that needs less",
         ),
         (Error::Unrecognised, _) => Some(
-            "give a detached header with --header, or name the --type (veracrypt, truecrypt, freeotfe, plain); \
+            "give a detached header with --header, or name the --type (veracrypt, truecrypt, freeotfe, plain, integrity); \
              a lost header comes back with `sectorlock header restore`",
         ),
+        (Error::DetachedHeader, _) => Some("name the container, and give this file with --header"),
         (_, ErrorKind::Unrecognised) => Some("leave out --type, and `sectorlock info` tells it"),
         (_, ErrorKind::Damaged) => Some(
             "if this is a copy, copy it again; \

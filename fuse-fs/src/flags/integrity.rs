@@ -6,6 +6,7 @@ use sectorlock_container::volume::{Integrity, Passphrase};
 
 use crate::failure::{About, Failure, Result};
 use crate::passphrase;
+use crate::terminal::warn;
 
 pub(crate) const AUTHENTICATED: &str = "Authenticated sectors";
 
@@ -65,6 +66,13 @@ impl NewIntegrityArgs {
             (false, Some(_)) => Err(Failure::usage("LUKS2 makes its own key for the tags")
                 .hint("give the passphrase with --key-file")),
         }
+    }
+}
+
+/// Whoever names a key file believes that the tags depend on it.
+pub(crate) fn warn_of_unused(key_file: Option<&Path>) {
+    if key_file.is_some() {
+        warn("--key-file is not used: only --integrity hmac-sha256 and its like take a key");
     }
 }
 

@@ -104,7 +104,10 @@ impl LayoutArgs {
         }
         if let (false, Some(flag)) = (self.is_plain(), self.first_plain_flag()) {
             return Err(Failure::usage(format!("{flag} describes a volume that has no header"))
-                .hint(format!("add --type plain, or leave {flag} out: a LUKS header records it")));
+                .hint(format!(
+                    "add --type plain, or leave {flag} out: a LUKS header records it; \
+                 the flags for the copy that `convert` makes begin with --new-"
+                )));
         }
         let strays = [
             self.truecrypt.first_flag().filter(|_| !self.is_truecrypt()).zip(Some("veracrypt")),

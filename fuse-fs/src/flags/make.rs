@@ -172,7 +172,10 @@ impl MakeArgs {
 
     pub(crate) fn passphrase(&self, file: &Path) -> Result<Passphrase> {
         match self.tags.key(self.is_standalone())? {
-            Some(key) => Ok(key),
+            Some(key) => {
+                super::integrity::warn_of_unused(self.new_key_file.as_deref());
+                Ok(key)
+            }
             None => passphrase::read_new(self.new_key_file.as_deref(), file),
         }
     }

@@ -127,6 +127,7 @@ impl OpenArgs {
         if self.layout.is_integrity()
             && let Some(key) = self.layout.tags.key()?
         {
+            super::integrity::warn_of_unused(self.key_file.as_deref());
             return Ok(Gathered::new(storage, key.into(), self.file()));
         }
         if self.raw_key_file().is_some() && self.layout.hash.is_some() {
@@ -140,7 +141,7 @@ impl OpenArgs {
                 (None, None) => passphrase::ask(self.file())?.into(),
             };
         let storage = self.layout.truecrypt.protect(storage, self.file())?;
-        Ok(Gathered::new(storage, credential, self.file()))
+        Ok(Gathered::new(storage, credential, self.file()).in_slot(self.key_slot))
     }
 
     /// A plain volume's key file is its key, though cryptsetup hashes standard input if told how.

@@ -78,7 +78,7 @@ impl Export {
                 backup.write_to(file.file()).about(&self.output)?;
                 file.commit()?;
             }
-            None => backup.write_to(stdio::output()?)?,
+            None => backup.write_to(output::stream(&self.open.inputs())?)?,
         }
         self.explain(&backup);
         Ok(())

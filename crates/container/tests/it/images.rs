@@ -190,12 +190,12 @@ fn a_truncated_container_gives_what_is_left_only_as_a_stream() {
     drop(scratch.container());
     set_length(&scratch.path("c"), 10 * MIB);
     let (payload, mut left) = (unlock(&scratch.path("c"), &reading()), Vec::new());
-    assert_fails(payload.decrypt_to(&mut left, &mut |_| {}), ErrorKind::Damaged, "cut short");
+    assert_fails(payload.decrypt_to(&mut left, &mut |_| {}), ErrorKind::Damaged, "truncated");
     assert_eq!(left.len() as u64, 8 * MIB);
     assert_fails(
         payload.decrypt_to_file(scratch.path("out"), &CopyOptions::new(), &mut |_| {}),
         ErrorKind::Damaged,
-        "cut short",
+        "truncated",
     );
     assert_eq!(names_in(scratch.root()), ["c"]);
 }

@@ -9,6 +9,7 @@ mod foreign;
 mod grow;
 mod images;
 mod interruptions;
+mod mishaps;
 mod passphrases;
 mod terminal;
 mod usage;

@@ -1,0 +1,127 @@
+//! Everyday slips in a shell, none of which may cost data.
+
+use std::os::unix::fs::FileTypeExt;
+
+use crate::mount::site::Site;
+use crate::support::{CHEAP_KDF, Outcome, Sandbox};
+
+fn bash(site: &Site, script: &str) -> Outcome {
+    Outcome::of(&mut site.shell(script))
+}
+
+#[test]
+fn names_that_fat_cannot_tell_apart_stop_a_copy() {
+    for pair in [["README", "readme"], ["A/x", "a/x"], ["LONG NAME.TXT", "LONGNA~1.TXT"]] {
+        let sandbox = Sandbox::new();
+        pair.iter().for_each(|name| sandbox.write(&format!("tree/{name}"), name));
+        let create = format!("create vault --size 8M --filesystem fat -d key {CHEAP_KDF}");
+        sandbox.run(&format!("{create} --from tree")).fails(1, "cannot tell this name");
+        assert!(!sandbox.path("vault").exists());
+        sandbox.ok(&create);
+        sandbox.run("put vault tree / --force -d key").fails(1, "cannot tell this name");
+        sandbox.ok("get vault tree copy -d key");
+        assert_eq!(sandbox.read(&format!("copy/{}", pair[0])), pair[0].as_bytes());
+    }
+}
+
+#[test]
+fn names_that_the_host_cannot_tell_apart_stop_a_copy() {
+    let Some(site) = Site::new(&[]) else { return };
+    ["README", "readme"].iter().for_each(|name| site.write(&format!("tree/{name}"), name));
+    site.ok(&format!("create source --from tree -d key {CHEAP_KDF}"));
+    site.ok(&format!("create vault --size 8M --filesystem fat --mount m -d key {CHEAP_KDF}"));
+    site.run("get source / m --force -d key").fails(1, "cannot tell this name");
+    assert_eq!(site.read("m/README"), b"README");
+}
+
+#[test]
+fn put_reads_a_descriptor_that_has_a_name() {
+    let Some(site) = Site::new(&[]).map(|site| site.with_vault("16M")) else { return };
+    site.sh("echo one | sectorlock put vault /dev/stdin a -d key
+        sectorlock put vault <(echo two) b -d key
+        ln -s key link; sectorlock put vault link c -d key < key");
+    assert_eq!([site.ok("cat vault a -d key"), site.ok("cat vault b -d key")], ["one\n", "two\n"]);
+    assert!(site.ok("ls -l vault c -d key").contains("c -> key"));
+}
+
+#[test]
+fn a_file_can_be_edited_through_a_pipe() {
+    let Some(site) = Site::new(&[]).map(|site| site.with_vault("16M")) else { return };
+    // The pause lets `put` start first, and the capture lets `cat` end first.
+    site.sh("echo text | sectorlock put vault - file -d key
+        (sleep 0.3; old=$(sectorlock cat vault file -d key); echo ${old^^}) |
+            sectorlock put vault - file --force -d key");
+    assert_eq!(site.ok("cat vault file -d key"), "TEXT\n");
+}
+
+#[test]
+fn get_replaces_no_pipe_and_no_link_to_standard_output() {
+    let Some(site) = Site::new(&[]).map(|site| site.with_vault("16M")) else { return };
+    site.sh("sectorlock put vault key file -d key; mkfifo pipe; ln -s /proc/self/fd/1 stdout");
+    for name in ["pipe", "stdout"] {
+        let script = format!("sectorlock get vault file {name} --force -d key > out");
+        bash(&site, &script).fails(1, "sectorlock cat");
+    }
+    assert!(site.metadata("pipe").file_type().is_fifo() && site.metadata("stdout").is_symlink());
+}
+
+#[test]
+fn a_redirection_does_not_hide_that_a_file_is_read() {
+    let Some(site) = Site::new(&[]).map(|site| site.with_vault("16M")) else { return };
+    site.ok("put vault key file -d key");
+    let create = format!("sectorlock create key --force --size 8M -d - {CHEAP_KDF} < key");
+    site.assert_unchanged("key", || bash(&site, &create).fails(1, "reads that file"));
+    for command in ["decrypt vault -", "cat vault file", "key export vault --no-wrap --output -"] {
+        let script = format!("sectorlock {command} -d key 1<> vault");
+        site.assert_unchanged("vault", || bash(&site, &script).fails(1, "reads that file"));
+    }
+}
+
+#[test]
+fn a_dash_makes_no_file_of_that_name() {
+    let sandbox = Sandbox::with_vault();
+    sandbox.run("header backup vault --header-backup-file -").fails(1, "./-");
+    sandbox.run(&format!("create new --size 8M --header - -d key {CHEAP_KDF}")).fails(1, "./-");
+    assert_eq!(sandbox.names(), ["key", "vault"]);
+}
+
+#[test]
+fn a_container_that_was_cut_short_is_saved_as_the_hint_says() {
+    let sandbox = Sandbox::with_vault();
+    sandbox.ok("put vault key file -d key");
+    sandbox.open("vault").set_len(10 << 20).unwrap();
+    for command in ["ls", "check"] {
+        sandbox.run(&format!("{command} vault -d key")).fails(6, "truncate -s +6291456");
+    }
+    sandbox.open("vault").set_len(16 << 20).unwrap();
+    assert_eq!(sandbox.ok("cat vault file -d key").as_bytes(), sandbox.read("key"));
+}
+
+#[test]
+fn a_limit_on_file_size_is_an_error_and_not_a_signal() {
+    let sandbox = Sandbox::with_vault();
+    for line in ["grow vault --size 32M -d key", "put vault key file -d key"] {
+        Outcome::of(&mut sandbox.command_after("ulimit -f 1024", line)).fails(7, "too large");
+    }
+}
+
+#[test]
+fn what_has_no_effect_says_so() {
+    let sandbox = Sandbox::with_vault();
+    sandbox.run("create crc --size 8M --type integrity -d key").succeeds().says("is not used");
+    sandbox.run("key test crc --type integrity -d key").succeeds().says("is not used");
+    sandbox.ok(&format!("create bare --size 4M --filesystem none -d key {CHEAP_KDF}"));
+    for (name, checked) in [("vault", true), ("bare", false)] {
+        assert_eq!(
+            sandbox.json(&format!("check {name} --json -d key"))["contents_checked"],
+            checked
+        );
+    }
+}
+
+#[test]
+fn a_passphrase_that_is_tried_on_another_slot_is_not_blamed_on_the_keyboard() {
+    let sandbox = Sandbox::with_vault();
+    sandbox.ok("key add vault --recovery -d key");
+    sandbox.run("key remove vault --key-slot 1 -d key").fails(2, "only key slot 1 was tried");
+}
