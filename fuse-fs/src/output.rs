@@ -48,6 +48,15 @@ pub(crate) fn stream(inputs: &[&Path]) -> Result<File> {
     Ok(stream)
 }
 
+/// Refuses a new key that is read from a file which is about to be `changed`, and lost with it.
+pub(crate) fn refuse_as_key(changed: &Path, key_files: &[&Path]) -> Result<()> {
+    refuse_input(rustix::fs::stat(changed).ok().as_ref(), key_files).map_err(|_| {
+        Failure::usage("this command changes that file, so it cannot be a key")
+            .about(shown(changed))
+            .hint("check the name of the new key file")
+    })
+}
+
 fn refuse_input(target: Option<&Stat>, inputs: &[&Path]) -> Result<()> {
     let is_target = |input: &&Path| {
         let stat = match stdio::is_dash(input) {

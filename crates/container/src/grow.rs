@@ -43,8 +43,8 @@ impl Payload {
     ///
     /// # Errors
     /// [`Error::InvalidInput`] if that would shrink it or pass the filesystem's limit, or if the
-    /// filesystem is open or is FAT, exFAT or NTFS; a read-only or damaged filesystem; or a full
-    /// host. Those change nothing.
+    /// filesystem is open or is FAT, exFAT or NTFS, or a key backup stands in for the header; a
+    /// read-only or damaged filesystem; or a full host. Those change nothing.
     pub fn grow(
         &self,
         size: u64,
@@ -62,6 +62,12 @@ impl Payload {
             return Err(Error::invalid(format!(
                 "a {format} container cannot grow: convert it first"
             )));
+        }
+        // It could be VeraCrypt, whose encrypted headers hold its size and lie at its end too.
+        if self.storage().options().is_headerless {
+            return Err(Error::invalid(
+                "a container that only a key backup opens cannot grow: convert it first",
+            ));
         }
         let old_size = device.size();
         let payload_size = volume.payload_size_in(size);

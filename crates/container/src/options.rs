@@ -22,6 +22,8 @@ pub struct OpenOptions {
     pub(crate) header: Option<PathBuf>,
     #[cfg(unix)]
     pub(crate) header_edits: bool,
+    /// A key backup stands in for a header, of which nothing is known.
+    pub(crate) is_headerless: bool,
     pub(crate) filesystem: fs::OpenOptions,
     pub(crate) volume: volume::OpenOptions,
 }

@@ -2,7 +2,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use crate::block::BlockDevice;
 use crate::fs::{self, Filesystem};
-use crate::volume::Volume;
+use crate::volume::{Format, Volume};
 use crate::{Container, Error, Result, Storage};
 
 /// An unlocked volume: the decrypted sectors, whatever they hold.
@@ -49,10 +49,17 @@ impl Payload {
         if !self.volume.is_read_only() {
             refuse_if_open(&open)?;
         }
-        let filesystem = fs::open(self.device(), options)
-            .or_else(|error| self.require_whole().and(Err(error)))?;
+        let filesystem = fs::open(self.device(), options).map_err(|error| self.blame(error))?;
         *open = Some(Arc::downgrade(&filesystem));
         Ok(Container::new(self.clone(), filesystem))
+    }
+
+    /// Only a payload that runs to the end of its device, with no tags, can lose its end unnoticed.
+    fn blame(&self, error: Error) -> Error {
+        let info = self.volume.info();
+        let is_open_ended = matches!(info.format, Format::Luks1 | Format::Luks2 | Format::Plain)
+            && info.integrity.is_none();
+        self.require_whole().err().filter(|_| is_open_ended).unwrap_or(error)
     }
 
     /// A header does not record the payload's size, so only the filesystem can tell.

@@ -42,6 +42,7 @@ mod home;
 mod journal;
 #[forbid(unsafe_code)]
 mod layout;
+#[forbid(unsafe_code)]
 mod open;
 mod sectors;
 #[forbid(unsafe_code)]

@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use sectorlock_container::{Access, Container, CopyOptions, CopyReport};
+use sectorlock_container::{Access, Container, CopyOptions, CopyReport, OpenOptions};
 
-use crate::failure::{About, Failure, Result};
+use crate::failure::{About, Failure, REPLACE, Result};
 use crate::flags::open::OpenArgs;
 use crate::given::Given;
 use crate::progress::{with_progress, with_spinner};
@@ -75,7 +75,7 @@ impl Get {
         let copied = with_progress(|progress| {
             container.get(self.path.as_bytes(), &self.dest, &options, progress)
         });
-        report(&copied.about(self.open.file())?);
+        report(&copied.about(self.open.file()).map_err(|failure| despite(self.force, failure))?);
         Ok(())
     }
 }
@@ -112,15 +112,19 @@ impl Put {
         let path = self.path.as_bytes();
         if stdio::is_dash(&self.source) || stdio::names_descriptor(&self.source) {
             let mut input = stdio::open(&self.source, "the file to put")?;
-            // Whatever feeds it may have to read this container first. Locked out, it would give
-            // nothing, and that would replace the file.
-            stdio::await_data(&input);
+            if self.force {
+                self.open.storage(OpenOptions::new().with_access(Access::Inspect))?;
+                // Whatever feeds it may have to read this container first. Locked out, it would
+                // give nothing, and that would replace the file.
+                stdio::await_data(&input);
+            }
             edit(&self.open, |container| container.write_from(path, &mut input, &options))?;
         } else {
             self.source.symlink_metadata().about(&self.source)?;
-            report(&edit(&self.open, |container| {
+            let copied = edit(&self.open, |container| {
                 with_progress(|progress| container.put(&self.source, path, &options, progress))
-            })?);
+            });
+            report(&copied.map_err(|failure| despite(self.force, failure))?);
         }
         Ok(())
     }
@@ -155,6 +159,14 @@ fn edit<T>(
     let changed = change(&container);
     let closed = with_spinner("syncing", || container.close());
     changed.and_then(|value| closed.map(|()| value)).about(open.file())
+}
+
+/// Does not advise `--force` to someone who gave it.
+fn despite(force: bool, failure: Failure) -> Failure {
+    match force && failure.hint.as_deref() == Some(REPLACE) {
+        true => failure.hint("a folder does not replace a file; remove that first"),
+        false => failure,
+    }
 }
 
 fn report(copied: &CopyReport) {

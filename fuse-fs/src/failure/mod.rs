@@ -8,7 +8,7 @@ use std::io;
 use std::path::Path;
 use std::process::ExitCode;
 
-pub(crate) use self::translate::MEND_FILESYSTEM;
+pub(crate) use self::translate::{MEND_FILESYSTEM, REPLACE};
 use crate::terminal;
 
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
@@ -54,7 +54,7 @@ impl Failure {
     /// An output that is there, and may not be replaced.
     pub(crate) fn exists(path: &Path) -> Self {
         let cause = format!("{} exists already", terminal::shown(path));
-        Self { has_subject: true, ..Self::new(Exit::InUse, cause).hint(translate::REPLACE) }
+        Self { has_subject: true, ..Self::new(Exit::InUse, cause).hint(REPLACE) }
     }
 
     /// Passes on the exit code of another process of ours, which has given the cause itself.

@@ -111,7 +111,7 @@ fn container_hint(error: &container::Error) -> Option<String> {
 
 pub(crate) const MEND_FILESYSTEM: &str = "if this is a copy, copy it again; or else keep a copy, \
     and run e2fsck, fsck.fat or the like on the payload that `sectorlock mount --raw` shows";
-pub(super) const REPLACE: &str = "choose another name, or add --force to replace it";
+pub(crate) const REPLACE: &str = "choose another name, or add --force to replace it";
 const FIND_DAMAGE: &str = "`sectorlock check` lists what is damaged; the rest stays readable";
 
 fn volume_hint(error: &volume::Error) -> Option<&'static str> {

@@ -6,7 +6,7 @@ use sectorlock_container::volume::{Integrity, Passphrase};
 
 use crate::failure::{About, Failure, Result};
 use crate::passphrase;
-use crate::terminal::warn;
+use crate::terminal::{shown, warn};
 
 pub(crate) const AUTHENTICATED: &str = "Authenticated sectors";
 
@@ -71,8 +71,9 @@ impl NewIntegrityArgs {
 
 /// Whoever names a key file believes that the tags depend on it.
 pub(crate) fn warn_of_unused(key_file: Option<&Path>) {
-    if key_file.is_some() {
-        warn("--key-file is not used: only --integrity hmac-sha256 and its like take a key");
+    if let Some(path) = key_file {
+        let path = shown(path);
+        warn(format!("the key file {path} is not used: only an HMAC's tags take a key"));
     }
 }
 

@@ -154,16 +154,19 @@ impl MakeArgs {
         self.new_type == Some(NewType::Integrity)
     }
 
+    /// Every file that the new key is read from.
+    pub(crate) fn key_files(&self) -> Vec<&Path> {
+        let key_file = self.new_key_file.iter().chain(&self.tags.new_integrity_key_file);
+        key_file.chain(&self.veracrypt.new_veracrypt_keyfile).map(PathBuf::as_path).collect()
+    }
+
     /// Guards `file` and its header as [`output::prepare`] does.
     pub(crate) fn prepare(&self, file: &Path, inputs: &[&Path]) -> Result<()> {
         if stdio::is_dash(file) {
             return Err(Failure::usage("a container cannot be written to standard output")
                 .hint("name a file; one that is called - is ./-"));
         }
-        let key_file = self.new_key_file.as_ref().or(self.tags.new_integrity_key_file.as_ref());
-        let inputs = [inputs, key_file.map(PathBuf::as_path).as_slice()].concat();
-        let keyfiles = self.veracrypt.new_veracrypt_keyfile.iter().map(PathBuf::as_path);
-        let inputs = Vec::from_iter(inputs.into_iter().chain(keyfiles));
+        let inputs = [inputs, &self.key_files()].concat();
         for new in [Some(file), self.new_header.as_deref()].into_iter().flatten() {
             output::prepare(new, &inputs)?;
         }

@@ -1,5 +1,6 @@
 //! `key add`, `key change` and `key remove`.
 
+use std::fs::File;
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use crate::flags::kdf::KdfArgs;
 use crate::flags::open::OpenArgs;
 use crate::progress::with_spinner;
 use crate::terminal::{advise, note, warn};
-use crate::{passphrase, stdio};
+use crate::{output, passphrase};
 
 const DERIVING: &str = "deriving the new key";
 
@@ -27,6 +28,17 @@ struct NewKeyArgs {
 
     #[command(flatten)]
     kdf: KdfArgs,
+}
+
+impl NewKeyArgs {
+    fn refuse_header_as_key(&self, open: &OpenArgs) -> Result<()> {
+        let files = [Some(open.file()), open.target.header.as_deref()];
+        let key_file = self.new_key_file.as_deref();
+        files
+            .into_iter()
+            .flatten()
+            .try_for_each(|file| output::refuse_as_key(file, key_file.as_slice()))
+    }
 }
 
 /// Add a passphrase, a key file or a recovery key in a free key slot
@@ -66,6 +78,8 @@ impl Add {
             (false, hash) => self.new.kdf.options(hash),
         };
         let file = self.open.file();
+        let stream = self.recovery.then(|| output::stream(&self.open.inputs())).transpose()?;
+        self.new.refuse_header_as_key(&self.open)?;
         let mut slots = Slots::open(&self.open)?;
         slots.header.check_add_key(wanted, &kdf).about(file)?;
         let key = slots.unlock(&self.open)?.key;
@@ -76,24 +90,24 @@ impl Add {
         };
         let added = with_spinner(DERIVING, || slots.header.add_key(&key, &new, wanted, &kdf));
         let slot = added.about(file)?;
-        if !self.recovery {
+        let Some(stream) = stream else {
             advise(format_args!("Added key slot {slot}."));
-        } else if let Err(failure) = print_secret(&new) {
+            return Ok(());
+        };
+        if let Err(failure) = print_secret(stream, &new) {
             slots.header.remove_key(slot).about(file)?;
             return Err(failure.about("standard output").hint("no recovery key was added"));
-        } else {
-            note(format_args!(
-                "That is the recovery key, in key slot {slot}. It is not shown again, so keep it \
-                 somewhere safe. Type it, dashes included, in place of the passphrase."
-            ));
         }
+        note(format_args!(
+            "That is the recovery key, in key slot {slot}. It is not shown again, so keep it \
+             somewhere safe. Type it, dashes included, in place of the passphrase."
+        ));
         Ok(())
     }
 }
 
 /// Only a terminal gets a newline, so that redirected output is a working key file.
-fn print_secret(secret: &Passphrase) -> Result<()> {
-    let mut output = stdio::output()?;
+fn print_secret(mut output: File, secret: &Passphrase) -> Result<()> {
     output.write_all(secret.expose())?;
     if output.is_terminal() {
         output.write_all(b"\n")?;
@@ -119,6 +133,7 @@ impl Change {
     pub(crate) fn run(mut self) -> Result<()> {
         let kdf = self.new.kdf.options(self.open.layout.hash.take().as_deref());
         let file = self.open.file();
+        self.new.refuse_header_as_key(&self.open)?;
         let mut slots = Slots::open(&self.open)?;
         slots.header.check_change_key(&kdf).about(file)?;
         let unlocked = slots.unlock(&self.open)?;

@@ -1,6 +1,6 @@
 //! The `unmount` command.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::control::{Closed, Daemon};
@@ -53,6 +53,13 @@ impl Unmount {
         if !entry.is_ours() {
             return Err(Failure::new(Exit::Io, format!("{name} was mounted by another user"))
                 .hint("ask that user, or run this as root"));
+        }
+        if self.force {
+            // What they hold in memory has nowhere to go afterwards.
+            for inner in mounts_inside(entry) {
+                let _ = std::fs::File::open(&inner.point).and_then(|root| root.sync_all());
+                warn(format_args!("{} loses its container: unmount it", shown(&inner.point)));
+            }
         }
         let Some(parting) = Daemon::of(entry).and_then(|daemon| daemon.prepare().ok()) else {
             return self.unmount_alone(entry);
@@ -120,8 +127,15 @@ impl Unmount {
             true => "a mount inside it, a loop device or a process that we may not inspect".into(),
             false => users.join(", "),
         };
+        let hint = match mounts_inside(entry).first() {
+            Some(inner) => format!(
+                "it holds a container that is mounted: first `sectorlock unmount {}`",
+                quoted(&inner.point)
+            ),
+            None => self.force_hint(),
+        };
         Failure::new(Exit::InUse, format!("{} is in use by {users}", shown(&entry.point)))
-            .hint(self.force_hint())
+            .hint(hint)
     }
 
     fn force_hint(&self) -> String {
@@ -130,6 +144,15 @@ impl Unmount {
             "close what uses it, or save and cut it off with `sectorlock unmount --force {name}`"
         )
     }
+}
+
+/// The mounts of containers that lie in `outer`.
+fn mounts_inside(outer: &Entry) -> Vec<Entry> {
+    let mut all = table::read().unwrap_or_default();
+    all.retain(|inner| {
+        inner.device != outer.device && Path::new(&inner.source).starts_with(&outer.point)
+    });
+    all
 }
 
 fn conclude(closed: Closed) -> Result<()> {

@@ -15,7 +15,8 @@ use crate::{CopyReport, Error, OnProgress, Payload, Result, Storage};
 ///
 /// # Errors
 /// [`Error::InvalidInput`] if there is too little room, or the outer volume holds no FAT or exFAT
-/// to tell how much; or options that cannot be met. Those change nothing.
+/// to tell how much; or options that cannot be met. Those change nothing. A source that turns out
+/// not to fit leaves an unfinished hidden volume.
 pub fn create_hidden(
     storage: &Storage,
     outer: Option<&Payload>,
@@ -25,6 +26,9 @@ pub fn create_hidden(
 ) -> Result<Created> {
     if let Ok(info) = volume::OpenOptions::new().info(storage.device()) {
         return Err(Error::invalid(format!("this is a {} volume, not VeraCrypt", info.format)));
+    }
+    if options.header.is_some() {
+        return Err(Error::invalid("a VeraCrypt volume has no detached header"));
     }
     let size = options.size.ok_or_else(|| Error::invalid("a hidden volume needs a size"))?;
     #[cfg(unix)]
@@ -41,6 +45,7 @@ pub fn create_hidden(
     }
     let volume = options.volume.clone().with_hidden_size(size);
     let recipe = Recipe { plan: volume.plan(storage.device().size())?, volume };
+    recipe.require_room(contents)?;
     if let Some(outer) = outer {
         let end = recipe.plan.payload_offset + recipe.plan.payload_size;
         let room = end.saturating_sub(used_end(outer)?);

@@ -59,6 +59,7 @@ pub fn create_on(
     let device_size = Some(storage.device().size()).filter(|&size| size > 0);
     let detached = storage.detached_header().is_some();
     let recipe = Recipe::for_files(options, device_size, contents, detached)?;
+    recipe.require_room(contents)?;
     let payload = build(storage, passphrase, options, &recipe, contents, progress)?;
     let copied = CopyReport::default();
     #[cfg(unix)]

@@ -100,6 +100,15 @@ impl Recipe {
         Ok(Self { plan: volume.plan(size)?, volume })
     }
 
+    /// For storage that is overwritten in place: refuses, before that, what surely does not fit.
+    pub(crate) fn require_room(&self, contents: Option<Contents>) -> Result<()> {
+        let (bytes, room) = (contents.map_or(0, |contents| contents.bytes), self.plan.payload_size);
+        if bytes > room {
+            return Err(Error::invalid(format!("the folder's {bytes} bytes do not fit in {room}")));
+        }
+        Ok(())
+    }
+
     /// Writes the header, and any tags, to storage that has its planned size.
     pub(crate) fn format(
         &self,

@@ -87,7 +87,7 @@ impl Container {
             }
             _ => return self.list(path),
         };
-        let (mut walk, mut entries) = (Walk::new(fs, top, path), Vec::new());
+        let (mut walk, mut entries) = (Walk::new(fs, top, path).only_listing(), Vec::new());
         let prefix = walk.path().len() + 1;
         while let Some(step) = walk.next() {
             if let Step::Enter(node) | Step::Leaf(node) = step?

@@ -82,12 +82,25 @@ pub(crate) struct Walk<'a> {
     levels: Vec<Level>,
     entered: HashSet<NodeId>,
     path: Vec<u8>,
+    only_lists: bool,
 }
 
 impl<'a> Walk<'a> {
     pub(crate) fn new(fs: &'a dyn Filesystem, top: Node, path: &[u8]) -> Self {
         let path = path.strip_suffix(b"/").unwrap_or(path).to_vec();
-        Self { fs, top: Some(top), levels: Vec::new(), entered: HashSet::new(), path }
+        Self {
+            fs,
+            top: Some(top),
+            levels: Vec::new(),
+            entered: HashSet::new(),
+            path,
+            only_lists: false,
+        }
+    }
+
+    /// Takes odd names and a wrong `..`, which cannot mislead a listing. Cycles still end it.
+    pub(super) fn only_listing(self) -> Self {
+        Self { only_lists: true, ..self }
     }
 
     /// The path of the latest step.
@@ -128,6 +141,8 @@ impl Iterator for Walk<'_> {
         self.path.extend_from_slice(&name);
         let node = if self.entered.contains(&id) {
             Err(in_two_places())
+        } else if self.only_lists {
+            self.fs.metadata(id).map(|metadata| Node { parent, name, metadata })
         } else {
             Node::examine(self.fs, parent, name, id)
         };

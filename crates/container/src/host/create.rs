@@ -23,6 +23,9 @@ pub fn create(
     let source = Source::measure(options, target.identities())?;
     let contents = source.as_ref().map(Source::contents);
     let recipe = Recipe::for_files(options, target.fixed_size(), contents, target.is_detached())?;
+    if target.fixed_size().is_some() {
+        recipe.require_room(contents)?;
+    }
     let payload = build(&target.storage(), passphrase, options, &recipe, contents, progress)?;
     let copied = match source {
         Some(source) => source.copy_into(&payload, progress)?,

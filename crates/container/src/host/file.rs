@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
-use super::lock::{in_use, lock};
+use super::lock::{in_use, lock, lock_backing};
 use super::witness::Witness;
 use super::{Directory, Identity, open_parent, system};
 use crate::block::{self, BlockDevice, FileDevice, Operation};
@@ -27,6 +27,8 @@ pub(crate) struct HostFile {
     place: OnceLock<(Directory, Vec<u8>)>,
     witness: Witness,
     replaced: AtomicBool,
+    /// The file behind a loop device, which is the same container and so is locked too.
+    _backing: Option<File>,
 }
 
 impl HostFile {
@@ -56,12 +58,14 @@ impl HostFile {
             Err(Errno::BUSY) => return Err(in_use(path)),
             other => File::from(other.on_host(action, path)?),
         };
+        let mut backing = None;
         if access != Access::Inspect {
             lock(&file, access == Access::ReadWrite, path)?;
+            backing = lock_backing(&file, access == Access::ReadWrite)?;
         }
         // A file reached through `/proc/self/fd` may have no name to watch.
         let Ok(resolved) = path.canonicalize() else { return Self::unplaced(file, path) };
-        let file = Self::unplaced(file, &resolved)?;
+        let file = Self { _backing: backing, ..Self::unplaced(file, &resolved)? };
         file.watch()?;
         Ok(file)
     }
@@ -75,6 +79,7 @@ impl HostFile {
             place: OnceLock::new(),
             witness: Witness::default(),
             replaced: AtomicBool::new(false),
+            _backing: None,
         })
     }
 

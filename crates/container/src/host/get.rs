@@ -18,7 +18,7 @@ use rustix::io::Errno;
 use super::attributes::{Handle, Xattrs, host_kind};
 use super::descent::Descent;
 use super::draft::{Draft, Spare};
-use super::lock::lock;
+use super::lock::{lock, refuse_if_held};
 use super::{Identity, Source, ends_in_slash, open_parent, system};
 use crate::error::{Inside, OnHost};
 use crate::files::{BUFFER, Last, Node, Step, Walk, resolve, split};
@@ -175,7 +175,6 @@ impl Export<'_> {
         self.refuse_twin(&name)?;
         self.note_placed(&name);
         let entered = self.descent.enter(&name).map_err(|error| match error {
-            Errno::NOTDIR | Errno::LOOP if self.options.overwrite => Errno::NOTDIR,
             Errno::NOTDIR | Errno::LOOP => Errno::EXIST,
             other => other,
         });
@@ -264,14 +263,14 @@ impl Export<'_> {
         self.failed(name, Err(refusal))
     }
 
-    /// Refuses a file that is locked, as an open container is. One that cannot be tried may go.
+    /// Refuses a file that is locked, as an open container is.
     fn lock_old(&self, name: &[u8]) -> Result<Option<File>> {
         let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let open =
             |mode| rustix::fs::openat(self.descent.current(), name, flags | mode, Mode::empty());
         // NFS gives an exclusive lock only to a writer.
         let Ok(old) = open(OFlags::RDWR).or_else(|_| open(OFlags::RDONLY)).map(File::from) else {
-            return Ok(None);
+            return refuse_if_held(&self.host_path(name)).map(|()| None);
         };
         match lock(&old, true, &self.host_path(name)) {
             Err(error @ Error::InUse { .. }) => Err(error),

@@ -110,7 +110,6 @@ impl<'a> Import<'a> {
                 Ok(old) if old.kind == FileKind::Directory => {
                     (old.id, self.source.options.overwrite)
                 }
-                Ok(_) if self.source.options.overwrite => return Err(fs::Error::NotDirectory),
                 Ok(_) => return Err(fs::Error::Exists),
                 Err(fs::Error::NotFound) => {
                     // If the copy stops early, what it made is still the owner's to use.

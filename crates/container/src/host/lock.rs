@@ -1,11 +1,13 @@
 //! One writer or many readers, by `flock`, and who they are.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::path::Path;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rustix::fs::FlockOperation;
+use rustix::fs::{FileType, FlockOperation};
 use rustix::io::Errno;
 
 use super::Identity;
@@ -31,6 +33,41 @@ pub(super) fn lock(file: &File, exclusive: bool, path: &Path) -> Result<()> {
             other => return other.on_host("lock", path),
         }
     }
+}
+
+/// If `device` is a loop device over a whole file that can be opened, gives that file, locked.
+pub(super) fn lock_backing(device: &File, exclusive: bool) -> Result<Option<File>> {
+    let find = || {
+        let stat = rustix::fs::fstat(device).ok()?;
+        (FileType::from_raw_mode(stat.st_mode) == FileType::BlockDevice).then_some(())?;
+        let (major, minor) = (rustix::fs::major(stat.st_rdev), rustix::fs::minor(stat.st_rdev));
+        let read = |name| fs::read(format!("/sys/dev/block/{major}:{minor}/loop/{name}")).ok();
+        (read("offset")? == b"0\n" && read("sizelimit")? == b"0\n").then_some(())?;
+        let path = PathBuf::from(OsStr::from_bytes(read("backing_file")?.strip_suffix(b"\n")?));
+        Some((open_to_lock(&path)?, path))
+    };
+    find().map(|(file, path)| lock(&file, exclusive, &path).map(|()| file)).transpose()
+}
+
+/// Locks a file that is about to be replaced, so that nobody is using it or starts to.
+pub(super) fn lock_old(path: &Path) -> Result<Option<File>> {
+    match open_to_lock(path) {
+        Some(file) => lock(&file, true, path).map(|()| Some(file)),
+        None => refuse_if_held(path).map(|()| None),
+    }
+}
+
+/// For a file that we may not open, and so cannot lock.
+pub(super) fn refuse_if_held(path: &Path) -> Result<()> {
+    match holders(path) {
+        holders if holders.is_empty() => Ok(()),
+        holders => Err(Error::InUse { path: path.to_owned(), holders }),
+    }
+}
+
+/// NFS gives an exclusive lock only to a writer.
+fn open_to_lock(path: &Path) -> Option<File> {
+    File::options().read(true).write(true).open(path).or_else(|_| File::open(path)).ok()
 }
 
 pub(super) fn in_use(path: &Path) -> Error {

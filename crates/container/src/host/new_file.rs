@@ -5,7 +5,7 @@ use rustix::fs::{self, AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::draft::{self, Draft, Spare};
-use super::lock::lock;
+use super::lock::lock_old;
 use super::{Directory, Identity, ends_in_slash, open_parent, resolved};
 use crate::error::OnHost;
 use crate::text::shown;
@@ -62,12 +62,7 @@ impl NewFile {
         if ends_in_slash(path) || path.metadata().is_ok_and(|old| !old.is_file()) {
             return Err(Error::invalid(format!("{} is not a regular file", shown(path))));
         }
-        // NFS gives an exclusive lock only to a writer.
-        let old =
-            File::options().read(true).write(true).open(path).or_else(|_| File::open(path)).ok();
-        if let Some(old) = &old {
-            lock(old, true, path)?;
-        }
+        let old = lock_old(path)?;
         let (directory, name) = open_parent(&resolved(path)).on_host("create", path)?;
         // A name that the host cannot hold is better refused before the work than after it.
         match fs::statat(&directory, &name[..], AtFlags::SYMLINK_NOFOLLOW) {

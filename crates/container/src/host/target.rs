@@ -13,6 +13,7 @@ use crate::{Access, CreateOptions, Error, OnProgress, OpenOptions, Result, Stage
 pub(super) struct Target {
     data: Part,
     header: Option<Part>,
+    opening: OpenOptions,
 }
 
 struct Part {
@@ -49,6 +50,7 @@ impl Target {
         Ok(Self {
             data: Part::claim(path, options.overwrite)?,
             header: header.map(|header| Part::claim(header, options.overwrite)).transpose()?,
+            opening: OpenOptions::new().with_volume(options.volume.open_options()),
         })
     }
 
@@ -58,7 +60,7 @@ impl Target {
 
     pub(super) fn storage(&self) -> Storage {
         let header = self.header.as_ref().map(|header| header.file.clone());
-        Storage::from_files(self.data.file.clone(), header, &OpenOptions::new())
+        Storage::from_files(self.data.file.clone(), header, &self.opening)
     }
 
     /// The size of a block device, which is not ours to choose.

@@ -101,7 +101,8 @@ impl Headerless<'_> {
     /// The same locked file, without the detached header that could not be read.
     fn as_plain(&self, plain: PlainOptions) -> Storage {
         let volume = volume::OpenOptions::new().with_plain(plain);
-        let options = self.storage.options().clone().with_volume(volume);
+        let mut options = self.storage.options().clone().with_volume(volume);
+        options.is_headerless = true;
         #[cfg_attr(not(unix), allow(unused_mut))]
         let mut storage = Storage::from_device(self.storage.device().clone(), &options);
         #[cfg(unix)]

@@ -148,6 +148,16 @@ fn damage_to_an_index_or_a_record_spares_the_other_files() {
     let bad = sound.volume().info().payload_offset + block as u64;
     let worn = unlock_device(Worn(sound.storage().device().clone(), bad..bad + 1));
     assert_most_names_are_spared(&worn.open_filesystem().unwrap(), "a bad sector");
+    // A disk that fails for a while: here, its end is gone and comes back.
+    let (container, disk) = (sound.open_filesystem().unwrap(), sound.storage().device());
+    container.metadata("tree").unwrap();
+    let mut end = vec![0; (disk.size() - bad) as usize];
+    disk.read_at(bad, &mut end).unwrap();
+    disk.resize(bad).unwrap();
+    assert_fails(container.list("tree"), ErrorKind::Damaged, "index");
+    disk.resize(bad + end.len() as u64).unwrap();
+    disk.write_at(bad, &end).unwrap();
+    assert_eq!(container.list("tree").unwrap().len(), 301);
 
     // An entry of no length, and an attribute whose header passes the end of its record.
     let first_entry = block + 24 + usize::from(image[block + 24]);

@@ -193,3 +193,21 @@ fn a_tree_deeper_than_any_path_or_descriptor_limit_is_copied_and_removed() {
     container.remove_all("again").unwrap();
     close_clean(container);
 }
+
+#[test]
+fn a_whole_tree_is_listed_despite_a_wrong_parent_but_not_round_a_cycle() {
+    let scratch = Scratch::new();
+    scratch.file("source/a/b/file", "");
+    let payload = scratch.create("c", &quick().with_source(scratch.path("source"))).unwrap();
+    let image = scratch.path("image");
+    payload.decrypt_to_file(&image, &CopyOptions::new(), &mut |_| {}).unwrap();
+    let list = |commands: &[&str]| {
+        debugfs(&image, commands)?;
+        payload.device().write_at(0, &std::fs::read(&image).unwrap()).unwrap();
+        Some(payload.open_filesystem().unwrap().list_all("a/"))
+    };
+    let Some(listed) = list(&["unlink a/b/..", "link / a/b/.."]) else { return };
+    let names = Vec::from_iter(listed.unwrap().into_iter().map(|entry| entry.name));
+    assert_eq!(names, [&b"b"[..], b"b/file"]);
+    assert_fails(list(&["link a a/b/loop"]).unwrap(), ErrorKind::Damaged, "two places");
+}

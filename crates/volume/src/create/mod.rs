@@ -12,7 +12,7 @@ pub use plan::Plan;
 use sectorlock_block::BlockDevice;
 
 use crate::open::{Access, DetachedHeader};
-use crate::{CipherSpec, Format, Integrity, KdfOptions, VolumeKey};
+use crate::{CipherSpec, Format, Integrity, KdfOptions, OpenOptions, VolumeKey};
 
 /// How to make a new volume.
 ///
@@ -122,6 +122,19 @@ impl CreateOptions {
     #[must_use]
     pub fn with_header_size(self, bytes: u64) -> Self {
         Self { header_size: Some(bytes), ..self }
+    }
+
+    /// The options that open the volume again, but for a detached header.
+    pub fn open_options(&self) -> OpenOptions {
+        let options = OpenOptions::new().with_journal(!self.access.no_journal);
+        match (self.chosen_format(), self.chosen_integrity()) {
+            (Format::Integrity, Some(integrity)) => options.with_standalone_integrity(integrity),
+            #[cfg(feature = "truecrypt")]
+            (Format::VeraCrypt, _) => {
+                options.with_format(Format::VeraCrypt).with_truecrypt(self.veracrypt_factors())
+            }
+            _ => options,
+        }
     }
 
     fn chosen_format(&self) -> Format {

@@ -23,6 +23,11 @@ impl CreateOptions {
         Self { hidden_size: Some(size), ..self.with_format(Format::VeraCrypt) }
     }
 
+    /// What opens the new volume. Naming its hash saves trying the others.
+    pub(super) fn veracrypt_factors(&self) -> TrueCryptOptions {
+        self.new_veracrypt().map(NewVolume::factors).unwrap_or_default()
+    }
+
     fn new_veracrypt(&self) -> Result<NewVolume> {
         let (cipher, hash) = (self.cipher.to_string(), self.kdf.name_for_veracrypt()?);
         NewVolume::new(self.veracrypt.clone().unwrap_or_default(), &cipher, hash, self.hidden_size)

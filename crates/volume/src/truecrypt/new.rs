@@ -52,6 +52,10 @@ impl NewVolume {
         Ok(Self { options, suite, stretch, hidden_size })
     }
 
+    pub(crate) fn factors(self) -> TrueCryptOptions {
+        self.options.with_hash(self.stretch.name()).with_hidden(self.hidden_size.is_some())
+    }
+
     pub(crate) fn plan(&self, device_size: u64) -> Result<Plan> {
         let unit = UNIT as u64;
         let least = match self.hidden_size {

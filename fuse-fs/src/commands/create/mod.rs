@@ -118,11 +118,15 @@ impl Create {
         let created = with_progress(|progress| create(&self.file, &passphrase, &options, progress));
         // A VeraCrypt header cannot confirm a bare key.
         let secret = if self.make.is_veracrypt() { passphrase.into() } else { key.into() };
-        Ok((created.map_err(explain).about(&self.file)?, secret))
+        Ok((created.map_err(|error| explain(error, self.is_device())).about(&self.file)?, secret))
     }
 
     fn volume(&self) -> Result<volume::CreateOptions> {
         Ok(self.make.volume()?.with_journal(!self.integrity_no_journal))
+    }
+
+    fn is_device(&self) -> bool {
+        self.file.metadata().is_ok_and(|file| file.file_type().is_block_device())
     }
 
     fn filesystem(&self) -> Filesystem {
@@ -131,10 +135,9 @@ impl Create {
     }
 
     fn options(&self) -> Result<CreateOptions> {
-        let is_device = self.file.metadata().is_ok_and(|file| file.file_type().is_block_device());
         let size = match self.size {
             Some(Size::Bytes(bytes)) => Some(bytes),
-            _ if self.from.is_some() || is_device => None,
+            _ if self.from.is_some() || self.is_device() => None,
             Some(Size::Auto) => {
                 return Err(Failure::usage("--size auto needs a folder to measure")
                     .hint("add --from DIR, or give a size such as --size 1G"));
@@ -163,8 +166,10 @@ impl Create {
     }
 }
 
-fn explain(error: Error) -> Failure {
+fn explain(error: Error, is_device: bool) -> Failure {
     match error {
+        Error::File { .. } if is_device => Failure::from(error)
+            .hint("the device is overwritten, and holds only part of the folder"),
         Error::File { cause: fs::Error::NoSpace, .. } => {
             Failure::from(error).hint("nothing was made; give a larger --size, or --size auto")
         }

@@ -71,7 +71,12 @@ fn a_redirection_does_not_hide_that_a_file_is_read() {
     site.ok("put vault key file -d key");
     let create = format!("sectorlock create key --force --size 8M -d - {CHEAP_KDF} < key");
     site.assert_unchanged("key", || bash(&site, &create).fails(1, "reads that file"));
-    for command in ["decrypt vault -", "cat vault file", "key export vault --no-wrap --output -"] {
+    for command in [
+        "decrypt vault -",
+        "cat vault file",
+        "key export vault --no-wrap --output -",
+        "key add vault --recovery",
+    ] {
         let script = format!("sectorlock {command} -d key 1<> vault");
         site.assert_unchanged("vault", || bash(&site, &script).fails(1, "reads that file"));
     }
@@ -124,4 +129,107 @@ fn a_passphrase_that_is_tried_on_another_slot_is_not_blamed_on_the_keyboard() {
     let sandbox = Sandbox::with_vault();
     sandbox.ok("key add vault --recovery -d key");
     sandbox.run("key remove vault --key-slot 1 -d key").fails(2, "only key slot 1 was tried");
+}
+
+const VERACRYPT: &str = "--type veracrypt --veracrypt-pim 1 --hash sha512";
+
+#[test]
+fn convert_makes_every_type_that_create_does() {
+    let sandbox = Sandbox::with_vault();
+    sandbox.ok("put vault key file -d key");
+    sandbox.write("factor", "more");
+    let keyed = "--type integrity --integrity hmac-sha256 --key-file key";
+    let veracrypt = "--type veracrypt --veracrypt-pim 1 --veracrypt-keyfile factor --hash sha256";
+    for flags in ["--type integrity", keyed, &format!("{veracrypt} --key-file key")] {
+        sandbox.ok(&format!("convert vault new --force -d key {}", flags.replace("--", "--new-")));
+        assert_eq!(sandbox.ok(&format!("cat new file {flags}")).as_bytes(), sandbox.read("key"));
+    }
+}
+
+#[test]
+fn a_key_backup_does_not_grow_veracrypt_past_its_headers() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&format!("create vault --size 16M --filesystem ext4 {VERACRYPT} -d key"));
+    sandbox.ok(&format!("key export vault --no-wrap --output backup {VERACRYPT} -d key"));
+    sandbox.assert_unchanged("vault", || {
+        sandbox.run("grow vault --size 32M --key-backup backup").fails(1, "cannot grow")
+    });
+}
+
+#[test]
+fn a_file_that_is_about_to_change_is_no_new_key() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&format!("create vault --size 6M --header head -d key {CHEAP_KDF}"));
+    for (edit, name) in [("change", "head"), ("add", "head"), ("change", "vault")] {
+        let line =
+            format!("key {edit} vault --header head -d key --new-key-file {name} {CHEAP_KDF}");
+        sandbox.assert_unchanged("head", || sandbox.run(&line).fails(1, "cannot be a key"));
+    }
+}
+
+#[test]
+fn a_hidden_volume_is_not_replaced_in_vain() {
+    let sandbox = Sandbox::new();
+    sandbox.write("second", "another passphrase");
+    sandbox.write("tree/large", vec![1; 3 << 20]);
+    sandbox.ok(&format!("create vault --size 8M {VERACRYPT} -d key"));
+    let hide =
+        format!("create vault --hidden --size 2M {VERACRYPT} -d second --outer-key-file key");
+    sandbox.run(&hide).succeeds().says("will be lost");
+    for (flags, cause) in [
+        ("--from tree", "do not fit"),
+        ("--veracrypt-keyfile vault", "cannot be a key"),
+        ("--header head", "no detached header"),
+    ] {
+        sandbox
+            .assert_unchanged("vault", || sandbox.run(&format!("{hide} {flags}")).fails(1, cause));
+    }
+}
+
+#[test]
+fn a_loop_device_is_the_container_that_it_is_over() {
+    let Some(site) = Site::as_root(&["losetup"]).map(|site| site.with_vault("16M")) else { return };
+    site.write("tree/large", vec![1; 17 << 20]);
+    let on_loop = |line: &str| {
+        let attach = "device=$(losetup --find --show vault); trap 'losetup -d $device' EXIT";
+        site.assert_unchanged("vault", || bash(&site, &format!("{attach}; sectorlock {line}")))
+    };
+    on_loop("ls $device -d key").succeeds();
+    on_loop("decrypt vault $device --force -d key").fails(5, "in use");
+    on_loop(&format!("create $device --from tree --force -d key {CHEAP_KDF}"))
+        .fails(1, "do not fit");
+}
+
+#[test]
+fn a_mounted_container_is_not_replaced_by_someone_who_cannot_read_it() {
+    let Some(site) = Site::as_root(&["setpriv"]) else { return };
+    site.sh("chmod 777 .; cp \"$(command -v sectorlock)\" program");
+    site.ok(&format!("create vault --size 8M --mount m -d key {CHEAP_KDF}"));
+    let create = format!("create vault --size 8M --force -d key {CHEAP_KDF}");
+    let as_nobody = "setpriv --reuid 65534 --regid 65534 --clear-groups ./program";
+    site.assert_unchanged("vault", || {
+        bash(&site, &format!("{as_nobody} {create}")).fails(5, "in use")
+    });
+}
+
+#[test]
+fn a_container_inside_another_is_saved_when_that_is_cut_off() {
+    let Some(site) = Site::new(&[]) else { return };
+    site.ok(&format!("create vault --size 32M --mount m -d key {CHEAP_KDF}"));
+    site.ok(&format!("create m/inner --size 8M --mount n -d key {CHEAP_KDF}"));
+    site.run("unmount m").fails(5, "holds a container that is mounted");
+    site.write("n/file", "recent");
+    site.run("unmount m --force").succeeds().says("loses its container");
+    site.run("unmount n");
+    site.ok("get vault inner copy -d key");
+    assert_eq!(site.ok("cat copy file -d key"), "recent");
+}
+
+#[test]
+fn force_is_not_advised_to_someone_who_gave_it() {
+    let sandbox = Sandbox::with_vault();
+    sandbox.write("tree/file", "");
+    sandbox.ok("put vault tree / -d key");
+    sandbox.run("put vault tree tree/file --force -d key").fails(5, "does not replace a file");
+    sandbox.run("get vault tree tree/file --force -d key").fails(5, "does not replace a file");
 }

@@ -32,7 +32,7 @@ pub(super) struct Listing {
     pub(super) names: Vec<(Box<str>, NodeId)>,
     is_damaged: bool,
     /// Why the device did not give a block of the index.
-    failure: Option<String>,
+    pub(super) failure: Option<String>,
 }
 
 fn upper(name: &str) -> impl Iterator<Item = char> {

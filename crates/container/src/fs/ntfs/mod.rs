@@ -125,6 +125,14 @@ impl Adaptor {
         self.listings.get(id, load, |listing| listing.names.len())
     }
 
+    /// A device that failed may recover, so a name that it hid is looked for again next time.
+    fn retrying<T>(&self, dir: NodeId, listing: &Listing, outcome: Result<T>) -> Result<T> {
+        if outcome.is_err() && listing.failure.is_some() {
+            self.listings.forget(dir);
+        }
+        outcome
+    }
+
     fn count_free(&self, clusters: u64) -> Result<u64> {
         let (bitmap, mut buffer, mut free) = (self.node(BITMAP)?, vec![0; CHUNK], 0);
         for offset in (0..clusters / 8).step_by(CHUNK) {
@@ -202,7 +210,10 @@ impl Filesystem for Adaptor {
         match plain::sought(name)? {
             "." => self.metadata(dir),
             ".." => self.metadata(self.node(dir)?.parent),
-            name => Ok(self.child(dir, listing.find(name)?)?.metadata.clone()),
+            name => {
+                let id = self.retrying(dir, &listing, listing.find(name))?;
+                Ok(self.child(dir, id)?.metadata.clone())
+            }
         }
     }
 
@@ -236,7 +247,7 @@ impl Filesystem for Adaptor {
                 return Ok(());
             }
         }
-        listing.require_whole()
+        self.retrying(dir, &listing, listing.require_whole())
     }
 
     fn read(&self, id: NodeId, offset: u64, buffer: &mut [u8]) -> Result<usize> {

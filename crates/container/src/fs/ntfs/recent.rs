@@ -34,4 +34,8 @@ impl<T> Recent<T> {
         known.insert(id, loaded.clone());
         Ok(loaded)
     }
+
+    pub(super) fn forget(&self, id: NodeId) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).0.remove(&id);
+    }
 }
