@@ -1,6 +1,6 @@
 use crate::block::{self, BlockDevice};
 use crate::fs::{self, Filesystem};
-use crate::volume::Format;
+use crate::volume::{Format, Info};
 use crate::{Allocation, Error, OnProgress, Payload, Result, Stage, Storage, stream};
 
 /// How to enlarge a container.
@@ -43,7 +43,7 @@ impl Payload {
     ///
     /// # Errors
     /// [`Error::InvalidInput`] if that would shrink it or pass the filesystem's limit, or if the
-    /// filesystem is open or is FAT, exFAT or NTFS, or a key backup stands in for the header; a
+    /// filesystem is open or is FAT, exFAT or NTFS, or the volume is TrueCrypt or VeraCrypt; a
     /// read-only or damaged filesystem; or a full host. Those change nothing.
     pub fn grow(
         &self,
@@ -63,10 +63,14 @@ impl Payload {
                 "a {format} container cannot grow: convert it first"
             )));
         }
-        // It could be VeraCrypt, whose encrypted headers hold its size and lie at its end too.
-        if self.storage().options().is_headerless {
+        // Opened by a key backup, those show only in that they count sectors from the file's start.
+        let Info { payload_offset, first_tweak, .. } = volume.info();
+        if self.storage().options().is_headerless
+            && first_tweak > 0
+            && first_tweak == u128::from(payload_offset / 512)
+        {
             return Err(Error::invalid(
-                "a container that only a key backup opens cannot grow: convert it first",
+                "this looks like a VeraCrypt container, which cannot grow: convert it first",
             ));
         }
         let old_size = device.size();
