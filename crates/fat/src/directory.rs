@@ -115,14 +115,15 @@ impl State {
         Ok(Some(self.slot_at(offset)?).filter(|slot| slot[0] != slot::END))
     }
 
-    /// Refuses a directory with a gap where `.` or `..` belongs. An end mark there hides its files,
-    /// which a new name would overwrite.
+    /// Refuses a directory with anything else where `.` or `..` belongs. An end mark there hides its
+    /// files, which a new name would overwrite; and a file there leaves a gap when it goes.
     pub(crate) fn require_dots(&mut self, dir: &Directory) -> Result<()> {
         if dir.id == ROOT || self.layout.is_exfat() {
             return Ok(());
         }
-        for (number, name) in [(0, "."), (1, "..")] {
-            if self.slot(dir, number)?.is_none_or(|slot| slot[0] == slot::DELETED) {
+        for (number, name, stored) in [(0, ".", slot::DOT), (1, "..", slot::DOT_DOT)] {
+            let is_dots = |short: Short| short.name() == stored && !short.is_long();
+            if !self.slot(dir, number)?.map(Short).is_some_and(is_dots) {
                 let first = dir.entry.first;
                 return corrupt(format!("the directory at cluster {first} has no `{name}`"));
             }

@@ -85,7 +85,7 @@ fn a_directory_that_has_lost_a_dot_is_reported_and_left_alone() {
     write_tree(&open(&device), &Tree::from_iter([("/d".into(), None)].into_iter().chain(files)));
     let sound = device.to_vec();
     let hidden = sound.windows(11).position(|name| name == b"HIDDEN     ").unwrap();
-    for (slot, mark) in [(0, 0), (0, 0xe5), (1, 0), (1, 0xe5)] {
+    for (slot, mark) in [(0, 0), (0, 0xe5), (0, b'F'), (1, 0), (1, 0xe5), (1, b'F')] {
         let mut image = sound.clone();
         image[hidden - 64 + 32 * slot] = mark;
         let device = Arc::new(MemoryDevice::from_bytes(&image));
