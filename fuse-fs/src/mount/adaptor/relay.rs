@@ -25,10 +25,6 @@ const PATIENCE: u32 = 8;
 /// After this many requests that were already waiting, another thread joins in.
 const BACKLOG: u32 = 8;
 
-/// After this many requests the next thread takes over. The C library gives each thread a heap of
-/// its own, and with longer shifts each heap in turn would grow to hold the whole cache.
-const SHIFT: u32 = 512;
-
 /// A thread that stepped aside comes back if nothing was answered for this long. That bounds the
 /// delay behind a request that blocks, and leaves an idle mount with no timer running.
 const STALL: Duration = Duration::from_millis(2);
@@ -107,9 +103,7 @@ impl Relay {
     fn await_next(&self) {
         let is_alone = self.streak.load(Relaxed) >= STREAK;
         let Some(device) = self.device.get().filter(|_| is_alone) else { return };
-        if self.answered.fetch_add(1, Relaxed) % SHIFT == SHIFT - 1 {
-            self.needed.notify_one();
-        }
+        self.answered.fetch_add(1, Relaxed);
         if has_request(device) {
             if self.backlog.fetch_add(1, Relaxed) % BACKLOG == BACKLOG - 1 {
                 self.needed.notify_one();
