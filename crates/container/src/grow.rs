@@ -1,5 +1,6 @@
 use crate::block::{self, BlockDevice};
 use crate::fs::{self, Filesystem};
+use crate::keys::counts_from_file_start;
 use crate::volume::{Format, Info};
 use crate::{Allocation, Error, OnProgress, Payload, Result, Stage, Storage, stream};
 
@@ -43,7 +44,7 @@ impl Payload {
     ///
     /// # Errors
     /// [`Error::InvalidInput`] if that would shrink it or pass the filesystem's limit, or if the
-    /// filesystem is open or is FAT, exFAT or NTFS, or the volume is TrueCrypt or VeraCrypt; a
+    /// filesystem is open or is FAT, exFAT or NTFS, or the volume is not one of Linux's; a
     /// read-only or damaged filesystem; or a full host. Those change nothing.
     pub fn grow(
         &self,
@@ -55,19 +56,17 @@ impl Payload {
             if is_sparse(self.storage()) { Allocation::Sparse } else { Allocation::Reserve }
         });
         let (volume, device) = (self.volume(), self.storage().device());
-        if volume.is_read_only() {
-            return Err(block::Error::ReadOnly.into());
-        }
-        if let format @ (Format::TrueCrypt | Format::VeraCrypt) = volume.info().format {
+        let Info { format, payload_offset, first_tweak, .. } = volume.info();
+        if !matches!(format, Format::Luks1 | Format::Luks2 | Format::Plain | Format::Integrity) {
             return Err(Error::invalid(format!(
                 "a {format} container cannot grow: convert it first"
             )));
         }
-        // Opened by a key backup, those show only in that they count sectors from the file's start.
-        let Info { payload_offset, first_tweak, .. } = volume.info();
+        if volume.is_read_only() {
+            return Err(block::Error::ReadOnly.into());
+        }
         if self.storage().options().is_headerless
-            && first_tweak > 0
-            && first_tweak == u128::from(payload_offset / 512)
+            && counts_from_file_start(first_tweak, payload_offset)
         {
             return Err(Error::invalid(
                 "this looks like a VeraCrypt container, which cannot grow: convert it first",

@@ -26,7 +26,8 @@ impl From<keys::Error> for Failure {
         };
         let hint = match error {
             keys::Error::NotExportable { .. } => {
-                "`sectorlock header backup` and `sectorlock key add --recovery` work with any cipher"
+                "in LUKS, `sectorlock header backup` and `sectorlock key add --recovery` work with \
+                 any cipher"
             }
             keys::Error::WrongBackup => {
                 "`sectorlock key show` says which volume a backup is for; \

@@ -27,7 +27,8 @@ pub(crate) struct TrueCryptArgs {
     veracrypt_keyfile: Vec<PathBuf>,
 
     /// Open the hidden volume
-    #[arg(long, visible_alias = "tcrypt-hidden", help_heading = TRUECRYPT)]
+    #[arg(long, visible_alias = "tcrypt-hidden", conflicts_with = "key_backup")]
+    #[arg(help_heading = TRUECRYPT)]
     pub(crate) hidden: bool,
 
     /// Use only the backup header, which is otherwise tried last
@@ -39,7 +40,7 @@ pub(crate) struct TrueCryptArgs {
     tcrypt_system: bool,
 
     /// Also ask for the hidden volume's passphrase, and fail any write that would reach it
-    #[arg(long, conflicts_with = "hidden", help_heading = TRUECRYPT)]
+    #[arg(long, conflicts_with_all = ["hidden", "key_backup"], help_heading = TRUECRYPT)]
     protect_hidden: bool,
 
     /// Take that passphrase from a file

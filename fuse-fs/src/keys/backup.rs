@@ -10,6 +10,7 @@ use sectorlock_container::volume::{Credential, Format};
 use crate::failure::{About, Failure, Result};
 use crate::flags::open::OPENING;
 use crate::terminal::{shown, warn};
+use crate::unlock::has_encrypted_header;
 use crate::{passphrase, stdio};
 
 #[derive(Clone, clap::Args)]
@@ -48,7 +49,7 @@ impl BackupArgs {
             Evidence::Unverified => {
                 warn("nothing confirms the key backup: a wrong one reads as noise")
             }
-            Evidence::Filesystem if !is_plain() => warn(
+            Evidence::Filesystem if !is_plain() && !has_encrypted_header(storage) => warn(
                 "there is no readable header, so only the key backup opens this container; \
                  `sectorlock header restore` or `sectorlock convert` gives it a passphrase again",
             ),

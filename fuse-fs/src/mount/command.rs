@@ -19,6 +19,8 @@ use crate::flags::open::OpenArgs;
 use crate::terminal::{advise, quoted, shown, warn};
 use crate::units::parse_duration;
 
+const UNWRITABLE: &str = "this volume cannot be written; `sectorlock convert` makes one that can";
+
 const EXAMPLES: &str = "\
 Examples:
   sectorlock mount vault.img vault
@@ -122,14 +124,17 @@ impl Mount {
         if self.raw {
             self.open.warn_if_unverified(payload);
             let device = payload.device();
-            let refusal = device.is_read_only().then(|| "this volume cannot be written".to_owned());
+            let refusal = device.is_read_only().then(|| UNWRITABLE.to_owned());
             return Ok((Content::Raw(device), refusal));
         }
         let filesystem = self.open.filesystem(payload)?.filesystem().clone();
         self.check_root(&*filesystem).about(self.open.file())?;
+        if self.discard && filesystem.name() != "ext4" {
+            warn("--discard has no effect: only ext4 gives space back");
+        }
         let refusal = filesystem.read_only_reason().map(|reason| {
             if payload.device().is_read_only() {
-                return reason;
+                return UNWRITABLE.to_owned();
             }
             let file = quoted(self.open.file());
             format!("{reason}; `sectorlock mount --raw {file} DIR` hands it to other tools")

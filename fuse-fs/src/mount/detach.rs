@@ -8,6 +8,7 @@ use fuser::MountOption;
 use rustix::io::Errno;
 use rustix::mount::{MountFlags, UnmountFlags};
 
+use super::control::Daemon;
 use super::options::Options;
 use super::point;
 use super::table::{self, Entry};
@@ -87,8 +88,13 @@ pub(super) fn clear(dead: &Entry) -> Result<()> {
 
 /// What `mount -o remount` asks of us. The container stays open as it was.
 pub(super) fn remount(point: &Path, options: &Options) -> Result<()> {
-    if table::at(point)?.is_none() {
-        return Err(table::not_mounted(point));
+    let entry = table::at(point)?.ok_or_else(|| table::not_mounted(point))?;
+    let refuses_writes =
+        |daemon: Daemon| daemon.report.read_only || daemon.report.failure.is_some();
+    if !options.has(&MountOption::RO) && Daemon::of(&entry).is_some_and(refuses_writes) {
+        return Err(Failure::new(Exit::Io, "its container is not open for writing")
+            .about(shown(point))
+            .hint("unmount it, and mount it again"));
     }
     let mut flags = MountFlags::NOATIME;
     flags.set(MountFlags::RDONLY, options.has(&MountOption::RO));

@@ -125,12 +125,13 @@ impl Life {
         let Plan { content, settings, payload, file, point, idle } = plan;
         let (sender, events) = mpsc::channel();
         let raw = matches!(content, Content::Raw(_));
+        let read_only = settings.options.contains(&fuser::MountOption::RO);
         let shared = Arc::new(Shared {
             events: sender,
             troubles: Troubles::new(shown(point.path()), Voice::new(Role::of_this_process())),
             closing: AtomicBool::new(false),
             sector_size: payload.volume().sector_size() as u64,
-            report: Report::new(file.clone(), raw, idle),
+            report: Report { read_only, ..Report::new(file.clone(), raw, idle) },
         });
         stop_on_signals(shared.clone())?;
         // The NTFS parser panics on some damage, which its adaptor turns into an error.

@@ -20,7 +20,8 @@ const PAIRS: [[(&str, MountOption); 2]; 5] = [
 
 /// Options that are always so, or that speak to `mount` and systemd. Reading never updates a time.
 const IGNORED: &str = "defaults default_permissions noatime nodiratime relatime norelatime lazytime \
-    nolazytime auto noauto nofail _netdev user users nouser owner group comment user_id group_id";
+    nolazytime nodiscard auto noauto nofail _netdev user users nouser owner group \
+    comment user_id group_id";
 
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Options {

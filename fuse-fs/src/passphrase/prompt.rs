@@ -13,6 +13,7 @@ use rustix::termios::{
 };
 use sectorlock_container::volume::Passphrase;
 use signal_hook::consts::SIGINT;
+use zeroize::Zeroizing;
 
 use super::{no_passphrase, read_line};
 use crate::failure::Result;
@@ -81,7 +82,12 @@ impl Prompt {
         self.show("\n");
 
         match line?.split_last() {
-            Some((b'\n', typed)) => Ok(Passphrase::new(typed)),
+            Some((b'\n', typed)) => {
+                // Ctrl-Z has done nothing that could be seen, so it is no part of the passphrase.
+                let mut typed = Zeroizing::new(typed.to_vec());
+                typed.retain(|&byte| byte != usual.special_codes[SpecialCodeIndex::VSUSP]);
+                Ok(Passphrase::new(&*typed))
+            }
             last => {
                 if last.is_some_and(|(&end, _)| end == interrupt) {
                     signals::end_by(SIGINT);

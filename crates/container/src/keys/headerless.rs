@@ -70,8 +70,9 @@ impl Headerless<'_> {
         candidates
     }
 
-    /// A backup with a recorded offset is one of ours, and covers its container to the end. Any
-    /// other covers its scope, or `at_least` bytes if the filesystem has outgrown that.
+    /// A backup with a recorded offset is one of ours, and covers its container to the end, unless
+    /// that has headers there. Any other covers its scope, or `at_least` bytes if the filesystem has
+    /// outgrown that.
     fn placed(&self, placement: Placement, at_least: u64) -> Result<Storage> {
         let scope = self.backup.scope();
         let unit = scope.unit_size().ok_or_else(|| {
@@ -87,8 +88,8 @@ impl Headerless<'_> {
 
         let room = self.storage.device().size().saturating_sub(placement.offset);
         let wanted = match self.backup.payload_offset() {
-            Some(_) => u128::MAX,
-            None => scope.units().max(at_least.div_ceil(unit as u64).into()),
+            Some(offset) if !counts_from_file_start(scope.start(), offset) => u128::MAX,
+            _ => scope.units().max(at_least.div_ceil(unit as u64).into()),
         };
         let numbered = ((u128::MAX - scope.start()) / u128::from(placement.step)).saturating_add(1);
         let covered = wanted.min(numbered).saturating_mul(unit as u128);
@@ -122,4 +123,9 @@ impl Headerless<'_> {
         filesystem.read_dir(filesystem.root(), 0, &mut |_| false)?;
         Ok(size)
     }
+}
+
+/// With no header to say so, TrueCrypt and VeraCrypt show only in how they number their sectors.
+pub(crate) fn counts_from_file_start(first_tweak: u128, payload_offset: u64) -> bool {
+    first_tweak > 0 && first_tweak == u128::from(payload_offset / 512)
 }

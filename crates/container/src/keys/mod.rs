@@ -37,6 +37,7 @@ mod recovery;
 
 pub use error::{Error, Result};
 pub use export::{check_export, export};
+pub(crate) use headerless::counts_from_file_start;
 pub use recovery::{Evidence, Recovery};
 pub use sectorlock_keybackup as backup;
 

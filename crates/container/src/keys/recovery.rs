@@ -30,7 +30,8 @@ impl Recovery {
     /// A readable header decides by its digest, and says where the payload is. If there is none, or
     /// `storage` was opened as a plain volume, the backup says where the payload is and the
     /// filesystem there decides. The payload then reaches to the end of the storage, however it has
-    /// grown. For a backup that records no offset, LUKS's usual offsets and steps are tried.
+    /// grown, but spares VeraCrypt's backup headers. For a backup that records no offset, LUKS's
+    /// usual offsets and steps are tried.
     ///
     /// # Errors
     /// [`Error::WrongBackup`], [`Error::Unconfirmed`], a backup that is still wrapped, an

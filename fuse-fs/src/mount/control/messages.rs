@@ -23,6 +23,8 @@ pub(crate) struct Report {
     /// As the caller's namespace numbers it. It comes from the socket and is not sent.
     pub(crate) pid: u32,
     pub(crate) raw: bool,
+    /// How it was opened, whatever the kernel has been told since.
+    pub(crate) read_only: bool,
     pub(crate) idle_seconds: Option<u64>,
     pub(crate) closing: bool,
     /// Why it has turned read-only.
@@ -39,6 +41,7 @@ impl Report {
         json!({
             "file": hex::encode(self.file.as_os_str().as_bytes()),
             "raw": self.raw,
+            "read_only": self.read_only,
             "idle_seconds": self.idle_seconds,
             "closing": self.closing,
             "failure": self.failure,
@@ -52,6 +55,7 @@ impl Report {
             file: OsString::from_vec(hex::decode(value["file"].as_str()?).ok()?).into(),
             pid,
             raw: value["raw"] == true,
+            read_only: value["read_only"] == true,
             idle_seconds: value["idle_seconds"].as_u64(),
             closing: value["closing"] == true,
             failure,

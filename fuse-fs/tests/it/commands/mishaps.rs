@@ -147,13 +147,19 @@ fn convert_makes_every_type_that_create_does() {
 }
 
 #[test]
-fn a_key_backup_does_not_grow_veracrypt_past_its_headers() {
+fn a_key_backup_spares_veracrypts_headers_and_hidden_volume() {
     let sandbox = Sandbox::new();
     sandbox.ok(&format!("create vault --size 16M --filesystem ext4 {VERACRYPT} -d key"));
     sandbox.ok(&format!("key export vault --no-wrap --output backup {VERACRYPT} -d key"));
     sandbox.assert_unchanged("vault", || {
-        sandbox.run("grow vault --size 32M --key-backup backup").fails(1, "cannot grow")
+        sandbox.run("grow vault --size 32M --key-backup backup").fails(1, "cannot grow");
+        let protected = format!("put vault key / {VERACRYPT} --key-backup backup --protect-hidden");
+        sandbox.run(&protected).fails(1, "cannot be used with");
     });
+    let decrypt = |key| sandbox.run(&format!("decrypt vault - {VERACRYPT} {key}")).succeeds();
+    let (by_backup, by_passphrase) = (decrypt("--key-backup backup"), decrypt("-d key"));
+    assert!(by_backup.stdout == by_passphrase.stdout);
+    assert_eq!(by_backup.stderr, "");
 }
 
 #[test]
@@ -232,4 +238,11 @@ fn force_is_not_advised_to_someone_who_gave_it() {
     sandbox.ok("put vault tree / -d key");
     sandbox.run("put vault tree tree/file --force -d key").fails(5, "does not replace a file");
     sandbox.run("get vault tree tree/file --force -d key").fails(5, "does not replace a file");
+}
+
+#[test]
+fn discarding_on_fat_says_that_it_does_nothing() {
+    let Some(site) = Site::new(&[]) else { return };
+    site.ok(&format!("create vault --size 8M --filesystem fat -d key {CHEAP_KDF}"));
+    site.run("mount vault m --discard -d key").succeeds().says("only ext4");
 }

@@ -31,6 +31,7 @@ fn a_new_passphrase_is_typed_twice_and_never_shown() {
 
     let mut terminal = Terminal::spawn(sandbox.command("check vault"));
     terminal.expect("Passphrase for vault: ");
+    terminal.press(b"\x1a");
     terminal.type_line(PASSPHRASE);
     terminal.expect("No damage found");
     assert!(terminal.finish().0.success());

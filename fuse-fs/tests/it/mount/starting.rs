@@ -160,9 +160,11 @@ fn it_mounts_from_fstab() {
         cp /bin/true m; fails denied m/true
         sectorlock "$PWD/vault" m -o remount,ro
         m/true; fails Read-only touch m/new
+        sectorlock "$PWD/vault" m -o remount,rw; touch m/new
         umount m
         sectorlock vault m -o key-file=key,read-only
-        fails Read-only rm m/true"#,
+        fails Read-only rm m/true
+        fails 'not open for writing' sectorlock vault m -o remount,rw,nodiscard"#,
     );
 }
 
