@@ -94,8 +94,9 @@ impl State {
         if !self.layout.holds(first) {
             return corrupt(format!("an entry starts at cluster {first}, which does not exist"));
         }
-        let largest =
-            if entry.is_directory() { self.layout.largest_directory() } else { self.layout.size };
+        // The clusters are known to be on the device, but the volume may claim any size.
+        let heap = u64::from(self.layout.clusters) * cluster_size;
+        let largest = if entry.is_directory() { self.layout.largest_directory() } else { heap };
         if entry.size > largest {
             return corrupt(format!("the entry for cluster {first} has an impossible size"));
         }

@@ -114,12 +114,31 @@ fn linux_reads_our_fat_and_we_read_its_fat_and_exfat() {
     survives_damage(&MemoryDevice::from_bytes(&fs::read(&images[3]).unwrap()), 128 << 10);
 }
 
-#[test]
-fn an_exfat_directory_with_no_cluster_is_empty() {
-    let (Some(mut mkfs), folder) = (tool("mkfs.exfat"), scratch_folder()) else { return };
+fn empty_exfat() -> Option<Vec<u8>> {
+    let folder = scratch_folder();
     let path = folder.path().join("image");
     File::create(&path).unwrap().set_len(8 * MIB).unwrap();
-    run(mkfs.arg(&path));
+    run(tool("mkfs.exfat")?.arg(&path));
+    Some(fs::read(path).unwrap())
+}
+
+#[test]
+fn an_exfat_that_claims_the_largest_size_cannot_hold_a_file_of_that_size() {
+    let Some(mut image) = empty_exfat() else { return };
+    image[72..80].fill(0xff);
+    let summed =
+        image[..11 * 512].iter().enumerate().filter(|(at, _)| ![106, 107, 112].contains(at));
+    let sum = summed.fold(0, |sum: u32, (_, &byte)| sum.rotate_right(1).wrapping_add(byte.into()));
+    image[11 * 512..][..512].copy_from_slice(&sum.to_le_bytes().repeat(128));
+    let root = image.chunks_mut(512).find(|block| block[0] == 0x83).unwrap();
+    root.chunks_mut(32).find(|slot| slot[0] == 0x81).unwrap()[24..].fill(0xff);
+    let refusal = open(&Arc::new(MemoryDevice::from_bytes(&image))).free_clusters().unwrap_err();
+    assert!(refusal.to_string().contains("impossible size"), "{refusal}");
+}
+
+#[test]
+fn an_exfat_directory_with_no_cluster_is_empty() {
+    let Some(mut image) = empty_exfat() else { return };
     let mut set = [0; 96];
     (set[0], set[1], set[4]) = (0x85, 2, 0x10);
     (set[32], set[33], set[35]) = (0xc0, 1, 1);
@@ -128,7 +147,6 @@ fn an_exfat_directory_with_no_cluster_is_empty() {
     let sum = summed.fold(0, |sum: u16, &byte| sum.rotate_right(1).wrapping_add(byte.into()));
     set[2..4].copy_from_slice(&sum.to_le_bytes());
 
-    let mut image = fs::read(&path).unwrap();
     let root = image.chunks_mut(512).find(|block| block[0] == 0x83).unwrap();
     let end = root.chunks(32).position(|slot| slot[0] == 0).unwrap();
     root[end * 32..][..96].copy_from_slice(&set);
