@@ -1,6 +1,6 @@
 //! The commands that build, measure or test, from the top of a checkout.
 //!
-//! Together they take an hour, so a quick run only sees that what they name exists. With
+//! Together they take half an hour, so a quick run only sees that what they name exists. With
 //! `SECTORLOCK_LONG=1` they are run, but for those that CI runs itself.
 
 use std::collections::BTreeSet;
