@@ -20,7 +20,9 @@ pub(crate) fn prepare(output: &Path, inputs: &[&Path]) -> Result<()> {
             .hint("name a file; one that is called - is ./-"));
     }
     let target = rustix::fs::stat(output).ok();
-    refuse_input(target.as_ref(), inputs).map_err(|failure| failure.about(shown(output)))?;
+    if is_among(target.as_ref(), inputs) {
+        return Err(also_read().about(shown(output)));
+    }
     if target.is_none() {
         // Found out now, so that nobody types a passphrase in vain.
         let folder = output.parent().filter(|parent| !parent.as_os_str().is_empty());
@@ -44,20 +46,28 @@ pub(crate) fn stream(inputs: &[&Path]) -> Result<File> {
             .contains(&FileType::from_raw_mode(stat.st_mode))
     };
     let target = rustix::fs::fstat(&stream).ok().filter(is_stored);
-    refuse_input(target.as_ref(), inputs).map_err(|failure| failure.about("standard output"))?;
+    if is_among(target.as_ref(), inputs) {
+        return Err(also_read().about("standard output"));
+    }
     Ok(stream)
 }
 
 /// Refuses a new key that is read from a file which is about to be `changed`, and lost with it.
 pub(crate) fn refuse_as_key(changed: &Path, key_files: &[&Path]) -> Result<()> {
-    refuse_input(rustix::fs::stat(changed).ok().as_ref(), key_files).map_err(|_| {
-        Failure::usage("this command changes that file, so it cannot be a key")
+    if is_among(rustix::fs::stat(changed).ok().as_ref(), key_files) {
+        return Err(Failure::usage("this command changes that file, so it cannot be a key")
             .about(shown(changed))
-            .hint("check the name of the new key file")
-    })
+            .hint("check the name of the new key file"));
+    }
+    Ok(())
 }
 
-fn refuse_input(target: Option<&Stat>, inputs: &[&Path]) -> Result<()> {
+fn also_read() -> Failure {
+    Failure::usage("this command reads that file, so it cannot also replace it")
+        .hint("choose another name for the output")
+}
+
+fn is_among(target: Option<&Stat>, inputs: &[&Path]) -> bool {
     let is_target = |input: &&Path| {
         let stat = match stdio::is_dash(input) {
             true => rustix::fs::fstat(io::stdin()),
@@ -66,11 +76,7 @@ fn refuse_input(target: Option<&Stat>, inputs: &[&Path]) -> Result<()> {
         let same = |(a, b): (Stat, &Stat)| (a.st_dev, a.st_ino) == (b.st_dev, b.st_ino);
         stat.ok().zip(target).is_some_and(same)
     };
-    if inputs.iter().any(is_target) {
-        return Err(Failure::usage("this command reads that file, so it cannot also replace it")
-            .hint("choose another name for the output"));
-    }
-    Ok(())
+    inputs.iter().any(is_target)
 }
 
 pub(crate) fn new_file(path: &Path, force: bool) -> Result<NewFile> {

@@ -125,7 +125,7 @@ impl Life {
         let Plan { content, settings, payload, file, point, idle } = plan;
         let (sender, events) = mpsc::channel();
         let raw = matches!(content, Content::Raw(_));
-        let read_only = settings.options.contains(&fuser::MountOption::RO);
+        let read_only = settings.is_read_only();
         let shared = Arc::new(Shared {
             events: sender,
             troubles: Troubles::new(shown(point.path()), Voice::new(Role::of_this_process())),

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use fuser::{Errno, INodeNo, InitFlags, KernelConfig, MountOption, Notifier, OpenFlags};
+use fuser::{Errno, INodeNo, InitFlags, KernelConfig, Notifier, OpenFlags};
 use sectorlock_container::fs;
 
 use super::handles::Handles;
@@ -44,7 +44,7 @@ impl Link {
             relay: Relay::new(std::thread::available_parallelism().map_or(1, usize::from)),
             handles: Handles::default(),
             observer,
-            writable: !settings.options.contains(&MountOption::RO),
+            writable: !settings.is_read_only(),
             agreed: OnceLock::new(),
             notifier: OnceLock::new(),
             active: AtomicBool::new(false),

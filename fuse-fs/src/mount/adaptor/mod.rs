@@ -42,6 +42,12 @@ pub(crate) struct Settings {
     pub(crate) watch_activity: bool,
 }
 
+impl Settings {
+    pub(crate) fn is_read_only(&self) -> bool {
+        self.options.contains(&MountOption::RO)
+    }
+}
+
 /// Who hears of what happens to a mount. It is called on the threads that serve requests.
 pub(crate) trait Observer: Send + Sync + 'static {
     /// A request failed for a reason that its error number cannot convey.
