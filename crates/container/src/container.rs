@@ -46,14 +46,18 @@ impl Container {
         &self.filesystem
     }
 
-    /// Checks that the container's file is still in its place, and turns read-only if it is not.
+    /// Checks that the container's file has not been deleted or replaced, and turns read-only if so.
     /// A long-lived program calls this every second or so.
     ///
     /// # Errors
     /// [`Replaced`](crate::Error::Replaced).
     pub fn verify_present(&self) -> Result<()> {
         let present = self.payload.storage().verify_present();
-        present.inspect_err(|error| self.filesystem.set_read_only(&error.to_string()))
+        present.inspect_err(|error| {
+            // This succeeds only if a hard link keeps the file.
+            let _ = self.filesystem.sync();
+            self.filesystem.set_read_only(&error.to_string());
+        })
     }
 
     /// Makes every change so far durable.
@@ -71,7 +75,11 @@ impl Container {
     /// Failed I/O, now or earlier.
     pub fn close(self) -> Result<()> {
         self.filesystem.close()?;
-        Ok(self.payload.volume().settle()?)
+        self.payload.volume().settle()?;
+        match self.payload.device().is_read_only() {
+            true => Ok(()),
+            false => self.payload.storage().verify_present(),
+        }
     }
 }
 

@@ -42,8 +42,8 @@ pub enum Error {
         /// The file.
         path: PathBuf,
     },
-    /// The path no longer names the file that is open, so changes would be lost.
-    #[error("{} was deleted, moved, replaced or overwritten while it was open", shown(path))]
+    /// The file that is open was deleted, replaced or overwritten, so changes would be lost.
+    #[error("{} was deleted, replaced or overwritten while it was open", shown(path))]
     #[non_exhaustive]
     Replaced {
         /// Where the file was.

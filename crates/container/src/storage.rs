@@ -186,10 +186,21 @@ impl Storage {
         Payload::new(self.clone(), volume)
     }
 
-    /// Checks that the path still names the file that is open. Once it is unlocked, also checks its
-    /// size and a few KiB of it, for signs that another program has overwritten it in place.
+    /// Where the file is now, if it has a name and the system can tell. It follows renames.
+    pub fn current_path(&self) -> Option<std::path::PathBuf> {
+        #[cfg(unix)]
+        if let Some(file) = &self.file {
+            return file.current_path();
+        }
+        None
+    }
+
+    /// Checks that the file that is open has not been deleted or replaced. It may be renamed. Once it
+    /// is unlocked, also checks its size and a few KiB of it, for signs that another program has
+    /// overwritten it in place.
     ///
-    /// Every flush checks too. Once the file is found gone, all writes and flushes fail.
+    /// Every flush checks too. Once the file is found gone, all writes and flushes fail. They go on
+    /// working in a replaced file that a hard link keeps.
     ///
     /// # Errors
     /// [`Replaced`](crate::Error::Replaced).

@@ -3,15 +3,13 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use rustix::fs::{AtFlags, Mode, OFlags};
+use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
 use super::lock::{in_use, lock, lock_backing};
-use super::witness::Witness;
-use super::{Directory, Identity, open_parent, system};
+use super::presence::{self, Presence, State};
+use super::{Identity, system};
 use crate::block::{self, BlockDevice, FileDevice, Operation};
 use crate::error::OnHost;
 use crate::stream::CHUNK;
@@ -22,11 +20,7 @@ pub(crate) struct HostFile {
     device: FileDevice,
     path: PathBuf,
     is_regular: bool,
-    /// Where to look for it. The directory is held open, so that a mount on top of it, or a new
-    /// name for it, makes no difference. A file that is still being made has no place.
-    place: OnceLock<(Directory, Vec<u8>)>,
-    witness: Witness,
-    replaced: AtomicBool,
+    presence: Presence,
     /// The file behind a loop device, which is the same container and so is locked too.
     _backing: Option<File>,
 }
@@ -35,7 +29,7 @@ impl HostFile {
     pub(crate) fn open(path: &Path, access: Access) -> Result<Self> {
         let file = Self::open_once(path, access)?;
         // Whoever had the lock a moment ago may have been replacing the file.
-        if file.verify_present().is_ok() { Ok(file) } else { Self::open_once(path, access) }
+        if file.is_at(path) { Ok(file) } else { Self::open_once(path, access) }
     }
 
     fn open_once(path: &Path, access: Access) -> Result<Self> {
@@ -76,9 +70,7 @@ impl HostFile {
             is_regular: file.metadata().on_host("examine", path)?.is_file(),
             device: FileDevice::new(file).on_host("measure", path)?,
             path: path.to_owned(),
-            place: OnceLock::new(),
-            witness: Witness::default(),
-            replaced: AtomicBool::new(false),
+            presence: Presence::default(),
             _backing: None,
         })
     }
@@ -86,7 +78,7 @@ impl HostFile {
     /// From now on, expects to find the file at its path.
     pub(super) fn watch(&self) -> Result<()> {
         if self.is_regular {
-            let _ = self.place.set(open_parent(&self.path).on_host("find", &self.path)?);
+            self.presence.watch(&self.path).on_host("find", &self.path)?;
         }
         Ok(())
     }
@@ -94,7 +86,7 @@ impl HostFile {
     /// From now on, expects nobody else to change the payload, or whose header it is.
     pub(crate) fn watch_contents(&self, payload_offset: u64) {
         if self.is_regular {
-            self.witness.begin(self.file(), self.size(), payload_offset);
+            self.presence.witness.begin(self.file(), self.size(), payload_offset);
         }
     }
 
@@ -110,26 +102,20 @@ impl HostFile {
         Identity::at(path).is_some_and(|there| Some(there) == self.identity())
     }
 
+    /// Where it is now, which differs from [`path`](Self::path) after a rename.
+    pub(crate) fn current_path(&self) -> Option<PathBuf> {
+        presence::current_path(self.file())
+    }
+
     pub(crate) fn verify_present(&self) -> Result<()> {
-        let gone = |(directory, name): &(Directory, Vec<u8>)| {
-            match rustix::fs::statat(directory, &name[..], AtFlags::empty()) {
-                Ok(there) => self.identity().is_some_and(|ours| ours != Identity::of(&there)),
-                // A network host's passing trouble is no proof, and will show in the I/O itself.
-                Err(error) => matches!(error, Errno::NOENT | Errno::STALE),
-            }
-        };
-        if self
-            .place
-            .get()
-            .is_some_and(|place| gone(place) || self.witness.sees_change(self.file()))
-        {
-            self.replaced.store(true, Ordering::Release);
+        match self.presence.check(self.file()) {
+            State::Present => Ok(()),
+            State::Superseded | State::Lost => Err(Error::Replaced { path: self.path.clone() }),
         }
-        self.still_present()
     }
 
     fn still_present(&self) -> Result<()> {
-        match self.replaced.load(Ordering::Acquire) {
+        match self.presence.is_lost() {
             true => Err(Error::Replaced { path: self.path.clone() }),
             false => Ok(()),
         }
@@ -158,7 +144,7 @@ impl HostFile {
         if allocation != Allocation::Sparse {
             require_space(file, size - range.start).on_host("reserve space for", &self.path)?;
         }
-        self.witness.expect_size(None);
+        self.presence.witness.expect_size(None);
         let lengthened = if allocation == Allocation::Reserve {
             let outcome = rustix::io::retry_on_intr(|| system::reserve(file, range.clone()));
             is_done(outcome).on_host("reserve space for", &self.path)?
@@ -233,16 +219,17 @@ impl BlockDevice for HostFile {
 
     fn write_at(&self, offset: u64, data: &[u8]) -> block::Result<()> {
         self.still_present().map_err(failed(Operation::Write, offset))?;
-        self.witness.write(offset, data, || self.device.write_at(offset, data))
+        self.presence.witness.write(offset, data, || self.device.write_at(offset, data))
     }
 
-    /// Data in a file that has lost its name is not durable, however well it was written.
+    /// Data in a file that has lost its last name is not durable, however well it was written.
     fn flush(&self) -> block::Result<()> {
         if self.is_read_only() {
             return Ok(());
         }
         self.device.flush()?;
-        self.verify_present().map_err(failed(Operation::Flush, 0))
+        self.presence.check(self.file());
+        self.still_present().map_err(failed(Operation::Flush, 0))
     }
 
     fn resize(&self, size: u64) -> block::Result<()> {
@@ -250,15 +237,15 @@ impl BlockDevice for HostFile {
             return Err(block::Error::Unsupported(Operation::Resize));
         }
         self.still_present().map_err(failed(Operation::Resize, size))?;
-        self.witness.expect_size(None);
+        self.presence.witness.expect_size(None);
         self.device.resize(size)?;
-        self.witness.expect_size(Some(size));
+        self.presence.witness.expect_size(Some(size));
         Ok(())
     }
 
     fn discard(&self, offset: u64, length: u64) -> block::Result<()> {
         self.still_present().map_err(failed(Operation::Discard, offset))?;
-        self.witness.forget(offset..offset.saturating_add(length));
+        self.presence.witness.forget(offset..offset.saturating_add(length));
         self.device.discard(offset, length)
     }
 }

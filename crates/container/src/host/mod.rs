@@ -11,6 +11,7 @@ mod get;
 mod import;
 mod lock;
 mod new_file;
+mod presence;
 mod put;
 mod source;
 #[cfg_attr(target_os = "linux", path = "system_linux.rs")]

@@ -119,6 +119,39 @@ fn a_file_that_is_deleted_or_replaced_stops_taking_writes() {
 }
 
 #[test]
+fn a_file_that_is_renamed_keeps_taking_writes_until_it_is_deleted() {
+    let scratch = Scratch::new();
+    let container = scratch.container();
+    scratch.folder("elsewhere");
+    fs::rename(scratch.path("c"), scratch.path("elsewhere/d")).unwrap();
+    scratch.file("c", "another file");
+    container.write("first", b"kept").unwrap();
+    container.sync().unwrap();
+    assert!(container.payload().storage().current_path().unwrap().ends_with("elsewhere/d"));
+
+    fs::hard_link(scratch.path("elsewhere/d"), scratch.path("e")).unwrap();
+    fs::remove_file(scratch.path("elsewhere/d")).unwrap();
+    container.write("second", b"kept").unwrap();
+    container.sync().unwrap();
+
+    fs::remove_file(scratch.path("e")).unwrap();
+    assert!(matches!(container.sync(), Err(Error::Replaced { .. })));
+}
+
+#[test]
+fn a_replaced_file_that_a_link_keeps_gets_its_last_changes() {
+    let scratch = Scratch::new();
+    let container = scratch.container();
+    container.write("file", b"kept").unwrap();
+    fs::hard_link(scratch.path("c"), scratch.path("link")).unwrap();
+    fs::rename(scratch.file("new", "theirs"), scratch.path("c")).unwrap();
+    assert!(matches!(container.sync(), Err(Error::Replaced { .. })));
+    drop(container);
+    let kept = Container::open(scratch.path("link"), PASSPHRASE, &reading()).unwrap();
+    assert_eq!(kept.read("file").unwrap(), b"kept");
+}
+
+#[test]
 fn a_new_name_for_the_folder_is_no_replacement() {
     let scratch = Scratch::new();
     scratch.folder("before");
