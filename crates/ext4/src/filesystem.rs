@@ -83,6 +83,14 @@ impl Ext4 {
         Ok(all)
     }
 
+    /// How many bytes have been written to the device since it was formatted: data, metadata and
+    /// journal, in whole sectors. Linux keeps the same count.
+    ///
+    /// A crash may add up to 1 GiB to it. It loses at most 64 MiB and the writes that were under way.
+    pub fn lifetime_bytes_written(&self) -> u64 {
+        self.state.lock().lifetime_bytes(self.disk.count.written())
+    }
+
     /// Why it takes no changes, if it takes none: it was opened so, has a feature that we only
     /// read, needs `e2fsck`, has failed, or is closed.
     pub fn read_only_reason(&self) -> Option<String> {
@@ -137,8 +145,11 @@ impl Ext4 {
     pub(crate) fn settle(&self) -> Result<()> {
         let mut writer = self.writer.lock();
         self.commit(&mut writer)?;
-        let (logged, layout) = self.inspect(|state| Ok((state.cache.logged(), state.layout)))?;
-        writer.finish(&logged, &layout).inspect_err(|error| self.disk.fail(&error.to_string()))?;
+        let (logged, layout, written_before) = self
+            .inspect(|state| Ok((state.cache.logged(), state.layout, state.lifetime_bytes(0))))?;
+        writer
+            .finish(&logged, &layout, written_before)
+            .inspect_err(|error| self.disk.fail(&error.to_string()))?;
         self.state.lock().cache.finish_checkpoint();
         Ok(())
     }
@@ -169,7 +180,8 @@ impl Ext4 {
         loop {
             let mut state = self.state.lock();
             self.check_writable()?;
-            if state.transaction_size() < self.transaction_limit {
+            if state.transaction_size() < self.transaction_limit && !self.disk.count.needs_commit()
+            {
                 let guard = PanicGuard(&self.disk);
                 let outcome = state.atomically(&mut operation);
                 std::mem::forget(guard);

@@ -47,6 +47,10 @@ impl Filesystem for Ext4 {
         "ext4"
     }
 
+    fn lifetime_bytes_written(&self) -> Option<u64> {
+        Some(Ext4::lifetime_bytes_written(self))
+    }
+
     forward! {
         fn read_only_reason(&self) -> Option<String>;
         fn set_read_only(&self, reason: &str);

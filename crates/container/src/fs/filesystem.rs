@@ -38,6 +38,12 @@ pub trait Filesystem: Sealed + Send + Sync {
     /// How full it is.
     fn statistics(&self) -> Result<Statistics>;
 
+    /// How many bytes have been written to its device since it was formatted, if it keeps count.
+    /// ext4 does. A crash may add up to 1 GiB, or lose 64 MiB and the writes that were under way.
+    fn lifetime_bytes_written(&self) -> Option<u64> {
+        None
+    }
+
     /// Finds a name in a directory. `.` and `..` work.
     fn lookup(&self, dir: NodeId, name: &[u8]) -> Result<Metadata>;
 

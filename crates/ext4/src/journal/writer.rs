@@ -119,7 +119,13 @@ impl Writer {
     }
 
     /// Writes committed blocks home, and marks the filesystem as cleanly closed.
-    pub(crate) fn finish(&mut self, blocks: &[(u64, Block)], layout: &Layout) -> Result<()> {
+    /// `written_before` is its count of bytes written when it was opened.
+    pub(crate) fn finish(
+        &mut self,
+        blocks: &[(u64, Block)],
+        layout: &Layout,
+        written_before: u64,
+    ) -> Result<()> {
         if self.head.take().is_none() {
             return Ok(());
         }
@@ -129,13 +135,18 @@ impl Writer {
             log.write_tail(&self.disk, 0, self.sequence)?;
             self.disk.flush()?;
         }
-        self.mark_in_use(false, layout)
+        let last_write = self.disk.whole_sectors(0, self.block_size);
+        let written = written_before.saturating_add(self.disk.count.record_with(last_write));
+        self.edit_superblock(layout, |superblock| {
+            superblock.set_in_use(false);
+            superblock.set_bytes_written(written);
+        })
     }
 
     /// Marks the filesystem as in use, before the first commit. Gives the head.
     fn begin(&mut self, layout: &Layout) -> Result<u64> {
         if self.head.is_none() {
-            self.mark_in_use(true, layout)?;
+            self.edit_superblock(layout, |superblock| superblock.set_in_use(true))?;
             self.rewind()?;
         }
         Ok(self.head.unwrap_or(0))
@@ -152,12 +163,13 @@ impl Writer {
         Ok(())
     }
 
-    fn mark_in_use(&self, in_use: bool, layout: &Layout) -> Result<()> {
+    /// Changes the superblock in its place, without the journal.
+    fn edit_superblock(&self, layout: &Layout, edit: impl FnOnce(&mut Superblock)) -> Result<()> {
         let (number, offset) = layout.superblock_place();
         let mut block = vec![0; self.block_size as usize];
         self.disk.read(number * self.block_size, &mut block)?;
         let mut superblock = Superblock::from_bytes(&block[offset..]);
-        superblock.set_in_use(in_use);
+        edit(&mut superblock);
         superblock.replace(&mut block[offset..]);
         self.disk.write(number * self.block_size, &block)?;
         self.disk.flush()

@@ -1,7 +1,7 @@
 //! The superblock: 1024 bytes at byte 1024.
 
 use sectorlock_block::{BlockDevice, Unaligned};
-use zerocopy::little_endian::{U16, U32};
+use zerocopy::little_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout};
 
 use super::checksum::{crc32c, steer_crc32c};
@@ -81,7 +81,9 @@ pub(crate) struct Superblock {
     pub(crate) flags: U32,
     _raid_and_mmp: [u8; 0x175 - 0x164],
     pub(crate) checksum_type: u8,
-    _snapshots_and_errors: [u8; 0x240 - 0x176],
+    _reserved_pad: U16,
+    kbytes_written: U64,
+    _snapshots_and_errors: [u8; 0x240 - 0x180],
     usr_quota_inum: U32,
     grp_quota_inum: U32,
     _overhead_clusters: U32,
@@ -159,6 +161,14 @@ impl Superblock {
     pub(crate) fn set_free_blocks_count(&mut self, count: u64) {
         self.free_blocks_count_lo.set(count as u32);
         self.free_blocks_count_hi.set((count >> 32) as u32);
+    }
+
+    pub(crate) fn bytes_written(&self) -> u64 {
+        self.kbytes_written.get().saturating_mul(1024)
+    }
+
+    pub(crate) fn set_bytes_written(&mut self, bytes: u64) {
+        self.kbytes_written.set(bytes.div_ceil(1024));
     }
 
     /// The inodes that may hold blocks though no directory names them. Some are 0.

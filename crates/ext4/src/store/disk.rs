@@ -5,17 +5,24 @@ use std::sync::{Arc, OnceLock};
 
 use sectorlock_block::{BlockDevice, Unaligned};
 
+use super::write_count::WriteCount;
 use crate::{Error, Result};
 
 pub(crate) struct Disk {
     device: Unaligned<Arc<dyn BlockDevice>>,
     failure: OnceLock<String>,
     unflushed: AtomicBool,
+    pub(crate) count: WriteCount,
 }
 
 impl Disk {
     pub(crate) fn new(device: Arc<dyn BlockDevice>) -> Self {
-        Self { device: Unaligned::new(device), failure: OnceLock::new(), unflushed: false.into() }
+        Self {
+            device: Unaligned::new(device),
+            failure: OnceLock::new(),
+            unflushed: false.into(),
+            count: WriteCount::default(),
+        }
     }
 
     pub(crate) fn device(&self) -> &dyn BlockDevice {
@@ -27,9 +34,18 @@ impl Disk {
     }
 
     pub(crate) fn write(&self, offset: u64, data: &[u8]) -> Result<()> {
-        self.change(|| self.device.write_at(offset, data))?;
+        self.change(|| {
+            self.count.add(self.whole_sectors(offset, data.len() as u64));
+            self.device.write_at(offset, data)
+        })?;
         self.unflushed.store(true, Ordering::Release);
         Ok(())
+    }
+
+    /// How many bytes the device takes for a write of `length` bytes at `offset`.
+    pub(crate) fn whole_sectors(&self, offset: u64, length: u64) -> u64 {
+        let sector = self.device().sector_size() as u64;
+        (offset % sector + length).next_multiple_of(sector)
     }
 
     /// Callers take turns, under the journal's lock: one that finds nothing to flush relies on the

@@ -5,3 +5,4 @@ pub(crate) mod disk;
 mod inodes;
 pub(crate) mod range_set;
 pub(crate) mod state;
+mod write_count;

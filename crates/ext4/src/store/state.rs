@@ -56,6 +56,8 @@ pub(crate) struct State {
     pub(crate) reshaped: bool,
     /// What opening found wrong with the superblock or the journal.
     pub(crate) damage_at_open: Option<String>,
+    disk: Arc<Disk>,
+    /// Its count of bytes written stays as it was at opening.
     superblock: Superblock,
     superblock_edited: bool,
     sealed_totals: Totals,
@@ -71,7 +73,7 @@ impl State {
         let cache_size = options.cache_size().unwrap_or(crate::open::USUAL_CACHE_SIZE);
         let time = fixed_time.unwrap_or_else(Timestamp::now);
         Self {
-            cache: Cache::new(disk, layout.block_size as usize, cache_size),
+            cache: Cache::new(disk.clone(), layout.block_size as usize, cache_size),
             layout,
             totals: Totals { first_orphan: superblock.last_orphan.get(), ..Totals::default() },
             system_blocks: RangeSet::default(),
@@ -83,6 +85,7 @@ impl State {
             reshaped: false,
             damage_at_open: None,
             last_generation: crc32c(time.seconds as u32 ^ time.nanoseconds, &superblock.hash_seed),
+            disk,
             superblock,
             superblock_edited: false,
             sealed_totals: Totals::default(),
@@ -122,8 +125,14 @@ impl State {
         superblock.set_free_blocks_count(self.totals.free_blocks);
         superblock.free_inodes_count.set(self.totals.free_inodes);
         superblock.last_orphan.set(self.totals.first_orphan);
+        superblock.set_bytes_written(self.lifetime_bytes(self.disk.count.written()));
         superblock.wtime.set(self.now().seconds.clamp(0, u32::MAX.into()) as u32);
         superblock
+    }
+
+    /// The count of bytes ever written, once `since_open` have been written since opening.
+    pub(crate) fn lifetime_bytes(&self, since_open: u64) -> u64 {
+        self.superblock.bytes_written().saturating_add(since_open)
     }
 
     /// Runs `operation`, and undoes all of it if it fails.
@@ -182,11 +191,16 @@ impl State {
 
     /// Ends the running transaction, unless it is empty.
     pub(crate) fn seal(&mut self) -> Result<Option<Transaction>> {
+        self.superblock_edited |= self.disk.count.unrecorded() > 0;
         if self.cache.dirty_count() == 0 && !self.superblock_edited {
             return Ok(None);
         }
-        if self.superblock_edited || self.totals != self.sealed_totals {
+        if self.superblock_edited
+            || self.totals != self.sealed_totals
+            || !self.disk.count.is_ahead()
+        {
             let mut superblock = self.current_superblock();
+            superblock.set_bytes_written(self.lifetime_bytes(self.disk.count.record_ahead()));
             superblock.set_in_use(true);
             let (block, offset) = self.layout.superblock_place();
             superblock.replace(&mut self.cache.edit(block, Role::Plain)?[offset..]);

@@ -10,3 +10,4 @@ mod kernel;
 mod limits;
 mod listing;
 mod model;
+mod write_count;
