@@ -3,15 +3,13 @@
 //! Each new group holds its own bitmaps and inode table. Descriptor blocks come from the reserve
 //! after the superblock while that lasts, and from `meta_bg` afterwards.
 
-use std::ops::Range;
-
 use zerocopy::IntoBytes;
 
 use crate::allocation::groups::Bitmap;
 use crate::ondisk::descriptor::{BLOCKS_UNINITIALISED, Group, INODES_UNINITIALISED};
 use crate::ondisk::features::{Compatible, Incompatible};
 use crate::ondisk::inode::{self, Inode};
-use crate::ondisk::layout::{Layout, MAX_GROUPS};
+use crate::ondisk::layout::MAX_GROUPS;
 use crate::ondisk::{bitmap, read_u32, write_u32};
 use crate::store::cache::Role;
 use crate::store::disk::Disk;
@@ -183,7 +181,7 @@ impl State {
         self.store_group(&group)?;
         if !layout.has_group_checksums() {
             // Nothing points there yet, and the commit's first flush orders it.
-            zero(disk, inode_table, &layout)?;
+            disk.write_zeros(inode_table, layout.block_size)?;
             self.edit_bitmap(&mut group, Bitmap::Blocks, |_| ())?;
             self.edit_bitmap(&mut group, Bitmap::Inodes, |_| ())?;
         }
@@ -255,13 +253,4 @@ impl State {
         let block = u64::from(read_u32(resize.map(), DOUBLE_INDIRECT));
         self.check_owned(resize, block..block + 1).map(|()| block)
     }
-}
-
-fn zero(disk: &Disk, blocks: Range<u64>, layout: &Layout) -> Result<()> {
-    const BLOCKS_PER_WRITE: u64 = 256;
-    let zeros = vec![0; (BLOCKS_PER_WRITE * layout.block_size) as usize];
-    blocks.clone().step_by(BLOCKS_PER_WRITE as usize).try_for_each(|block| {
-        let length = (blocks.end - block).min(BLOCKS_PER_WRITE) * layout.block_size;
-        disk.write(block * layout.block_size, &zeros[..length as usize])
-    })
 }

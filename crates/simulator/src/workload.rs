@@ -206,7 +206,7 @@ impl Workload {
         if !done {
             // Part of it may have happened.
             let found = Entry::read(filesystem, file).unwrap().contents;
-            assert!((before.len()..=contents.len()).contains(&found.len()));
+            assert_eq!(found.len(), before.len(), "a failure changed the length");
             let either = |(at, byte): (usize, &u8)| contents[at] == *byte || before[at] == *byte;
             assert!(found.iter().enumerate().all(either));
             contents.clone_from(&found);

@@ -32,7 +32,8 @@ impl Child {
 }
 
 impl State {
-    pub(super) fn find_extent(&mut self, inode: &Inode, logical: u64) -> Result<Run> {
+    /// All of the extent that holds the file's block `logical`, or the hole from there on.
+    pub(crate) fn find_extent(&mut self, inode: &Inode, logical: u64) -> Result<Run> {
         let mut block: Block;
         let (mut node, mut end) = (root(inode)?, END);
         loop {
@@ -43,7 +44,7 @@ impl State {
                 return Ok(hole);
             };
             if node.depth() == 0 {
-                return Ok(if logical < record.end() { record.from(logical) } else { hole });
+                return Ok(if logical < record.end() { record } else { hole });
             }
             let child = Child::new(record, next, node.depth(), end);
             block = self.extent_node(inode, &child)?;

@@ -100,7 +100,7 @@ impl State {
         let run = if logical >= END || !inode.has_blocks() {
             Run::new(logical..u64::MAX, Backing::Hole)
         } else if inode.has(inode::EXTENTS) {
-            self.find_extent(inode, logical)?
+            self.find_extent(inode, logical)?.from(logical)
         } else {
             self.find_indirect(inode, logical)?
         };

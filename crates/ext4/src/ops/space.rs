@@ -12,7 +12,8 @@ use crate::{Changes, Error, Ext4, Metadata, NodeId, Result, SpaceChange};
 
 impl Ext4 {
     /// Reserves, punches or zeroes `length` bytes at `offset`, as `fallocate` does. A long range
-    /// takes several transactions, so a failure or a crash may leave it partly done.
+    /// takes several transactions, so a failure or a crash may leave it partly done. The length
+    /// changes only with the last, and nothing does if the free space is plainly too little.
     ///
     /// # Errors
     /// [`Error::FileTooLarge`], [`Error::InvalidArgument`] for an empty range, or
@@ -47,9 +48,11 @@ impl Ext4 {
             SpaceChange::Punch => self.punch(id, offset.min(limit)..end.min(limit)),
             _ if end > limit => Err(Error::FileTooLarge),
             SpaceChange::Reserve { keep_size } => {
+                self.require_room(id, &(offset..end))?;
                 self.reserve(id, offset..end, size, keep_size, 0..0)
             }
             SpaceChange::Zero { keep_size } => {
+                self.require_room(id, &(offset..end))?;
                 let whole_blocks = self.zero_edges(id, offset..end)?;
                 self.reserve(id, offset..end, size, keep_size, whole_blocks)
             }
@@ -60,6 +63,24 @@ impl Ext4 {
     fn punch(&self, id: NodeId, bytes: Range<u64>) -> Result<()> {
         let blocks = self.zero_edges(id, bytes)?;
         self.in_steps(id, blocks, |state, file, blocks| state.unmap(file, blocks))
+    }
+
+    /// Refuses a range whose holes outnumber the free blocks, before it can take them all.
+    fn require_room(&self, id: NodeId, bytes: &Range<u64>) -> Result<()> {
+        let (mut blocks, mut holes) = (self.blocks_of(bytes), 0);
+        let available = self.statistics()?.available_blocks;
+        while holes + (blocks.end - blocks.start) > available {
+            if holes > available {
+                return Err(Error::NoSpace);
+            }
+            let run = self.inspect(|state| {
+                let file = state.file(id)?;
+                Ok(state.run_at(&file, blocks.start)?.until(blocks.end))
+            })?;
+            holes += if run.backing == Backing::Hole { run.length } else { 0 };
+            blocks.start = run.end();
+        }
+        Ok(())
     }
 
     /// Gives the holes in `bytes` storage, and makes the `zeroed` blocks read as zeros.
@@ -76,8 +97,8 @@ impl Ext4 {
         }
         self.in_steps(id, self.blocks_of(&bytes), |state, file, blocks| {
             let left = state.reserve_step(file, blocks, &zeroed)?;
-            if !keep_size {
-                state.extend_file(file, bytes.end.min(left.start * self.block_size));
+            if !keep_size && left.is_empty() {
+                state.extend_file(file, bytes.end);
             }
             Ok(left)
         })

@@ -6,7 +6,7 @@ use super::{check_appendable, check_changeable};
 use crate::mapping::{Backing, Run};
 use crate::ondisk::features::WriterOnly;
 use crate::ondisk::inode::Inode;
-use crate::range_lock::Access;
+use crate::range_lock::{Access, WHOLE};
 use crate::store::state::State;
 use crate::{Error, Ext4, NodeId, Result};
 
@@ -29,9 +29,22 @@ impl Piece {
         Run { backing: Backing::Written(self.block), ..self.before }
     }
 
+    fn is_unwritten(&self) -> bool {
+        matches!(self.before.backing, Backing::Unwritten(_))
+    }
+
     fn reserved(&self) -> Option<Range<u64>> {
         self.after().blocks().filter(|_| self.before.backing == Backing::Hole)
     }
+}
+
+/// How a write into part of an unwritten extent gets mapped.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Conversion {
+    /// The extent is split, which can take a block for the map.
+    Split,
+    /// The rest of the extent is filled with zeros, as Linux does when it has no such block.
+    ZeroOut,
 }
 
 enum Plan {
@@ -47,7 +60,8 @@ enum Plan {
 
 impl Ext4 {
     /// Writes at `offset`, straight to the device, and sets the modification time. Gives the
-    /// count, which is short only if space runs out or the file reaches its largest size.
+    /// count, which is short only if space runs out, the file reaches its largest size, or
+    /// damage is met part way. Space that was reserved does not run out.
     ///
     /// # Errors
     /// [`Error::FileTooLarge`] or [`Error::IsDirectory`].
@@ -55,27 +69,39 @@ impl Ext4 {
         let end = offset.checked_add(data.len() as u64).ok_or(Error::FileTooLarge)?;
         let mut locked = self.blocks_of(&(offset..end));
         let mut range = self.ranges.lock(id, locked.clone(), Access::Exclusive);
-        let mut position = offset;
+        let (mut position, mut conversion) = (offset, Conversion::Split);
         loop {
-            let reached = match self.transact(|state| state.plan_write(id, position..end, &locked))
-            {
+            let most_pieces = if conversion == Conversion::Split { PIECES_PER_STEP } else { 1 };
+            let plan =
+                |state: &mut State| state.plan_write(id, position..end, &locked, most_pieces);
+            let reached = match self.transact(plan) {
                 Ok(Plan::Extends { from }) => {
                     drop(range);
                     locked = from..u64::MAX;
                     range = self.ranges.lock(id, locked.clone(), Access::Exclusive);
                     continue;
                 }
-                Ok(Plan::Ready { pieces, size }) => self.carry_out(
-                    id,
-                    &pieces,
-                    size,
-                    position,
-                    &data[(position - offset) as usize..],
-                ),
+                Ok(Plan::Ready { pieces, size }) => {
+                    let rest = &data[(position - offset) as usize..];
+                    match self.carry_out(id, &pieces, size, position, rest, conversion) {
+                        Err(Error::NoSpace)
+                            if conversion == Conversion::Split
+                                && pieces.iter().any(Piece::is_unwritten) =>
+                        {
+                            // The zeros go where another thread may be writing.
+                            drop(range);
+                            (locked, conversion) = (WHOLE, Conversion::ZeroOut);
+                            range = self.ranges.lock(id, WHOLE, Access::Exclusive);
+                            continue;
+                        }
+                        reached => reached,
+                    }
+                }
                 Err(error) => Err(error),
             };
             position = match reached {
-                Err(Error::NoSpace | Error::FileTooLarge) if position > offset => break,
+                // An error would hide that the file has changed. The next write meets it again.
+                Err(_) if position > offset && self.disk.failure().is_none() => break,
                 reached => reached?,
             };
             if position == end {
@@ -93,6 +119,7 @@ impl Ext4 {
         size: u64,
         position: u64,
         data: &[u8],
+        conversion: Conversion,
     ) -> Result<u64> {
         let Some(last) = pieces.last() else { return Ok(position) };
         let end = (position + data.len() as u64).min(last.before.end() * self.block_size);
@@ -101,6 +128,10 @@ impl Ext4 {
                 self.clear_tail(id, size)?;
             }
             pieces.iter().try_for_each(|&piece| self.write_piece(piece, size, position, data))?;
+            let zeroed = (conversion == Conversion::ZeroOut && last.is_unwritten())
+                .then(|| self.zero_around(id, last, size))
+                .transpose()?;
+            let pieces = if zeroed.is_some() { zeroed.as_slice() } else { pieces };
             self.transact(|state| {
                 let mut file = state.file(id)?;
                 file.set_modified(state.now());
@@ -108,7 +139,18 @@ impl Ext4 {
                 if in_place && end <= file.size() {
                     return state.store_times(&file);
                 }
-                pieces.iter().try_for_each(|piece| state.publish(&mut file, piece))?;
+                for piece in pieces {
+                    let before = file.sectors();
+                    state.publish(&mut file, piece)?;
+                    // The emergency blocks are kept for those who have no other way.
+                    if conversion == Conversion::Split
+                        && piece.is_unwritten()
+                        && file.sectors() > before
+                        && state.totals.free_blocks < state.emergency_blocks()
+                    {
+                        return Err(Error::NoSpace);
+                    }
+                }
                 state.extend_file(&mut file, end);
                 state.store(&file)?;
                 state.release_pieces(pieces, true);
@@ -116,6 +158,23 @@ impl Ext4 {
             })
         })?;
         Ok(end)
+    }
+
+    /// Writes zeros to the rest of the unwritten extent that holds `piece`, and gives the two as
+    /// one piece. It stops at the file's end, past which e2fsck allows no written block.
+    fn zero_around(&self, id: NodeId, piece: &Piece, size: u64) -> Result<Piece> {
+        let extent = self.inspect(|state| {
+            let file = state.file(id)?;
+            let start = state.find_extent(&file, piece.before.logical)?.logical;
+            state.run_at(&file, start)
+        })?;
+        let before = extent.until(size.div_ceil(self.block_size).max(piece.before.end()));
+        let block = piece.block - (piece.before.logical - before.logical);
+        for blocks in [block..piece.block, piece.block + piece.before.length..block + before.length]
+        {
+            self.disk.write_zeros(blocks, self.block_size)?;
+        }
+        Ok(Piece { before, block })
     }
 
     /// Gives the blocks reserved for `pieces` back if `work` fails.
@@ -207,7 +266,13 @@ impl Ext4 {
 }
 
 impl State {
-    fn plan_write(&mut self, id: NodeId, bytes: Range<u64>, locked: &Range<u64>) -> Result<Plan> {
+    fn plan_write(
+        &mut self,
+        id: NodeId,
+        bytes: Range<u64>,
+        locked: &Range<u64>,
+        most_pieces: usize,
+    ) -> Result<Plan> {
         let file = self.file(id)?;
         let (size, block_size) = (file.size(), self.layout.block_size);
         if bytes.start < size {
@@ -235,7 +300,7 @@ impl State {
         // Four indirect blocks' worth, where a file has those.
         let longest_piece = block_size;
         let mut pieces: Vec<Piece> = Vec::new();
-        while next < end && pieces.len() < PIECES_PER_STEP {
+        while next < end && pieces.len() < most_pieces {
             let run = self.run_at(&file, next)?.until(end.min(next + longest_piece));
             // Mapping can run out of space, and a step that fails must not have overwritten data.
             let overwrites = |run: &Run| matches!(run.backing, Backing::Written(_));

@@ -1,5 +1,6 @@
 //! The device, with the rule that nothing is written after a failure.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -40,6 +41,15 @@ impl Disk {
         })?;
         self.unflushed.store(true, Ordering::Release);
         Ok(())
+    }
+
+    pub(crate) fn write_zeros(&self, blocks: Range<u64>, block_size: u64) -> Result<()> {
+        const BLOCKS_PER_WRITE: u64 = 256;
+        let bytes_from =
+            |block: u64| ((blocks.end - block).min(BLOCKS_PER_WRITE) * block_size) as usize;
+        let zeros = vec![0; bytes_from(blocks.start)];
+        (blocks.clone().step_by(BLOCKS_PER_WRITE as usize))
+            .try_for_each(|block| self.write(block * block_size, &zeros[..bytes_from(block)]))
     }
 
     /// How many bytes the device takes for a write of `length` bytes at `offset`.

@@ -10,4 +10,5 @@ mod kernel;
 mod limits;
 mod listing;
 mod model;
+mod reserving;
 mod write_count;
