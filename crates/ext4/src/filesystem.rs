@@ -21,8 +21,9 @@ pub(crate) const MAX_NAME_LENGTH: usize = 255;
 ///
 /// Every method may be called from many threads at once. None checks permissions, and an
 /// operation that fails changes no metadata. Changes are durable after [`sync`](Self::sync), which
-/// a long-lived caller should also call every few seconds. Dropping it closes it, but only
-/// [`close`](Self::close) reports an error.
+/// a long-lived caller should also call every few seconds; or at once, for a node that
+/// `chattr +S` or `+D` has marked. Dropping it closes it, but only [`close`](Self::close) reports
+/// an error.
 ///
 /// Besides the errors that each method names, any may give [`Error::NotFound`] for a node that does
 /// not exist, [`Error::Corrupt`] or [`Error::Device`]. One that changes something may also give
@@ -185,7 +186,12 @@ impl Ext4 {
                 let guard = PanicGuard(&self.disk);
                 let outcome = state.atomically(&mut operation);
                 std::mem::forget(guard);
+                let must_commit = std::mem::take(&mut state.must_commit);
                 match outcome {
+                    Ok(value) if must_commit => {
+                        drop(state);
+                        return self.sync().map(|()| value);
+                    }
                     // Freed blocks become usable with the next commit.
                     Err(Error::NoSpace) if !reclaimed && state.busy_blocks.total() > 0 => {
                         reclaimed = true;

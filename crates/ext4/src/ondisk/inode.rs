@@ -14,9 +14,13 @@ pub(crate) const ROOT: u32 = 2;
 pub(crate) const RESIZE: u32 = 7;
 pub(crate) const JOURNAL: u32 = 8;
 
+const SYNC: u32 = 0x8;
 pub(crate) const IMMUTABLE: u32 = 0x10;
 pub(crate) const APPEND_ONLY: u32 = 0x20;
+const NO_DUMP: u32 = 0x40;
+const NO_ATIME: u32 = 0x80;
 pub(crate) const INDEXED: u32 = 0x1000;
+const DIRSYNC: u32 = 0x1_0000;
 pub(crate) const EXTENTS: u32 = 0x8_0000;
 pub(crate) const INLINE_DATA: u32 = 0x1000_0000;
 const COUNTS_BLOCKS: u32 = 0x4_0000;
@@ -223,6 +227,21 @@ impl Inode {
 
     pub(crate) fn add_flags(&mut self, flags: u32) {
         self.fields.flags |= flags;
+    }
+
+    /// Whether `chattr +S` or `+D` asks for each change to it to be durable at once.
+    pub(crate) fn is_synchronous(&self) -> bool {
+        self.has(SYNC) || self.is_directory() && self.has(DIRSYNC)
+    }
+
+    /// Takes the flags that Linux hands down to a new node of its kind.
+    pub(crate) fn inherit_flags(&mut self, directory: &Self) {
+        let by_kind = match self.kind {
+            FileKind::Directory => SYNC | DIRSYNC,
+            FileKind::File => SYNC,
+            _ => 0,
+        };
+        self.add_flags(directory.fields.flags.get() & (by_kind | NO_DUMP | NO_ATIME));
     }
 
     /// The root of its block map or extent tree, a short link's target, or inline data.

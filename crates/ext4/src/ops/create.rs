@@ -52,6 +52,7 @@ impl State {
     fn make_node(&mut self, directory: &Inode, node: &NewNode<'_>) -> Result<Inode> {
         let mut inode = self.allocate_inode(node.kind)?;
         self.stamp_new(&mut inode);
+        inode.inherit_flags(directory);
         let setgid = directory.mode() & SETGID;
         inode.set_uid(node.uid);
         inode.set_gid(if setgid != 0 { directory.gid() } else { node.gid });

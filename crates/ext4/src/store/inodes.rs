@@ -76,6 +76,7 @@ impl State {
 
     /// Stores an inode whose change `fdatasync` may leave uncommitted.
     pub(crate) fn store_times(&mut self, inode: &Inode) -> Result<()> {
+        self.must_commit |= inode.is_synchronous();
         inode.encode(self.edit_inode_slot(inode.number)?);
         Ok(())
     }

@@ -54,6 +54,8 @@ pub(crate) struct State {
     pub(crate) effects: Vec<Effect>,
     /// Whether the running transaction changes more than times.
     pub(crate) reshaped: bool,
+    /// Whether the running operation has changed a synchronous inode.
+    pub(crate) must_commit: bool,
     /// What opening found wrong with the superblock or the journal.
     pub(crate) damage_at_open: Option<String>,
     disk: Arc<Disk>,
@@ -83,6 +85,7 @@ impl State {
             orphans: HashMap::default(),
             effects: Vec::new(),
             reshaped: false,
+            must_commit: false,
             damage_at_open: None,
             last_generation: crc32c(time.seconds as u32 ^ time.nanoseconds, &superblock.hash_seed),
             disk,

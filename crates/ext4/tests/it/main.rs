@@ -11,4 +11,5 @@ mod limits;
 mod listing;
 mod model;
 mod reserving;
+mod synchronous;
 mod write_count;
