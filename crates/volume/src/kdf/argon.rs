@@ -1,11 +1,12 @@
 //! Argon2, with its memory and threads obtained in ways that can fail politely.
 
 use std::io;
+use std::time::Duration;
 
 use argon2::{Algorithm, Argon2, Params, Version};
 use rayon::ThreadPoolBuilder;
 
-use super::{Kdf, KdfAlgorithm, memory};
+use super::{Kdf, KdfAlgorithm, clock, memory};
 use crate::secret::{Pages, with_stack_wiped};
 use crate::{Error, Result};
 
@@ -13,7 +14,8 @@ use crate::{Error, Result};
 const HEADROOM: u64 = 8 << 20;
 const STACK_SIZE: usize = 256 << 10;
 
-pub(super) fn derive(kdf: &Kdf, secret: &[u8], salt: &[u8], key: &mut [u8]) -> Result<()> {
+/// Gives the processor time that its threads took.
+pub(super) fn derive(kdf: &Kdf, secret: &[u8], salt: &[u8], key: &mut [u8]) -> Result<Duration> {
     let refused = |error| Error::damaged(format!("Argon2 refuses its parameters: {error}"));
     let (kib, lanes) = (kdf.memory_kib.unwrap_or(0), kdf.parallel.unwrap_or(0));
     let params = Params::new(kib, kdf.iterations, lanes, Some(key.len())).map_err(refused)?;
@@ -42,5 +44,8 @@ pub(super) fn derive(kdf: &Kdf, secret: &[u8], salt: &[u8], key: &mut [u8]) -> R
     let argon2 = Argon2::new(algorithm, Version::V0x13, params);
     let blocks = workspace.as_argon2_blocks();
     let hash = || argon2.hash_password_into_with_memory(secret, salt, key, blocks);
-    pool.install(|| with_stack_wiped(hash)).map_err(refused)
+    let spent = || pool.broadcast(|_| clock::thread_time()).into_iter().sum::<Duration>();
+    let start = spent();
+    pool.install(|| with_stack_wiped(hash)).map_err(refused)?;
+    Ok(spent().saturating_sub(start))
 }

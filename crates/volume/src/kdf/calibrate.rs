@@ -25,6 +25,11 @@ pub(super) fn pbkdf2(
     let (mut iterations, mut best, mut spent) = (MIN_PBKDF2_ITERATIONS, 0, Duration::ZERO);
     for _ in 0..64 {
         let taken = time(iterations)?;
+        // A clock that moves in coarse ticks can miss a short run.
+        if taken.is_zero() {
+            iterations = bounded(2 * u64::from(iterations)) as u32;
+            continue;
+        }
         best = best.max(scale(iterations.into(), taken, target));
         iterations = bounded(scale(iterations.into(), taken, SAMPLE / 16)) as u32;
         spent += taken;
@@ -49,7 +54,7 @@ pub(super) fn argon2(
         (passes as u32, kib as u32)
     };
     let mut costs = costs_for(0);
-    // On a busy machine the times never settle, so the rounds are few.
+    // The times may never settle, so the rounds are few.
     for _ in 0..4 {
         let taken = time(costs.0, costs.1)?;
         if (target - target / 20..=target.saturating_add(target / 10)).contains(&taken) {
@@ -100,6 +105,12 @@ mod tests {
             Ok(Duration::from_micros(iterations.into()) * if calls == 3 { 1 } else { 5 })
         });
         assert!(iterations.unwrap().abs_diff(2_000_000) <= 1);
+    }
+
+    #[test]
+    fn a_coarse_clock_does_not_make_pbkdf2_endless() {
+        let in_ticks = |iterations| Ok(Duration::from_millis(u64::from(iterations) / 10_000 * 10));
+        assert!((2_000_000..4_000_000).contains(&pbkdf2(TARGET, in_ticks).unwrap()));
     }
 
     #[test]

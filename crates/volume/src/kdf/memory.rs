@@ -8,17 +8,33 @@ pub(super) fn available() -> Option<u64> {
     available_under(Path::new("/"))
 }
 
-/// The machine's memory in bytes.
-pub(super) fn physical() -> Option<u64> {
-    field(&read(Path::new("/proc/meminfo")), "MemTotal:").map(|kib| kib << 10)
+/// What [`available`] would be, without swap, if no other process used any.
+pub(super) fn capacity() -> Option<u64> {
+    capacity_under(Path::new("/"))
 }
 
 fn available_under(root: &Path) -> Option<u64> {
-    let [meminfo, status, limits, groups] =
-        ["meminfo", "self/status", "self/limits", "self/cgroup"]
-            .map(|name| read(&root.join("proc").join(name)));
+    let meminfo = read(&root.join("proc/meminfo"));
     let swap = field(&meminfo, "SwapFree:").unwrap_or(0) << 10;
     let machine = field(&meminfo, "MemAvailable:").map(|kib| (kib << 10) + swap);
+    tightest(root, machine, |group, unified| left_in_group(group, unified, swap))
+}
+
+fn capacity_under(root: &Path) -> Option<u64> {
+    let machine = field(&read(&root.join("proc/meminfo")), "MemTotal:").map(|kib| kib << 10);
+    tightest(root, machine, |group, unified| {
+        field(&read(&group.join(if unified { "memory.max" } else { "memory.limit_in_bytes" })), "")
+    })
+}
+
+/// The least of `machine`, what the process's own limits leave, and what each control group gives.
+fn tightest(
+    root: &Path,
+    machine: Option<u64>,
+    of_group: impl Fn(&Path, bool) -> Option<u64>,
+) -> Option<u64> {
+    let [status, limits, groups] =
+        ["status", "limits", "cgroup"].map(|name| read(&root.join("proc/self").join(name)));
     let process =
         [("Max address space", "VmSize:"), ("Max data size", "VmData:")].map(|(limit, used)| {
             Some(field(&limits, limit)?.saturating_sub(field(&status, used)? << 10))
@@ -32,7 +48,7 @@ fn available_under(root: &Path) -> Option<u64> {
         let mount = root.join("sys/fs/cgroup").join(controllers);
         // In a container the path may not exist, and the top of the mount has the limit.
         let lineage = Path::new(path.trim_start_matches('/')).ancestors();
-        lineage.filter_map(|group| left_in_group(&mount.join(group), unified, swap)).min()
+        lineage.filter_map(|group| of_group(&mount.join(group), unified)).min()
     });
     machine.into_iter().chain(process.into_iter().flatten()).chain(groups).min()
 }
@@ -73,13 +89,17 @@ mod tests {
     use super::*;
 
     fn available_with(files: &[(&str, &str)]) -> Option<u64> {
+        available_under(root_with(files).path())
+    }
+
+    fn root_with(files: &[(&str, &str)]) -> tempfile::TempDir {
         let root = tempfile::tempdir().unwrap();
         for (name, text) in files {
             let path = root.path().join(name);
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, text).unwrap();
         }
-        available_under(root.path())
+        root
     }
 
     const MACHINE: (&str, &str) = ("proc/meminfo", "MemAvailable:  900 kB\nSwapFree: 100 kB\n");
@@ -105,6 +125,19 @@ mod tests {
             ("sys/fs/cgroup/user/memory.stat", "anon 3700\ninactive_file 200\nactive_file 100\n"),
         ];
         assert_eq!(available_with(&files), Some(1300));
+    }
+
+    #[test]
+    fn what_others_use_does_not_lower_the_capacity() {
+        let machine = ("proc/meminfo", "MemTotal: 8000 kB\nMemAvailable: 100 kB\n");
+        assert_eq!(capacity_under(root_with(&[machine]).path()), Some(8000 << 10));
+        let files = [
+            machine,
+            ("proc/self/cgroup", "0::/app\n"),
+            ("sys/fs/cgroup/app/memory.max", "5000\n"),
+            ("sys/fs/cgroup/app/memory.current", "4000\n"),
+        ];
+        assert_eq!(capacity_under(root_with(&files).path()), Some(5000));
     }
 
     #[test]

@@ -2,11 +2,13 @@
 
 mod argon;
 mod calibrate;
+mod clock;
 mod memory;
 mod options;
 
 use std::fmt;
 use std::str::FromStr;
+use std::time::Duration;
 
 pub use options::KdfOptions;
 
@@ -107,22 +109,34 @@ impl Kdf {
 
     /// Derives `length` bytes from `secret`.
     pub(crate) fn derive(&self, secret: &[u8], salt: &[u8], length: usize) -> Result<SecretBytes> {
+        self.derive_timed(secret, salt, length).map(|(key, _)| key)
+    }
+
+    /// As [`derive`](Self::derive), with the processor time that all of its threads took.
+    fn derive_timed(
+        &self,
+        secret: &[u8],
+        salt: &[u8],
+        length: usize,
+    ) -> Result<(SecretBytes, Duration)> {
         self.check_limits()?;
         if self.iterations == 0 {
             return Err(Error::damaged("a key derivation has no iterations"));
         }
         #[cfg(sectorlock_fuzzing)]
         if let Some(cheaper) = crate::fuzzing::cheaper(self) {
-            return cheaper.derive(secret, salt, length);
+            return cheaper.derive_timed(secret, salt, length);
         }
         let mut key = SecretBytes::zeroed(length);
-        with_stack_wiped(|| match &self.hash {
+        let taken = with_stack_wiped(|| match &self.hash {
             Some(hash) => {
-                hash.parse().map(|hash: Hash| hash.pbkdf2(secret, salt, self.iterations, &mut key))
+                let (hash, start): (Hash, _) = (hash.parse()?, clock::thread_time());
+                hash.pbkdf2(secret, salt, self.iterations, &mut key);
+                Ok(clock::thread_time().saturating_sub(start))
             }
             None => argon::derive(self, secret, salt, &mut key),
         })?;
-        Ok(key)
+        Ok((key, taken))
     }
 }
 

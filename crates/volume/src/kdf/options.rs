@@ -1,5 +1,5 @@
 use std::ops::RangeInclusive;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::calibrate::{self, MIN_ARGON2_PASSES, MIN_PBKDF2_ITERATIONS};
 use super::{
@@ -20,6 +20,9 @@ const MAX_NEW_LANES: u32 = 4;
 ///
 /// The defaults are cryptsetup's: Argon2id (PBKDF2 for LUKS1), timed to take two seconds, with up
 /// to four threads and up to 1 GiB, but no more than half of the memory that is there.
+///
+/// Other programs do not lower them. On Unix it is processor time that is measured, and if the
+/// memory is in use, the new key is refused.
 #[derive(Clone, Debug, Default)]
 pub struct KdfOptions {
     algorithm: Option<KdfAlgorithm>,
@@ -135,8 +138,7 @@ impl KdfOptions {
         if algorithm == KdfAlgorithm::Pbkdf2 {
             return pbkdf2(hash, self.iterations, target, length);
         }
-        let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get());
-        let lanes = self.parallel.unwrap_or_else(|| cores().min(MAX_NEW_LANES as usize) as u32);
+        let lanes = self.parallel.unwrap_or_else(|| cores().min(MAX_NEW_LANES));
         let argon2 = |passes, kib| Kdf::argon2(algorithm, passes, kib, lanes);
         let most = self.memory_kib.unwrap_or_else(default_memory_kib);
         let (passes, kib) = match self.iterations {
@@ -161,15 +163,19 @@ fn pbkdf2(hash: Hash, iterations: Option<u32>, target: Duration, length: usize) 
     iterations.map_or_else(timed, Ok).map(kdf)
 }
 
+/// How long `kdf` would take if the machine had nothing else to do.
 fn time(kdf: &Kdf, length: usize) -> Result<Duration> {
-    let start = Instant::now();
-    kdf.derive(b"calibration", &[0; 32], length)?;
-    Ok(start.elapsed())
+    let (_, taken) = kdf.derive_timed(b"calibration", &[0; 32], length)?;
+    Ok(taken / kdf.parallel.unwrap_or(1).min(cores()))
+}
+
+fn cores() -> u32 {
+    std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32)
 }
 
 fn default_memory_kib() -> u32 {
-    let halves = [memory::physical(), memory::available()].into_iter().flatten();
-    let kib = halves.map(|bytes| bytes / 2 / 1024).fold(DEFAULT_MEMORY_KIB.into(), u64::min);
+    let half = memory::capacity().map_or(u64::MAX, |bytes| bytes / 2 / 1024);
+    let kib = half.min(DEFAULT_MEMORY_KIB.into());
     // Below this, a refusal is better than a weak key that nobody asked for.
     (kib as u32).max(MIN_CALIBRATED_MEMORY_KIB)
 }
