@@ -12,6 +12,7 @@ pub(super) mod kind {
     pub(in crate::bitlocker) const SEALED_KEY: u64 = 5;
     pub(in crate::bitlocker) const PROTECTOR: u64 = 8;
     pub(in crate::bitlocker) const EXTERNAL_KEY: u64 = 9;
+    pub(in crate::bitlocker) const VIRTUALISATION: u64 = 15;
 }
 
 /// The number of `width` bytes at `offset`. Bytes past the end count as zeros.

@@ -58,10 +58,6 @@ impl Layout {
         self.runs.range(..device_size).any(|(_, &found)| found == content)
     }
 
-    pub(super) fn starts_encrypted(&self) -> bool {
-        self.locate(0).1 == Content::Encrypted
-    }
-
     /// Where the plaintext at `offset` is stored, as what, and how far it goes on like that.
     fn locate(&self, offset: u64) -> (u64, Content, u64) {
         let (stored, runs, limit) = match &self.moved {

@@ -21,6 +21,9 @@ const DATA_SET: usize = 64;
 
 const ROLE_VOLUME_KEY: u64 = 3;
 const ROLE_DESCRIPTION: u64 = 7;
+const ROLE_VIRTUALISATION: u64 = 15;
+/// It is not documented. Windows set it in each of our samples with usage maps, and in no other.
+const USED_SPACE_FLAG: u64 = 0x40;
 
 pub(super) struct BootSector {
     pub(super) sector_size: u64,
@@ -111,9 +114,16 @@ impl Metadata {
         &self.bytes[..self.length]
     }
 
-    /// The entries that hold the block's hash, sealed with the master key. Vista's is not that.
-    pub(super) fn validation(&self) -> Option<&[u8]> {
-        (number(&self.bytes, self.length + 2, 2) >= 2).then(|| after(&self.bytes, self.length + 8))
+    /// The entries that hold the block's hash, sealed with the master key. Both versions of the
+    /// record have them.
+    pub(super) fn validation(&self) -> &[u8] {
+        after(&self.bytes, self.length + 8)
+    }
+
+    /// Whether only used space was encrypted. The boot sector says so too, but has no seal.
+    pub(super) fn allows_usage_maps(&self) -> bool {
+        let virtualisation = self.value(ROLE_VIRTUALISATION, kind::VIRTUALISATION);
+        number(virtualisation.unwrap_or_default(), 24, 8) & USED_SPACE_FLAG != 0
     }
 
     pub(super) fn is_vista(&self) -> bool {

@@ -62,13 +62,16 @@ impl<'a> BitLocker<'a> {
 
     /// With a warning if it is in doubt.
     fn layout(&self) -> Result<(Layout, Option<Warning>)> {
+        self.layout_up_to(match self.metadata.encrypted_size() {
+            _ if self.metadata.is_turned_off() => 0,
+            0 if !self.metadata.is_converting() => u64::MAX,
+            size => size,
+        })
+    }
+
+    fn layout_up_to(&self, encrypted: u64) -> Result<(Layout, Option<Warning>)> {
         let (metadata, sector_size) = (&self.metadata, self.boot.sector_size);
         let mut layout = Layout::new(sector_size, Content::Clear);
-        let encrypted = match metadata.encrypted_size() {
-            _ if metadata.is_turned_off() => 0,
-            0 if !metadata.is_converting() => u64::MAX,
-            size => size,
-        };
         layout.mark(0, encrypted, Content::Encrypted);
         layout.mark(encrypted, metadata.size_in_flight(), Content::Unknown);
         let has_map = match self.boot.usage_maps {
@@ -112,6 +115,10 @@ impl<'a> BitLocker<'a> {
         let (master, index) = opened.ok_or(Error::NoHeaderOpens(Format::BitLocker))?;
 
         self.validate(&master)?;
+        // Forged maps would pass off their author's bytes as plaintext. A clear key protects nothing.
+        if self.boot.usage_maps.is_some() && !self.metadata.allows_usage_maps() && !clear {
+            return Err(Error::damaged("BitLocker's boot sector was changed to name usage maps"));
+        }
         let stored = self.metadata.sealed_volume_key().and_then(|sealed| unseal(sealed, &master));
         let key = stored.and_then(|stored| method.key_in(&stored));
         Ok((key.ok_or_else(|| Error::damaged("the master key opens no volume key"))?, index))
@@ -120,17 +127,26 @@ impl<'a> BitLocker<'a> {
     /// Checks the metadata against its sealed hash. The CRC does not cover that, so where the hash
     /// is damaged, the one after another copy will do.
     fn validate(&self, master: &[u8]) -> Result<()> {
-        let Some(own) = self.metadata.validation() else { return Ok(()) };
         let expected = Sha256::digest(self.metadata.block());
         let confirms = |entries: &[u8]| {
             let hash = value_of(entries, kind::SEALED_KEY).and_then(|hash| unseal(hash, master));
             hash.as_deref() == Some(&expected[..])
         };
         let mut others = Metadata::whole_copies(self.device, &self.boot).flatten();
-        if confirms(own) || others.any(|other| other.validation().is_some_and(confirms)) {
+        if confirms(self.metadata.validation()) || others.any(|other| confirms(other.validation()))
+        {
             return Ok(());
         }
         Err(Error::damaged("BitLocker's metadata was changed without its key"))
+    }
+
+    /// The layout for a bare key, which cannot open the seal. So, as in cryptsetup, the metadata is
+    /// not believed if it says that data lies in the clear.
+    fn unsealed_layout(&self) -> Result<Layout> {
+        if self.metadata.is_converting() || self.boot.usage_maps.is_some() {
+            return Err(Error::Unsupported("a bare key for a partly encrypted volume".into()));
+        }
+        Ok(self.layout_up_to(u64::MAX)?.0)
     }
 
     /// Nothing records a digest of the key, so it is judged by a sector whose form is known: the
@@ -147,12 +163,8 @@ impl<'a> BitLocker<'a> {
             let cluster = layout.sector_size * bytes::number(&boot, 13, 1);
             bytes::read(&plaintext, bytes::number(&boot, 48, 8).saturating_mul(cluster), 4)?
                 == b"FILE"
-        } else if layout.starts_encrypted() {
-            boot.ends_with(&[0x55, 0xaa]) && matches!(boot[0], 0xeb | 0xe9)
         } else {
-            return Err(Error::Unsupported(
-                "a bare key for a volume with a clear boot sector".into(),
-            ));
+            boot.ends_with(&[0x55, 0xaa]) && matches!(boot[0], 0xeb | 0xe9)
         };
         if fits { Ok(()) } else { Err(Error::WrongVolumeKey) }
     }
@@ -202,7 +214,7 @@ impl Locked for BitLocker<'_> {
 
     fn unlock(&self, credential: &Credential) -> Result<(Unlocked, Opener)> {
         self.check()?;
-        let (method, (layout, _)) = (self.method()?, self.layout()?);
+        let (method, (mut layout, _)) = (self.method()?, self.layout()?);
         let (key, key_slot) = match (method, credential) {
             (None, _) => (VolumeKey::new([]), None),
             (Some(method), Credential::Passphrase(given)) => {
@@ -210,6 +222,7 @@ impl Locked for BitLocker<'_> {
                 (key, Some(index))
             }
             (Some(method), Credential::VolumeKey(key)) => {
+                layout = self.unsealed_layout()?;
                 self.confirm(key, method, &layout)?;
                 (key.clone(), None)
             }

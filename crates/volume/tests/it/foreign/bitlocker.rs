@@ -1,6 +1,10 @@
+use aes::Aes256;
+use ccm::consts::{U12, U16};
+use ccm::{AeadInOut, Ccm, KeyInit};
 use sectorlock_block::{BlockDevice, MemoryDevice};
 use sectorlock_testkit::{Rng, Worn, campaign};
 use sectorlock_volume::{ErrorKind, Format, OpenOptions, VolumeKey, Warning};
+use sha2::{Digest, Sha256};
 
 use super::public;
 use crate::support::{assert_refused, passphrase, patch, read};
@@ -25,6 +29,44 @@ fn edit(disk: &MemoryDevice, change: impl FnOnce(&mut [u8])) {
         COPIES[0],
         &[&block[..], &read(disk, COPIES[0] + length, 4), &crc.to_le_bytes()].concat(),
     );
+}
+
+/// Seals the first copy's hash afresh, with the master key that a clear key gives away.
+fn resealer(disk: &MemoryDevice) -> impl Fn(&MemoryDevice) + use<> {
+    let ccm = |key: &[u8]| Ccm::<Aes256, U16, U12>::new_from_slice(key).unwrap();
+    // The protector follows a description of 84 bytes, and holds a clear key and a sealed one.
+    let entries = read(disk, COPIES[0] + 112 + 84 + 36, 44 + 80);
+    let (nonce, tag) = (entries[52..64].try_into().unwrap(), entries[64..80].try_into().unwrap());
+    let mut master = entries[80..].to_vec();
+    ccm(&entries[12..44])
+        .decrypt_inout_detached(nonce, &[], (&mut master[..]).into(), tag)
+        .unwrap();
+    move |disk| {
+        let mut entry = [&master[..12], &Sha256::digest(read(disk, COPIES[0], 34 * 16))].concat();
+        let sealing = ccm(&master[12..]);
+        let tag = sealing.encrypt_inout_detached(&[0; 12].into(), &[], (&mut entry[..]).into());
+        patch(disk, COPIES[0] + 34 * 16 + 16, &[&[0; 12], &tag.unwrap()[..], &entry].concat());
+    }
+}
+
+#[test]
+fn no_forgery_passes_off_stored_bytes_as_plaintext() {
+    let Some(sound) = public("bitlocker/dissect-aes-xts_256.bin") else { return };
+    let (options, right) = (OpenOptions::new(), passphrase("password12!@"));
+    let key = options.unlock(&sound, &right).unwrap().key.into();
+    let length = 16 * u64::from(read(&sound, COPIES[0] + 8, 1)[0]);
+
+    let disk = sound.clone();
+    edit(&disk, |block| block[16..24].copy_from_slice(&u64::to_le_bytes(40 << 20)));
+    patch(&disk, COPIES[0] + length + 2, &[1]);
+    assert_refused(options.unlock(&disk, &right), ErrorKind::Damaged, "changed without its key");
+    let by_key =
+        |disk: &MemoryDevice| read(&options.open(disk.clone(), &key).unwrap(), 45 << 20, 512);
+    assert_eq!(by_key(&disk), by_key(&sound));
+
+    add_usage_map(&sound, &[0]);
+    assert_refused(options.unlock(&sound, &right), ErrorKind::Damaged, "usage maps");
+    assert_refused(options.unlock(&sound, &key), ErrorKind::Unsupported, "partly encrypted");
 }
 
 #[test]
@@ -77,13 +119,12 @@ fn a_paused_conversion_is_clear_past_its_mark() {
     assert_eq!(read(&volume, 8192, 1 << 20), read(&disk, 8192, 1 << 20));
 
     let Some(disk) = public("bitlocker/dissect-suspended.bin") else { return };
-    let mark = 40 << 20;
+    let (mark, reseal) = (40 << 20, resealer(&disk));
     edit(&disk, |block| {
         block[12] = 3;
         block[16..24].copy_from_slice(&u64::to_le_bytes(mark));
     });
-    // The hash of the metadata is out of our reach, and the first kind of record has none.
-    patch(&disk, COPIES[0] + 34 * 16 + 2, &[1]);
+    reseal(&disk);
     let volume = OpenOptions::new().open(disk.clone(), &passphrase("")).unwrap();
     assert!(volume.info().warnings.contains(&Warning::PartlyEncrypted));
     let (plain, stored) = (read(&volume, mark - 512, 1024), read(&disk, mark - 512, 1024));
@@ -144,13 +185,14 @@ fn a_usage_map_has_a_second_list_and_a_limit() {
 fn no_metadata_causes_a_panic() {
     let Some(disk) = public("bitlocker/dissect-suspended.bin") else { return };
     let (disk, mut rng, mut opened) = (std::sync::Arc::new(disk), Rng::with_seed(8), 0);
-    patch(&disk, COPIES[0] + 34 * 16 + 2, &[1]);
+    let reseal = resealer(&disk);
     let original = read(&disk, COPIES[0], 1024);
     for _ in 0..campaign(300, 20_000) {
         edit(&disk, |block| {
             let at = rng.usize(10..block.len() - 8);
             block[at..at + rng.usize(1..8)].fill([0, 0xff, rng.u8(..)][rng.usize(..3)]);
         });
+        reseal(&disk);
         if let Ok(volume) = OpenOptions::new().open(disk.clone(), &passphrase("")) {
             opened += usize::from(volume.read_at(0, &mut [0; 16384]).is_ok());
         }
