@@ -3,6 +3,7 @@ use std::io::{Read, Write};
 
 use zeroize::Zeroizing;
 
+use crate::check::{self, Coverage};
 use crate::layout::Layout;
 use crate::text::COMMENT;
 use crate::wrap::{WrappedKey, random};
@@ -25,6 +26,7 @@ pub struct KeyBackup {
     pub(crate) scope: KeyScope,
     pub(crate) transform: Transform,
     pub(crate) material: Material,
+    pub(crate) coverage: Coverage,
 }
 
 #[derive(Clone)]
@@ -59,13 +61,15 @@ impl KeyBackup {
             scope,
             transform: Transform::for_key(key)?,
             material: Material::Clear(key.to_vec().into()),
+            coverage: Coverage::Everything,
         })
     }
 
     /// Reads a backup from the bytes of its file.
     ///
     /// # Errors
-    /// [`Error::TooLarge`], or [`Error::Malformed`] with the element and the line.
+    /// [`Error::TooLarge`], or [`Error::Malformed`] with the element and the line. That includes a
+    /// key or a scope that does not match its check value.
     pub fn parse(file: &[u8]) -> Result<Self> {
         if file.len() > MAX_FILE_SIZE {
             return Err(Error::TooLarge);
@@ -88,8 +92,8 @@ impl KeyBackup {
     /// output has the key.
     ///
     /// # Errors
-    /// [`Error::Io`], or [`Error::Invalid`] if the standard comment and the note of the layout
-    /// together are over 256 bytes.
+    /// [`Error::Io`], or [`Error::Invalid`] if the standard comment and the notes of the layout
+    /// and the check values together are over 256 bytes.
     pub fn write_to(&self, mut writer: impl Write) -> Result<()> {
         Ok(writer.write_all(&write::backup(self)?)?)
     }
@@ -111,10 +115,10 @@ impl KeyBackup {
     /// Sets the remark on the standard, such as "Disk".
     ///
     /// # Errors
-    /// [`Error::Invalid`] beyond 256 bytes, the note of the layout included, or for a control
+    /// [`Error::Invalid`] beyond 256 bytes, our own notes included, or for a control
     /// character that XML cannot hold.
     pub fn with_standard_comment(self, text: &str) -> Result<Self> {
-        self.layout().join(Some(text))?;
+        check::join(self.layout().join(Some(text))?, &self)?;
         Ok(Self { standard_comment: Some(text.to_owned()), ..self })
     }
 
@@ -148,11 +152,10 @@ impl KeyBackup {
     /// # Errors
     /// [`Error::WrongWrapKey`].
     pub fn unwrapped(&self, wrap_key: &WrapKey) -> Result<Self> {
-        let material = match &self.material {
-            Material::Wrapped(wrapped) => Material::Clear(wrapped.open(wrap_key, self.transform)?),
-            clear => clear.clone(),
-        };
-        Ok(Self { material, ..self.clone() })
+        let Some(wrapped) = self.wrapped_key() else { return Ok(self.clone()) };
+        let key = wrapped.open(wrap_key, self.transform)?;
+        let coverage = self.coverage.after_unwrapping(&key)?;
+        Ok(Self { material: Material::Clear(key), coverage, ..self.clone() })
     }
 
     /// XTS-AES under this key, for the units of the scope and no others.
@@ -181,6 +184,18 @@ impl KeyBackup {
         }
     }
 
+    /// Whether a check value shows that the scope, the transform and the layout are undamaged.
+    /// The standard has none, so other programs' backups lack it.
+    pub fn is_scope_checked(&self) -> bool {
+        !matches!(self.coverage, Coverage::Nothing)
+    }
+
+    /// The same for the key, wrapped or not. Another program that unwraps the key leaves it
+    /// unchecked, and one that wraps it leaves it so until it is [unwrapped](Self::unwrapped).
+    pub fn is_key_checked(&self) -> bool {
+        matches!(self.coverage, Coverage::Everything)
+    }
+
     /// What tells this backup from others.
     pub fn id(&self) -> [u8; 16] {
         self.id
@@ -196,7 +211,7 @@ impl KeyBackup {
         &self.standard_number
     }
 
-    /// The remark on the standard, without the note of the layout.
+    /// The remark on the standard, without the notes of the layout and the check values.
     pub fn standard_comment(&self) -> Option<&str> {
         self.standard_comment.as_deref()
     }

@@ -25,9 +25,11 @@
 //!
 //! Keys, and the buffers that they pass through here, are wiped on drop and absent from `Debug`.
 //! Wrapping protects the key alone: the other fields are neither hidden nor authenticated.
+//! Check values show accidental damage to the key or the scope when a backup is read.
 #![forbid(unsafe_code)]
 
 mod backup;
+mod check;
 mod cipher;
 mod error;
 mod layout;

@@ -1,6 +1,7 @@
 //! From a tree of elements to a checked backup.
 
 use crate::backup::Material;
+use crate::check::{Coverage, Stated};
 use crate::layout::Layout;
 use crate::text::{COMMENT, STANDARD_COMMENT, STANDARD_NUMBER, TRANSFORM_NAME, TextField};
 use crate::wrap::WrappedKey;
@@ -23,11 +24,12 @@ fn fields(root: &Element) -> Result<KeyBackup> {
 
     let standard = root.child("Standard")?.holds_only(&["StandardNumber", "StandardComment"])?;
     let standard_number = standard_number(standard.child("StandardNumber")?)?;
-    let (layout, standard_comment) = Layout::split(free_text(standard, &STANDARD_COMMENT)?)?;
+    let (stated, standard_comment) = Stated::split(free_text(standard, &STANDARD_COMMENT)?)?;
+    let (layout, standard_comment) = Layout::split(standard_comment)?;
 
     let scope = scope(root.child("KeyScope")?)?.with_tweak_step(layout.tweak_step)?;
     let transform = transform(root.child("Transform")?)?;
-    Ok(KeyBackup {
+    let backup = KeyBackup {
         id,
         comment,
         standard_number,
@@ -37,7 +39,10 @@ fn fields(root: &Element) -> Result<KeyBackup> {
         scope,
         transform,
         material: material(root.child("KeyMaterial")?, transform)?,
-    })
+        coverage: Coverage::Nothing,
+    };
+    let Some(stated) = stated else { return Ok(backup) };
+    Ok(KeyBackup { coverage: stated.verify(&backup)?, ..backup })
 }
 
 fn free_text(parent: &Element, field: &TextField) -> Result<Option<String>> {

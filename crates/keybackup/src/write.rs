@@ -8,7 +8,7 @@ use zeroize::Zeroizing;
 
 use crate::backup::Material;
 use crate::xml::{Output, encode_base64, write_group, write_text};
-use crate::{KeyBackup, Result};
+use crate::{KeyBackup, Result, check};
 
 /// Holds the longest comments, fully escaped. A buffer that grew would leave the key behind.
 const CAPACITY: usize = 16 << 10;
@@ -16,7 +16,7 @@ const BASE64: &[(&str, &str)] = &[("Encoding", "Base64")];
 const INTEGER: &[(&str, &str)] = &[("Encoding", "Integer")];
 
 pub(crate) fn backup(backup: &KeyBackup) -> Result<Zeroizing<Vec<u8>>> {
-    let standard_comment = backup.layout().join(backup.standard_comment())?;
+    let standard_comment = check::join(backup.layout().join(backup.standard_comment())?, backup)?;
     let mut file = Zeroizing::new(Vec::with_capacity(CAPACITY));
     let output = &mut Writer::new_with_indent(&mut *file, ' ', 2);
     output.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use sectorlock_container::keys::backup::KeyBackup;
+use sectorlock_container::keys::backup::{KeyBackup, WrapAlgorithm};
 use serde_json::{Value, json};
 
 use super::backup::{read_backup, unwrap};
 use crate::failure::{About, Result};
 use crate::json;
-use crate::terminal::{escape, print_fields};
+use crate::terminal::{escape, print_fields, warn};
 use crate::units::format_size;
 
 /// Describe an IEEE 1619 key backup, and test its wrap key if one is given
@@ -34,17 +34,35 @@ pub(crate) struct Show {
 impl Show {
     pub(crate) fn run(self) -> Result<()> {
         let backup = read_backup(&self.xml)?;
-        let mut key = None;
+        let (mut key, mut is_key_checked) = (None, backup.is_key_checked());
         if self.show_key || self.wrap_key_file.is_some() {
             let clear = unwrap(&backup, self.wrap_key_file.as_deref()).about(&self.xml)?;
+            // GCM's own tag serves as a check value.
+            is_key_checked =
+                clear.is_key_checked() || backup.wrap_algorithm() == Some(WrapAlgorithm::Aes256Gcm);
             if self.show_key {
                 key = Some(hex::encode(clear.key()?));
             }
         }
-        if self.json { json::print(&to_json(&backup, key)) } else { self.print_text(&backup, key) }
+        if !is_key_checked || !backup.is_scope_checked() {
+            warn(
+                "damage to this backup may not show here; `sectorlock key test --key-backup` tries \
+                 it on its container, and `sectorlock key export` makes one with check values",
+            );
+        }
+        if self.json {
+            json::print(&to_json(&backup, key, is_key_checked))
+        } else {
+            self.print_text(&backup, key, is_key_checked)
+        }
     }
 
-    fn print_text(&self, backup: &KeyBackup, key: Option<String>) -> Result<()> {
+    fn print_text(
+        &self,
+        backup: &KeyBackup,
+        key: Option<String>,
+        is_key_checked: bool,
+    ) -> Result<()> {
         let scope = backup.scope();
         let unit = match scope.unit_size() {
             Some(bytes) => format!("{} bits ({bytes} bytes)", scope.unit_bits()),
@@ -58,8 +76,16 @@ impl Show {
         let transform = backup.transform();
         let wrapping = match (backup.wrap_algorithm(), &self.wrap_key_file) {
             (None, _) => "none: the key is in the clear".to_owned(),
-            (Some(algorithm), None) => algorithm.to_string(),
-            (Some(algorithm), Some(_)) => format!("{algorithm}; the wrap key fits"),
+            (Some(algorithm), Some(_)) if is_key_checked => {
+                format!("{algorithm}; the wrap key fits")
+            }
+            (Some(algorithm), _) => algorithm.to_string(),
+        };
+        let checked = match (is_key_checked, backup.is_scope_checked()) {
+            (true, true) => "the key and the scope are undamaged",
+            (true, false) => "the key is undamaged; the scope cannot be checked",
+            (false, true) => "the scope is undamaged; the key cannot be checked",
+            (false, false) => "none: the backup has no check values",
         };
         let fields = [
             ("ID", Some(hex::encode(backup.id()))),
@@ -76,6 +102,7 @@ impl Show {
             ("Security bound", Some(bound)),
             ("Wrapping", Some(wrapping)),
             ("Wrap key name", backup.wrap_key_name().map(str::to_owned)),
+            ("Check", Some(checked.to_owned())),
             ("Key", key),
         ];
         let present = fields.into_iter().filter_map(|(name, value)| Some((name, escape(value?))));
@@ -84,7 +111,7 @@ impl Show {
 }
 
 /// The scope's start and length are strings, because few JSON readers keep 128 bits.
-fn to_json(backup: &KeyBackup, key: Option<String>) -> Value {
+fn to_json(backup: &KeyBackup, key: Option<String>, is_key_checked: bool) -> Value {
     let scope = backup.scope();
     let unit_bits = u64::try_from(scope.unit_bits());
     json!({
@@ -103,6 +130,8 @@ fn to_json(backup: &KeyBackup, key: Option<String>) -> Value {
         "key_length_bits": backup.transform().key_bits(),
         "wrap_algorithm": backup.wrap_algorithm().map(|algorithm| algorithm.name()),
         "wrap_key_name": backup.wrap_key_name(),
+        "key_checked": is_key_checked,
+        "scope_checked": backup.is_scope_checked(),
         "key": key,
     })
 }

@@ -66,6 +66,11 @@ impl WrappedKey {
         key.filter(|key| key.len() == transform.key_bytes()).ok_or(Error::WrongWrapKey)
     }
 
+    /// The bytes of each `CipherValue`, in the order of the file.
+    pub(crate) fn cipher_values(&self) -> Vec<&[u8]> {
+        self.content_key.iter().chain([&self.content]).map(|value| &value.bytes[..]).collect()
+    }
+
     pub(crate) fn algorithm(&self) -> WrapAlgorithm {
         // GCM around the content's key does not authenticate the content.
         let outer = self.content_key.as_ref().map(|key| key.algorithm);

@@ -54,7 +54,9 @@ fn xmlsec1_unwraps_every_algorithm() {
             fs::write(folder.path().join("wrapped.xml"), wrapped).unwrap();
             let arguments = ["--decrypt", "--aeskey:Safe & sound", "wrap.key", "wrapped.xml"];
             let clear = run(xmlsec1.current_dir(&folder).args(arguments));
-            assert_same(&KeyBackup::parse(clear.as_bytes()).unwrap(), &backup);
+            let clear = KeyBackup::parse(clear.as_bytes()).unwrap();
+            assert_same(&clear, &backup);
+            assert!(clear.is_scope_checked() && !clear.is_key_checked());
         }
     }
 }

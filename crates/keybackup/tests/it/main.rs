@@ -1,5 +1,6 @@
 //! Key backups against the standard's examples, `xmllint` and `xmlsec1`, and as people save them.
 
+mod check_values;
 mod judges;
 mod refusals;
 mod saved_forms;
@@ -30,6 +31,12 @@ fn to_xml(backup: &KeyBackup) -> String {
     let mut file = Vec::new();
     backup.write_to(&mut file).unwrap();
     String::from_utf8(file).unwrap()
+}
+
+/// `xml` as a program that knows no check values would have written it.
+fn unchecked(xml: &str) -> String {
+    let (before, rest) = xml.split_once("[check-values").unwrap();
+    [before.strip_suffix(' ').unwrap_or(before), rest.split_once(']').unwrap().1].concat()
 }
 
 /// The text of the first element called `name`, in XML that we wrote.

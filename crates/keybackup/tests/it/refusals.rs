@@ -3,7 +3,7 @@ use std::io;
 use sectorlock_keybackup::{Error, KeyBackup, KeyScope, WrapAlgorithm};
 use sectorlock_testkit::{Rng, campaign};
 
-use crate::{content, replaced, sample, sample_with, to_xml, wrap_key};
+use crate::{content, replaced, sample, sample_with, to_xml, unchecked, wrap_key};
 
 fn refusal(file: impl AsRef<[u8]>) -> String {
     KeyBackup::parse(file.as_ref()).unwrap_err().to_string()
@@ -19,7 +19,7 @@ fn assert_refused(xml: &str, from: &str, to: &str, expected: &str) {
 
 #[test]
 fn an_error_names_the_line_and_the_element() {
-    let xml = to_xml(&sample());
+    let xml = unchecked(&to_xml(&sample()));
     let (id, key) = (content(&xml, "ID"), content(&xml, "KeyValue"));
     let largest = format!(">{}<", u128::MAX);
     for (from, to, expected) in [
@@ -109,7 +109,7 @@ fn size_and_depth_have_limits() {
 
 #[test]
 fn text_limits_count_bytes_in_both_directions() {
-    let xml = to_xml(&sample());
+    let xml = unchecked(&to_xml(&sample()));
     for (from, limit) in [("Zoë's disk", 1024), ("IEEE STD 1619-2007", 128), ("Disk", 256)] {
         let longest = format!("1619{}", "é".repeat(limit / 2 - 2));
         assert!(KeyBackup::parse(replaced(&xml, from, &longest).as_bytes()).is_ok());
@@ -120,7 +120,10 @@ fn text_limits_count_bytes_in_both_directions() {
     assert!(sample().with_comment("\0").is_err());
     assert!(sample().with_standard_comment(&"x".repeat(257)).is_err());
     assert!(sample().with_standard_comment("[sectorlock tweak-step=2]").is_err());
-    let full = sample().with_standard_comment(&"x".repeat(256)).unwrap();
+    assert!(sample().with_standard_comment("[check-values]").is_err());
+    assert!(sample().with_standard_comment(&"x".repeat(256)).is_err());
+    let full =
+        KeyBackup::parse(xml.as_bytes()).unwrap().with_standard_comment(&"x".repeat(256)).unwrap();
     assert!(full.with_payload_offset(0).write_to(io::sink()).is_err());
     assert!(KeyBackup::new(&[1; 48], KeyScope::new(0, 16, 1).unwrap()).is_err());
 }

@@ -3,7 +3,7 @@
 use sectorlock_keybackup::{KeyBackup, KeyScope, WrapAlgorithm};
 use sectorlock_testkit::{Rng, campaign, seeded_bytes};
 
-use crate::{assert_same, content, replaced, sample, sample_with, to_xml, wrap_key};
+use crate::{assert_same, content, replaced, sample, sample_with, to_xml, unchecked, wrap_key};
 
 const DOCTYPE: &str = r#"<!DOCTYPE KeyBackup SYSTEM "keybackup.dtd">"#;
 
@@ -112,7 +112,7 @@ fn the_layout_is_a_note_in_the_standard_comment() {
     let backup = KeyBackup::new(&seeded_bytes(1, 64), scope).unwrap().with_payload_offset(1 << 24);
     let xml = to_xml(&backup);
     let note = "[sectorlock tweak-step=8 payload-offset=16777216]";
-    assert_eq!(content(&xml, "StandardComment"), note);
+    assert_eq!(content(&unchecked(&xml), "StandardComment"), note);
     assert_same(&KeyBackup::parse(xml.as_bytes()).unwrap(), &backup);
 
     let edited = "Old [sectorlock\n payload-offset=16777216\n tweak-step=8 ] laptop";

@@ -3,7 +3,7 @@ use base64::engine::general_purpose::STANDARD;
 use sectorlock_keybackup::{Error, KeyBackup, WrapAlgorithm, WrapKey};
 use sectorlock_testkit::seeded_bytes;
 
-use crate::{WRAP_KEY, assert_same, content, replaced, sample, to_xml, wrap_key};
+use crate::{WRAP_KEY, assert_same, content, replaced, sample, to_xml, unchecked, wrap_key};
 
 #[test]
 fn a_wrapped_key_is_hidden_and_needs_the_right_wrap_key() {
@@ -32,7 +32,7 @@ fn a_wrapped_key_is_hidden_and_needs_the_right_wrap_key() {
 #[test]
 fn gcm_and_key_wrap_catch_every_changed_byte() {
     for algorithm in [WrapAlgorithm::Aes256Gcm, WrapAlgorithm::KwAes256] {
-        let xml = to_xml(&sample().wrapped(&wrap_key(), algorithm).unwrap());
+        let xml = unchecked(&to_xml(&sample().wrapped(&wrap_key(), algorithm).unwrap()));
         let value = content(&xml, "xenc:CipherValue");
         let bytes = STANDARD.decode(value).unwrap();
         for index in 0..bytes.len() {

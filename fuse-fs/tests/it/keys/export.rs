@@ -128,3 +128,19 @@ fn a_bad_backup_is_refused_with_its_place() {
     sandbox.write("wrap.key", [7; 32]);
     sandbox.run("key show vault.xml --wrap-key-file wrap.key").fails(2, "wrap key is wrong");
 }
+
+#[test]
+fn show_refuses_a_damaged_backup_and_does_not_vouch_for_an_unchecked_one() {
+    let sandbox = backed_up_vault("");
+    let xml = String::from_utf8(sandbox.read("vault.xml")).unwrap();
+    sandbox.write("damaged.xml", xml.replace(">32768<", ">32760<"));
+    sandbox.run("key show damaged.xml").fails(6, "check value");
+    assert_eq!(sandbox.json("key show vault.xml --json")["key_checked"], true);
+
+    let (before, rest) = xml.split_once(" [check-values").unwrap();
+    sandbox.write("old.xml", [before, rest.split_once(']').unwrap().1].concat());
+    let shown = sandbox.run("key show old.xml --wrap-key-file wrap.key").succeeds();
+    let text = shown.says("may not show").text();
+    assert!(text.contains("no check values") && !text.contains("fits"), "{text}");
+    sandbox.ok("key test vault --key-backup old.xml --wrap-key-file wrap.key");
+}
