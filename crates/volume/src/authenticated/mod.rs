@@ -11,7 +11,7 @@ use sectorlock_integrity::{self as integrity, Layout, SectorAuthenticator, Secto
 pub(crate) use standalone::{Standalone, checksum, standalone_info};
 
 use crate::open::Access;
-use crate::secret::Protected;
+use crate::secret::{Protected, with_stack_wiped};
 use crate::volume::Payload;
 use crate::{Error, Info, Result};
 
@@ -62,6 +62,7 @@ pub(crate) fn open(
     Ok(Payload::Authenticated(Box::new(opened)))
 }
 
+/// Ciphers and HMACs copy their keys to the stack of whichever thread runs them.
 impl<A: SectorAuthenticator> SectorAuthenticator for Protected<A> {
     fn tag_size(&self) -> usize {
         (**self).tag_size()
@@ -74,11 +75,11 @@ impl<A: SectorAuthenticator> SectorAuthenticator for Protected<A> {
         sealed: &mut [u8],
         tags: &mut [u8],
     ) -> integrity::Result<()> {
-        (**self).seal(at, plain, sealed, tags)
+        with_stack_wiped(|| (**self).seal(at, plain, sealed, tags))
     }
 
     fn open(&self, at: Sectors, data: &mut [u8], tags: &[u8]) -> integrity::Result<()> {
-        (**self).open(at, data, tags)
+        with_stack_wiped(|| (**self).open(at, data, tags))
     }
 }
 

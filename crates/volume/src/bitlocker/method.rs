@@ -3,7 +3,7 @@
 use sectorlock_modes::Aes;
 use sectorlock_modes::wide::Elephant;
 
-use crate::crypt::Numbering;
+use crate::crypt::{Numbering, StackWiping};
 use crate::secret::{Protected, SecretBytes, with_stack_wiped};
 use crate::{Error, Result, SectorCrypt, VolumeKey};
 
@@ -54,6 +54,7 @@ impl Method {
             return SectorCrypt::numbered(&self.cipher.parse()?, key.expose(), size, numbering);
         }
         let elephant = with_stack_wiped(|| Elephant::<Aes>::new(key.expose()).map(Protected::new));
-        Ok(SectorCrypt::from_cipher(Box::new(elephant.map_err(Error::invalid)?), size, numbering))
+        let cipher = StackWiping(elephant.map_err(Error::invalid)?);
+        Ok(SectorCrypt::from_cipher(Box::new(cipher), size, numbering))
     }
 }

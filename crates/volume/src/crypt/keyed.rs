@@ -14,7 +14,7 @@ use serpent::Serpent;
 use twofish::Twofish;
 
 use super::spec::{Cipher, CipherSpec, Iv, Mode};
-use crate::secret::{Protected, SecretBytes};
+use crate::secret::{Protected, SecretBytes, with_cipher_stack_wiped};
 
 /// A block cipher that every narrow mode takes.
 trait Narrow: BlockCipher<BlockSize = U16> + KeyInit + 'static {}
@@ -37,6 +37,15 @@ macro_rules! with_cipher {
 
 /// A cipher whose tweaks are sector numbers. `plain64` cuts them to 64 bits only if `wrapping`.
 pub(super) fn cipher(
+    spec: &CipherSpec,
+    key: &[u8],
+    sector_size: usize,
+    wrapping: bool,
+) -> Result<Box<dyn SectorCipher>> {
+    Ok(Box::new(StackWiping(assemble(spec, key, sector_size, wrapping)?)))
+}
+
+fn assemble(
     spec: &CipherSpec,
     key: &[u8],
     sector_size: usize,
@@ -100,6 +109,23 @@ fn essiv<C: Narrow>(digest: &[u8]) -> Result<Box<dyn IvScheme>> {
 fn eboiv<C: Narrow>(key: &[u8], sector_size: usize) -> Result<Box<dyn IvScheme>> {
     let cipher = C::new_from_slice(key).map_err(|_| Error::KeyLength { length: key.len() })?;
     Ok(Box::new(Protected::new(Eboiv::from_cipher(cipher, sector_size as u64))))
+}
+
+/// A cipher that wipes the round keys which it spills to the stack of whichever thread runs it.
+pub(crate) struct StackWiping<C>(pub(crate) C);
+
+impl<C: SectorCipher> SectorCipher for StackWiping<C> {
+    fn unit_sizes(&self) -> UnitSizes {
+        self.0.unit_sizes()
+    }
+
+    fn tweak_size(&self) -> usize {
+        self.0.tweak_size()
+    }
+
+    fn process(&self, direction: Direction, run: Run<'_>) -> Result<()> {
+        with_cipher_stack_wiped(|| self.0.process(direction, run))
+    }
 }
 
 impl<C: SectorCipher> SectorCipher for Protected<C> {

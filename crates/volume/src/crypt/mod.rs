@@ -10,6 +10,8 @@ mod weaknesses;
 
 use std::fmt;
 
+#[cfg(feature = "bitlocker")]
+pub(crate) use keyed::StackWiping;
 use sectorlock_batch::Parallel;
 use sectorlock_modes::{SectorCipher, Tweaks};
 pub(crate) use segment::Segment;

@@ -14,7 +14,7 @@ use std::io::{self, Read};
 pub(crate) use bytes::SecretBytes;
 pub(crate) use pages::{Pages, Protected};
 pub use process::forbid_core_dumps;
-pub(crate) use process::with_stack_wiped;
+pub(crate) use process::{with_cipher_stack_wiped, with_stack_wiped};
 pub(crate) use random::{fill_random, random_array};
 use zeroize::Zeroizing;
 

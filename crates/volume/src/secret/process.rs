@@ -15,11 +15,22 @@ pub fn forbid_core_dumps() {
 
 /// Runs `work`, then wipes the stack that it used, where hashes and key schedules leave copies.
 pub(crate) fn with_stack_wiped<T>(work: impl FnOnce() -> T) -> T {
+    wiping::<{ 64 << 10 }, T>(work)
+}
+
+/// The same for a cipher that has its keys already. It may be given a single sector, where a deeper
+/// wipe would cost several times the work.
+pub(crate) fn with_cipher_stack_wiped<T>(work: impl FnOnce() -> T) -> T {
+    // Unoptimised code has far larger frames.
+    wiping::<{ if cfg!(debug_assertions) { 64 << 10 } else { 16 << 10 } }, T>(work)
+}
+
+fn wiping<const DEPTH: usize, T>(work: impl FnOnce() -> T) -> T {
     #[inline(never)]
     fn in_deeper_frame<T>(work: impl FnOnce() -> T) -> T {
         work()
     }
     let result = in_deeper_frame(work);
-    zeroize::zeroize_stack::<{ 64 << 10 }>();
+    zeroize::zeroize_stack::<DEPTH>();
     result
 }

@@ -14,4 +14,5 @@ mod key_slots;
 mod limits;
 mod power_cuts;
 mod secrets;
+mod stacks;
 mod support;
