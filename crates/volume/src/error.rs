@@ -27,6 +27,9 @@ pub enum Error {
     /// The key does not match the header's digest.
     #[error("wrong key: it is not the key of this volume")]
     WrongVolumeKey,
+    /// No key slot is left to tell the key's length, and the digest passes padded keys too.
+    #[error("wrong key: it matches this volume's digest, but seems to be padded or cut short")]
+    PaddedVolumeKey,
     /// No sector of a dm-integrity volume passes with this algorithm and key.
     #[error(
         "wrong {}: no sector matches its tag as {}",
@@ -37,6 +40,18 @@ pub enum Error {
     /// The header has no key slot to try.
     #[error("the volume has no key slot left to try: only its volume key can open it")]
     NoKeySlots,
+    /// Nothing opened, and a key slot was passed over because of its priority.
+    #[error(
+        "{}key slot {index} has the priority \"ignore\", so it is tried only if it is named",
+        if *.others_tried { "wrong passphrase for the key slots that were tried; " } else { "" }
+    )]
+    #[non_exhaustive]
+    IgnoredKeySlot {
+        /// The first such slot.
+        index: u32,
+        /// Whether there are slots of another priority.
+        others_tried: bool,
+    },
     /// The key derivation needs more memory than the process can have.
     #[error(
         "not enough memory: deriving the key needs {} MiB{}",
@@ -129,6 +144,27 @@ pub enum Error {
     /// Removing the key slot would leave no passphrase.
     #[error("key slot {0} is the last one that opens this volume, so it cannot be removed")]
     LastKeySlot(u32),
+    /// Removing the passphrase would leave no slot that a person opens in the usual way.
+    #[error(
+        "this is the last passphrase that opens this volume, so it cannot be removed; slots of \
+         priority \"ignore\" and those of a TPM, a security key or Clevis do not count"
+    )]
+    LastPassphrase,
+    /// The caller has not shown that they can open the volume once this key slot is gone.
+    #[error("removing key slot {0} takes the passphrase of a key slot that remains")]
+    NoRemainingKey(u32),
+    /// An edit cannot promise that a passphrase stops working.
+    #[error("the passphrase may open key slot {index} too, which could not be tried: {reason}")]
+    #[non_exhaustive]
+    UntriedKeySlot {
+        /// The slot.
+        index: u32,
+        /// What kept it from being tried.
+        reason: String,
+    },
+    /// The key slots are no longer those that were read.
+    #[error("the key slots were changed in the meantime: try again")]
+    HeaderChanged,
     /// Restoring a header would destroy what the text names.
     #[error("restoring this backup would overwrite {0}")]
     WouldOverwrite(String),
@@ -175,6 +211,8 @@ impl Error {
             Self::WrongPassphrase
             | Self::NoHeaderOpens(_)
             | Self::WrongVolumeKey
+            | Self::PaddedVolumeKey
+            | Self::IgnoredKeySlot { .. }
             | Self::WrongTags(_)
             | Self::NoKeySlots => ErrorKind::WrongKey,
             Self::NotEnoughMemory { .. } => ErrorKind::OutOfMemory,
@@ -196,6 +234,10 @@ impl Error {
             | Self::InvalidOption(_)
             | Self::NoSuchKeySlot(_)
             | Self::NoRoomForKey(_)
+            | Self::LastPassphrase
+            | Self::NoRemainingKey(_)
+            | Self::UntriedKeySlot { .. }
+            | Self::HeaderChanged
             | Self::LastKeySlot(_) => ErrorKind::InvalidInput,
             Self::KeySlotInUse(_) | Self::WouldOverwrite(_) => ErrorKind::Exists,
             Self::Device(_) | Self::System { .. } => ErrorKind::Io,

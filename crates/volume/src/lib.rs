@@ -94,7 +94,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use freeotfe::FreeOtfeOptions;
 pub use info::{Format, Info, KeySlot, Token};
 pub use kdf::{Kdf, KdfAlgorithm, KdfOptions};
-pub use luks::LuksHeader;
+pub use luks::{LuksHeader, OpenedSlots};
 pub use open::{OpenOptions, Unlocked};
 pub use plain::PlainOptions;
 pub use secret::{Credential, Passphrase, VolumeKey, forbid_core_dumps};

@@ -138,7 +138,19 @@ fn volume_hint(error: &volume::Error) -> Option<&'static str> {
         (Error::WrongTags(_), _) => Some(
             "the volume records neither: give --integrity, and an HMAC's key, as when it was made",
         ),
-        (Error::LastKeySlot(_), _) => Some("add another first, with `sectorlock key add`"),
+        (Error::PaddedVolumeKey, _) => Some("the file must hold the key's own bytes and no more"),
+        (Error::IgnoredKeySlot { .. }, _) => Some("name it with --key-slot"),
+        (Error::LastKeySlot(_) | Error::LastPassphrase, _) => {
+            Some("add another first, with `sectorlock key add`")
+        }
+        (Error::NoRemainingKey(_), _) => Some(
+            "check the number with `sectorlock key list`; \
+             a remaining slot of priority \"ignore\" must be named with --key-slot",
+        ),
+        (Error::UntriedKeySlot { .. }, _) => Some(
+            "remove that slot with `sectorlock key remove --kill-slot`, \
+             or name the passphrase's own with --key-slot to go ahead",
+        ),
         (Error::DamagedJournal, _) => {
             Some("mount it with --read-only, or copy it with `sectorlock convert`")
         }

@@ -1,21 +1,17 @@
-//! `key add`, `key change` and `key remove`.
+//! `key add` and `key change`.
 
 use std::fs::File;
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use clap::Arg;
-use sectorlock_container::block::BlockDevice;
-use sectorlock_container::volume::{self, KdfOptions, LuksHeader, Passphrase, Unlocked};
-use sectorlock_container::{OpenOptions, Storage};
+use sectorlock_container::volume::{KdfOptions, Passphrase};
 
+use super::slots::{Proof, STILL_OPEN, Slots, for_key_slots, warn_of_untried};
 use crate::failure::{About, Failure, Result};
-use crate::flags::integrity::AUTHENTICATED;
 use crate::flags::kdf::KdfArgs;
 use crate::flags::open::OpenArgs;
 use crate::progress::with_spinner;
-use crate::terminal::{advise, note, warn};
+use crate::terminal::{advise, note};
 use crate::{output, passphrase};
 
 const DERIVING: &str = "deriving the new key";
@@ -95,7 +91,8 @@ impl Add {
             return Ok(());
         };
         if let Err(failure) = print_secret(stream, &new) {
-            slots.header.remove_key(slot).about(file)?;
+            let added = slots.header.find_slots(&new, Some(slot));
+            added.and_then(|added| slots.header.remove_passphrase(&added)).about(file)?;
             return Err(failure.about("standard output").hint("no recovery key was added"));
         }
         note(format_args!(
@@ -111,11 +108,14 @@ fn print_secret(mut output: File, secret: &Passphrase) -> Result<()> {
     output.write_all(secret.expose())?;
     if output.is_terminal() {
         output.write_all(b"\n")?;
+    } else if output.metadata()?.is_file() {
+        // The key slot is durable already, and this file may hold the only copy of its key.
+        output.sync_all()?;
     }
     Ok(())
 }
 
-/// Replace a passphrase with a new one
+/// Replace a passphrase wherever it is used, or set a new one with the recovery key
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   sectorlock key change vault.img
@@ -136,96 +136,33 @@ impl Change {
         self.new.refuse_header_as_key(&self.open)?;
         let mut slots = Slots::open(&self.open)?;
         slots.header.check_change_key(&kdf).about(file)?;
-        let unlocked = slots.unlock(&self.open)?;
-        let old = opened_slot(&unlocked, &self.open)?;
-        let new = passphrase::read_new(self.new.new_key_file.as_deref(), file)?;
-        let change = || slots.header.change_key(&unlocked.key, &new, old, &kdf);
-        let slot = with_spinner(DERIVING, change).about(file)?;
-        advise(format_args!("The new passphrase is in key slot {slot}. {STILL_OPEN}"));
-        Ok(())
-    }
-}
-
-const STILL_OPEN: &str =
-    "Earlier copies of the container or its header still open with the old one.";
-
-/// Remove the key slot that a passphrase opens, unless it is the last
-#[derive(clap::Args)]
-#[command(after_help = "Examples:
-  sectorlock key remove vault.img
-  sectorlock key remove vault.img --kill-slot 2")]
-#[command(mut_args(for_key_slots), mut_arg("hash", |arg| arg.hide(true)))]
-pub(crate) struct Remove {
-    /// Remove this slot instead, with the passphrase of any slot
-    #[arg(long, value_name = "NUMBER")]
-    kill_slot: Option<u32>,
-
-    #[command(flatten)]
-    open: OpenArgs,
-}
-
-impl Remove {
-    pub(crate) fn run(self) -> Result<()> {
-        let mut slots = Slots::open(&self.open)?;
-        let unlocked = slots.unlock(&self.open)?;
-        let slot = self.kill_slot.map_or_else(|| opened_slot(&unlocked, &self.open), Ok)?;
-        slots.header.remove_key(slot).about(self.open.file())?;
-        advise(format_args!("Removed the passphrase in key slot {slot}. {STILL_OPEN}"));
-        Ok(())
-    }
-}
-
-/// A LUKS header, locked for writing.
-struct Slots {
-    storage: Storage,
-    header: LuksHeader<Arc<dyn BlockDevice>>,
-}
-
-impl Slots {
-    fn open(open: &OpenArgs) -> Result<Self> {
-        if open.layout.is_plain() {
-            return Err(Failure::usage("a plain volume has no key slots")
-                .hint("`sectorlock convert` copies it into a container that has them"));
-        }
-        let storage = open.storage(OpenOptions::new().with_header_edits(true))?;
-        let header = LuksHeader::read(storage.header_device().clone()).map_err(|error| {
-            let is_lost = error.kind() == volume::ErrorKind::Unrecognised;
-            match Failure::from(error) {
-                failure if is_lost && open.backup.key_backup.is_some() => failure.hint(
-                    "key slots need a header: bring it back with `sectorlock header restore`, or \
-                     copy the data to a new container with `sectorlock convert --key-backup`",
-                ),
-                failure => failure,
+        let read_new = || passphrase::read_new(self.new.new_key_file.as_deref(), file);
+        let (changed, keeps_recovery_key) = match slots.prove(&self.open)? {
+            Proof::Passphrase(old) => {
+                slots.header.check_change_passphrase(&old, &kdf).about(file)?;
+                let new = read_new()?;
+                let change = || slots.header.change_passphrase(&old, &new, &kdf);
+                let changed = with_spinner(DERIVING, change);
+                (changed.inspect(|_| warn_of_untried(&old)), old.is_recovery_key())
             }
-        });
-        let header = header.about(open.file())?;
-        header.info().warnings.iter().for_each(warn);
-        Ok(Self { storage, header })
-    }
-
-    fn unlock(&self, open: &OpenArgs) -> Result<Unlocked> {
-        let gathered = open.gather_for(self.storage.clone())?;
-        gathered.attempt(|credential| self.header.unlock(credential, open.key_slot))
-    }
-}
-
-fn opened_slot(unlocked: &Unlocked, open: &OpenArgs) -> Result<u32> {
-    unlocked.key_slot.or(open.key_slot).ok_or_else(|| {
-        Failure::usage("a volume key or a key backup belongs to no key slot")
-            .hint("name the slot with --key-slot; `sectorlock key list` shows them")
-    })
-}
-
-/// Only LUKS has key slots, so the flags of other types are hidden, and `--hash` is the KDF's.
-fn for_key_slots(arg: Arg) -> Arg {
-    if arg.get_id() == "hash" {
-        arg.help("The hash for PBKDF2 and the key slot [default: sha256]").help_heading(None)
-    } else if arg
-        .get_help_heading()
-        .is_some_and(|heading| heading.contains("--type") || heading == AUTHENTICATED)
-    {
-        arg.hide(true)
-    } else {
-        arg
+            Proof::VolumeKey(key) => {
+                let old = self.open.key_slot.ok_or_else(|| {
+                    Failure::usage("a volume key or a key backup belongs to no key slot")
+                        .hint("name the slot with --key-slot; `sectorlock key list` shows them")
+                })?;
+                let (new, is_kept) = (read_new()?, slots.header.info().is_recovery_slot(old));
+                (with_spinner(DERIVING, || slots.header.change_key(&key, &new, old, &kdf)), is_kept)
+            }
+        };
+        let slot = changed.about(file)?;
+        if keeps_recovery_key {
+            note(format_args!(
+                "The new passphrase is in key slot {slot}. The recovery key and all other \
+                 passphrases still work; `sectorlock key remove --kill-slot` removes a forgotten one."
+            ));
+        } else {
+            advise(format_args!("The new passphrase is in key slot {slot}. {STILL_OPEN}"));
+        }
+        Ok(())
     }
 }

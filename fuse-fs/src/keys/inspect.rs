@@ -30,14 +30,16 @@ impl List {
             let slots = info.key_slots.iter().map(|slot| {
                 let mut object = key_slot_json(slot);
                 object["token_types"] = tokens(&info, slot).collect();
+                object["recovery_key"] = info.is_recovery_slot(slot.index).into();
                 object
             });
             return json::print(&slots.collect());
         }
         let row = |slot: &KeySlot| {
             let unbound = (!slot.opens_volume).then(|| "does not open the data".to_owned());
+            let recovery = info.is_recovery_slot(slot.index).then(|| "recovery key".to_owned());
             let tokens = tokens(&info, slot).map(|kind| format!("token {kind}"));
-            let notes: Vec<_> = unbound.into_iter().chain(tokens).collect();
+            let notes: Vec<_> = unbound.into_iter().chain(recovery).chain(tokens).collect();
             [slot.index.to_string(), slot.kdf.to_string(), notes.join(", ")].map(escape).to_vec()
         };
         let rows: Vec<_> = info.key_slots.iter().map(row).collect();

@@ -5,7 +5,9 @@ mod edit;
 mod export;
 mod header;
 mod inspect;
+mod remove;
 mod show;
+mod slots;
 
 use sectorlock_container::keys::backup::KeyScope;
 
@@ -20,7 +22,7 @@ pub(crate) enum KeyCommand {
     Test(inspect::Test),
     Add(edit::Add),
     Change(edit::Change),
-    Remove(edit::Remove),
+    Remove(remove::Remove),
     Export(export::Export),
     Show(show::Show),
 }

@@ -5,8 +5,8 @@ use std::ops::Range;
 use sectorlock_block::{BlockDevice, Unaligned};
 
 use super::wrapping::AREA_ALIGNMENT;
-use super::{LuksHeader, enlarge, pieces};
-use crate::Result;
+use super::{LuksHeader, enlarge, load, pieces};
+use crate::{Error, Result};
 
 impl<D: BlockDevice> LuksHeader<D> {
     /// The size of a backup in bytes.
@@ -24,11 +24,17 @@ impl<D: BlockDevice> LuksHeader<D> {
     /// The backup opens the volume with today's passphrases for ever, even after they are changed.
     ///
     /// # Errors
-    /// If either device fails.
+    /// [`Error::HeaderChanged`] if another program edited the key slots since they were read, for
+    /// the copy may then be half of each. Or if either device fails.
     pub fn backup(&self, target: &dyn BlockDevice) -> Result<()> {
         let target = Unaligned::new(target);
         enlarge(&target, self.backup_size())?;
-        copy(&self.device, &target, 0..self.metadata.size)
+        copy(&self.device, &target, 0..self.metadata.size)?;
+        let (before, after) = (&self.metadata.slots, load(&self.device)?.1.slots);
+        if before.len() != after.len() || before.iter().zip(&after).any(|(old, new)| !new.is(old)) {
+            return Err(Error::HeaderChanged);
+        }
+        Ok(())
     }
 }
 

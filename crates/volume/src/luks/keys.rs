@@ -1,4 +1,4 @@
-//! Adding, changing and removing passphrases.
+//! Adding and changing passphrases.
 //!
 //! New material goes to unused space and is flushed before the table names it. Old material is
 //! overwritten only once the table has forgotten it, so no listed slot is ever dead, and the count
@@ -10,7 +10,9 @@ use sectorlock_block::{BlockDevice, check_write};
 
 use super::metadata::Metadata;
 use super::wrapping::{SALT_LENGTH, STRIPES, Wrapping};
-use super::{LuksHeader, NewSlot, Table, check_slot_index, load, pieces, slot_count};
+use super::{
+    LuksHeader, NewEntry, NewSlot, OpenedSlots, Table, check_slot_index, load, pieces, slot_count,
+};
 use crate::hash::Hash;
 use crate::secret::{fill_random, random_array};
 use crate::{
@@ -31,20 +33,33 @@ impl<D: BlockDevice> LuksHeader<D> {
     /// # Errors
     /// Bad options, a slot in use, no room for another key, or a volume with requirements.
     pub fn check_add_key(&self, index: Option<u32>, kdf: &KdfOptions) -> Result<()> {
-        self.check_target(Target::Add(index), self.metadata.key_length.unwrap_or(64), kdf)
+        self.check_target(Target::Add(index), self.metadata.key_length.unwrap_or(64), false, kdf)
     }
 
-    /// The same for [`change_key`](Self::change_key), whichever slot the secret turns out to open.
+    /// The same for a change, whichever slot the secret turns out to open.
     ///
     /// # Errors
     /// As [`check_add_key`](Self::check_add_key).
     pub fn check_change_key(&self, kdf: &KdfOptions) -> Result<()> {
-        let bound = self.metadata.slots.iter().find(|slot| slot.bound);
+        let bound = self.metadata.bound().next();
         let target = bound.map_or(Target::Add(None), |slot| Target::Replace(slot.index));
-        self.check_target(target, self.metadata.key_length.unwrap_or(64), kdf)
+        self.check_target(target, self.metadata.key_length.unwrap_or(64), false, kdf)
     }
 
-    /// Adds a passphrase in slot `index`, or in the first free one, and gives the slot.
+    /// Makes the refusals of [`change_passphrase`](Self::change_passphrase) that need no new one.
+    ///
+    /// # Errors
+    /// As [`check_add_key`](Self::check_add_key), and [`Error::UntriedKeySlot`].
+    pub fn check_change_passphrase(&self, old: &OpenedSlots, kdf: &KdfOptions) -> Result<()> {
+        if old.is_recovery_key() {
+            return self.check_add_key(None, kdf);
+        }
+        old.check_complete(&self.metadata)?;
+        self.check_change_key(kdf)
+    }
+
+    /// Adds a passphrase in slot `index`, or in the first free one, and gives the slot. In LUKS2, a
+    /// [recovery key](Passphrase::recovery) gets its token in the same write.
     ///
     /// # Errors
     /// As [`check_add_key`](Self::check_add_key), [`Error::WrongVolumeKey`] or
@@ -56,15 +71,34 @@ impl<D: BlockDevice> LuksHeader<D> {
         index: Option<u32>,
         kdf: &KdfOptions,
     ) -> Result<u32> {
-        self.put_key(key, new, Target::Add(index), kdf)
+        self.put_key(key, new, Target::Add(index), None, kdf)
     }
 
-    /// Replaces the passphrase of slot `index`, and gives the slot that holds the new one. That is
-    /// the same slot in LUKS2, and a spare one in LUKS1.
+    /// Replaces a passphrase in all of its slots, and gives the one slot that holds the new one.
+    /// That is the first of them in LUKS2, and a spare one in LUKS1.
+    ///
+    /// A [recovery key](OpenedSlots::is_recovery_key) is kept, and the new passphrase is added.
     ///
     /// # Errors
-    /// As [`add_key`](Self::add_key), and [`Error::NoSuchKeySlot`]. With no spare room the change
-    /// is refused, where cryptsetup would overwrite the only copy.
+    /// As [`add_key`](Self::add_key), [`Error::UntriedKeySlot`] and [`Error::HeaderChanged`]. With
+    /// no spare room the change is refused, where cryptsetup would overwrite the only copy.
+    pub fn change_passphrase(
+        &mut self,
+        old: &OpenedSlots,
+        new: &Passphrase,
+        kdf: &KdfOptions,
+    ) -> Result<u32> {
+        if old.is_recovery_key() {
+            return self.add_key(&old.key, new, None, kdf);
+        }
+        self.put_key(&old.key, new, Target::Replace(old.indices()[0]), Some(old), kdf)
+    }
+
+    /// As [`change_passphrase`](Self::change_passphrase), for slot `index` alone, whose passphrase
+    /// is not known. A slot that is marked as a recovery key's is kept.
+    ///
+    /// # Errors
+    /// As [`add_key`](Self::add_key), and [`Error::NoSuchKeySlot`].
     pub fn change_key(
         &mut self,
         key: &VolumeKey,
@@ -72,54 +106,48 @@ impl<D: BlockDevice> LuksHeader<D> {
         index: u32,
         kdf: &KdfOptions,
     ) -> Result<u32> {
-        self.put_key(key, new, Target::Replace(index), kdf)
-    }
-
-    /// Removes slot `index`, and overwrites its key material. It asks for no proof of a right to.
-    ///
-    /// # Errors
-    /// [`Error::NoSuchKeySlot`], [`Error::LastKeySlot`], a volume with requirements, or if the
-    /// device fails.
-    pub fn remove_key(&mut self, index: u32) -> Result<()> {
         self.reload()?;
-        self.metadata.check_requirements()?;
-        let slot = self.metadata.slot(index).ok_or(Error::NoSuchKeySlot(index))?;
-        let mut others = self.metadata.slots.iter().filter(|other| other.index != index);
-        if slot.bound && !others.any(|other| other.bound && other.wrapping.is_ok()) {
-            return Err(Error::LastKeySlot(index));
+        if self.metadata.is_recovery_slot(index) {
+            return self.add_key(key, new, None, kdf);
         }
-        let area = slot.area.clone();
-        self.table.erase(&self.device, index)?;
-        overwrite(&self.device, area)?;
-        self.reload()
+        self.put_key(key, new, Target::Replace(index), None, kdf)
     }
 
+    /// The slots of `old` after its first are removed as well.
     fn put_key(
         &mut self,
         key: &VolumeKey,
         passphrase: &Passphrase,
         target: Target,
+        old: Option<&OpenedSlots>,
         kdf: &KdfOptions,
     ) -> Result<u32> {
+        let check_old = |metadata: &Metadata| old.map_or(Ok(()), |it| it.check_complete(metadata));
+        let is_recovery_key = passphrase.is_recovery_key();
         self.reload()?;
         check_write(&self.device, 0, 0)?;
-        self.check_target(target, key.len(), kdf)?;
+        check_old(&self.metadata)?;
+        self.check_target(target, key.len(), is_recovery_key, kdf)?;
         self.metadata.check_key(key)?;
         let wrapping = new_wrapping(&self.metadata, key.len(), kdf)?;
         let material = wrapping.wrap(key, passphrase)?;
 
         // That took seconds, in which another program may have changed the header.
         let digest = self.metadata.digest.clone().map(|digest| digest.value);
-        self.reload()?;
-        self.metadata.check_requirements()?;
+        self.reload_for_edit()?;
         if self.metadata.digest.as_ref().map(|digest| &digest.value) != digest.as_ref() {
             return Err(Error::WrongVolumeKey);
         }
+        check_old(&self.metadata)?;
         let index = self.index_for(target)?;
-        let area = self.table.place(&self.metadata, index, &wrapping)?;
-        let slot = NewSlot { index, area, wrapping: &wrapping };
-        write_slot(&self.device, &mut *self.table, &slot, &material)?;
+        let entry = NewEntry { index, wrapping: &wrapping, is_recovery_key };
+        let slot = NewSlot { entry, area: self.table.place(&self.metadata, &entry)? };
 
+        // Duplicates go first, so that no crash hides one behind a new passphrase that works.
+        for duplicate in old.into_iter().flat_map(OpenedSlots::indices).skip(1) {
+            self.erase_slot(duplicate)?;
+        }
+        write_slot(&self.device, &mut *self.table, &slot, &material)?;
         if let Target::Replace(old) = target {
             if old != index {
                 self.table.erase(&self.device, old)?;
@@ -129,7 +157,13 @@ impl<D: BlockDevice> LuksHeader<D> {
         self.reload().map(|()| index)
     }
 
-    fn check_target(&self, target: Target, key_length: usize, kdf: &KdfOptions) -> Result<()> {
+    fn check_target(
+        &self,
+        target: Target,
+        key_length: usize,
+        is_recovery_key: bool,
+        kdf: &KdfOptions,
+    ) -> Result<()> {
         self.metadata.check_requirements()?;
         // The costs are not known yet, so stand in for them with the longest to write.
         let longest = |hash: Hash, _| match kdf.validate(self.format())? {
@@ -137,7 +171,9 @@ impl<D: BlockDevice> LuksHeader<D> {
             argon2 => Ok(Kdf::argon2(argon2, u32::MAX, u32::MAX, 4)),
         };
         let wrapping = wrapping_with(&self.metadata, key_length, kdf, longest)?;
-        self.table.place(&self.metadata, self.index_for(target)?, &wrapping).map(drop)
+        let entry =
+            NewEntry { index: self.index_for(target)?, wrapping: &wrapping, is_recovery_key };
+        self.table.place(&self.metadata, &entry).map(drop)
     }
 
     fn index_for(&self, target: Target) -> Result<u32> {
@@ -160,7 +196,12 @@ impl<D: BlockDevice> LuksHeader<D> {
         }
     }
 
-    fn reload(&mut self) -> Result<()> {
+    pub(super) fn reload_for_edit(&mut self) -> Result<()> {
+        self.reload()?;
+        self.metadata.check_requirements()
+    }
+
+    pub(super) fn reload(&mut self) -> Result<()> {
         (self.table, self.metadata) = load(&self.device)?;
         Ok(())
     }
@@ -223,7 +264,7 @@ pub(super) fn write_slot(
 }
 
 /// Fills `range` with random bytes, durably.
-fn overwrite(device: &dyn BlockDevice, range: Range<u64>) -> Result<()> {
+pub(super) fn overwrite(device: &dyn BlockDevice, range: Range<u64>) -> Result<()> {
     for (offset, length) in pieces(range) {
         let mut noise = vec![0; length];
         fill_random(&mut noise)?;

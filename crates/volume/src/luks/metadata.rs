@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use ctutils::CtEq;
 use sectorlock_block::BlockDevice;
 
 use super::wrapping::{KeyDigest, Wrapping};
@@ -40,6 +41,16 @@ pub(super) struct Slot {
 
 impl Slot {
     pub(super) const NORMAL_PRIORITY: u64 = 1;
+
+    pub(super) fn is_ignored(&self) -> bool {
+        self.priority == 0
+    }
+
+    /// Whether it is `other`, read at another time. Each new passphrase comes with a new salt.
+    pub(super) fn is(&self, other: &Self) -> bool {
+        let salts = [self, other].map(|slot| slot.wrapping.as_ref().map(|it| &it.salt));
+        (self.index, &self.area) == (other.index, &other.area) && salts[0] == salts[1]
+    }
 }
 
 impl Metadata {
@@ -78,8 +89,35 @@ impl Metadata {
         self.slot(index).filter(|slot| slot.bound).ok_or(Error::NoSuchKeySlot(index))
     }
 
+    /// The slots that hold the payload's key.
+    pub(super) fn bound(&self) -> impl Iterator<Item = &Slot> {
+        self.slots.iter().filter(|slot| slot.bound)
+    }
+
+    pub(super) fn by_priority(&self) -> Vec<&Slot> {
+        let mut slots = Vec::from_iter(self.bound());
+        slots.sort_by_key(|slot| Reverse(slot.priority));
+        slots
+    }
+
     pub(super) fn check_key(&self, key: &VolumeKey) -> Result<()> {
-        if self.is_key(key)? { Ok(()) } else { Err(Error::WrongVolumeKey) }
+        if !self.is_key(key)? {
+            return Err(Error::WrongVolumeKey);
+        }
+        if self.key_length.is_none() && self.may_be_padded(key) {
+            return Err(Error::PaddedVolumeKey);
+        }
+        Ok(())
+    }
+
+    /// Only key slots record the key's length in LUKS2, so with none left the key must show it.
+    /// Every cipher's key is whole words, and only one random key in 2^32 ends in a word of zeros.
+    fn may_be_padded(&self, key: &VolumeKey) -> bool {
+        let (words, spare) = key.expose().as_chunks::<4>();
+        let cipher = self.segment.cipher_and_key_bits(key.len());
+        !spare.is_empty()
+            || words.last().is_none_or(|word| word[..].ct_eq(&[0; 4][..]).to_bool())
+            || cipher.is_ok_and(|(spec, bits)| spec.check_key_bits(bits).is_err())
     }
 
     fn is_key(&self, key: &VolumeKey) -> Result<bool> {
@@ -95,31 +133,38 @@ impl Metadata {
         passphrase: &Passphrase,
         only: Option<u32>,
     ) -> Result<(VolumeKey, u32)> {
-        let mut slots = match only {
-            Some(index) => vec![self.bound_slot(index)?],
-            None => self.slots.iter().filter(|slot| slot.bound && slot.priority > 0).collect(),
-        };
-        slots.sort_by_key(|slot| Reverse(slot.priority));
-        let attempt = |slot: &Slot| {
-            let unknown = |name: &String| Error::unsupported("a key slot of type", name);
-            let wrapping = slot.wrapping.as_ref().map_err(unknown)?;
-            let key = wrapping.unwrap(device, &slot.area, passphrase)?;
-            Ok(self.is_key(&key)?.then_some(key))
+        let (slots, ignored) = match only {
+            Some(index) => (vec![self.bound_slot(index)?], Vec::new()),
+            None => self.by_priority().into_iter().partition(|slot| !slot.is_ignored()),
         };
         // A slot that could not be tried may be the right one, so it outranks a wrong passphrase.
         let mut obstacle = None;
         for slot in &slots {
-            match attempt(slot) {
+            match self.try_slot(device, slot, passphrase) {
                 Ok(Some(key)) => return Ok((key, slot.index)),
                 Ok(None) => {}
                 Err(error) => obstacle = obstacle.or(Some(error)),
             }
         }
-        Err(obstacle.unwrap_or(if slots.is_empty() {
-            Error::NoKeySlots
-        } else {
-            Error::WrongPassphrase
+        let others_tried = !slots.is_empty();
+        Err(obstacle.unwrap_or(match ignored.first() {
+            Some(slot) => Error::IgnoredKeySlot { index: slot.index, others_tried },
+            None if others_tried => Error::WrongPassphrase,
+            None => Error::NoKeySlots,
         }))
+    }
+
+    /// The key, or `None` if `passphrase` is not that of `slot`.
+    pub(super) fn try_slot(
+        &self,
+        device: &dyn BlockDevice,
+        slot: &Slot,
+        passphrase: &Passphrase,
+    ) -> Result<Option<VolumeKey>> {
+        let unknown = |name: &String| Error::unsupported("a key slot of type", name);
+        let wrapping = slot.wrapping.as_ref().map_err(unknown)?;
+        let key = wrapping.unwrap(device, &slot.area, passphrase)?;
+        Ok(self.is_key(&key)?.then_some(key))
     }
 }
 

@@ -4,8 +4,11 @@ mod backup;
 mod keys;
 mod metadata;
 mod new;
+mod opened;
+mod removal;
 mod restore;
 mod splitter;
+mod tokens;
 mod v1;
 mod v2;
 mod wrapping;
@@ -15,6 +18,7 @@ use std::ops::Range;
 
 use metadata::Metadata;
 pub(crate) use new::{Blueprint, check_label, create};
+pub use opened::OpenedSlots;
 use sectorlock_block::{BlockDevice, Unaligned};
 use wrapping::Wrapping;
 
@@ -37,7 +41,7 @@ trait Table: Send + Sync {
     fn metadata(&self) -> Result<Metadata>;
 
     /// Unused space for the material of slot `index`, if the table can also take its entry.
-    fn place(&self, metadata: &Metadata, index: u32, wrapping: &Wrapping) -> Result<Range<u64>>;
+    fn place(&self, metadata: &Metadata, entry: &NewEntry<'_>) -> Result<Range<u64>>;
 
     /// Lists a slot whose material is on the device.
     fn store(&mut self, device: &dyn BlockDevice, slot: &NewSlot<'_>) -> Result<()>;
@@ -46,16 +50,22 @@ trait Table: Send + Sync {
     fn erase(&mut self, device: &dyn BlockDevice, index: u32) -> Result<()>;
 }
 
-struct NewSlot<'a> {
+#[derive(Clone, Copy)]
+struct NewEntry<'a> {
     index: u32,
-    area: Range<u64>,
     wrapping: &'a Wrapping,
+    is_recovery_key: bool,
+}
+
+struct NewSlot<'a> {
+    entry: NewEntry<'a>,
+    area: Range<u64>,
 }
 
 /// The header of a LUKS1 or LUKS2 volume, for managing its keys and making backups.
 ///
-/// A power cut during any change leaves the old or the new passphrase working. Tokens and JSON
-/// fields that we do not know are kept as they are.
+/// A power cut during any change leaves the old or the new passphrase working. No removal takes
+/// the last way in. Tokens and JSON fields that we do not know are kept as they are.
 ///
 /// ```
 /// use sectorlock_volume::{Credential, KdfOptions, LuksHeader};
@@ -67,6 +77,10 @@ struct NewSlot<'a> {
 /// let key = header.unlock(&Credential::Passphrase("correct horse".into()), None)?.key;
 /// let recovery = sectorlock_volume::Passphrase::recovery()?;
 /// assert_eq!(header.add_key(&key, &recovery, None, &KdfOptions::minimal())?, 1);
+/// assert!(header.info().is_recovery_slot(1));
+///
+/// let old = header.find_slots(&"correct horse".into(), None)?;
+/// header.change_passphrase(&old, &"battery staple".into(), &KdfOptions::minimal())?;
 /// # Ok::<(), sectorlock_volume::Error>(())
 /// ```
 pub struct LuksHeader<D> {
@@ -103,8 +117,9 @@ impl<D: BlockDevice> LuksHeader<D> {
     ///
     /// # Errors
     /// [`Error::WrongPassphrase`] only if every slot was tried. Otherwise what kept one from being
-    /// tried, such as [`Error::NotEnoughMemory`] or [`Error::Limit`]. [`Error::WrongVolumeKey`],
-    /// [`Error::NoSuchKeySlot`], or [`Error::Unsupported`] if the volume has requirements.
+    /// tried, such as [`Error::NotEnoughMemory`], [`Error::Limit`] or [`Error::IgnoredKeySlot`].
+    /// [`Error::WrongVolumeKey`], [`Error::PaddedVolumeKey`], [`Error::NoSuchKeySlot`], or
+    /// [`Error::Unsupported`] if the volume has requirements.
     pub fn unlock(&self, credential: &Credential, only_slot: Option<u32>) -> Result<Unlocked> {
         self.metadata.check_requirements()?;
         let (key, key_slot) = match credential {

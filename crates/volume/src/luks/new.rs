@@ -5,7 +5,7 @@ use sectorlock_block::{BlockDevice, Unaligned};
 use super::keys::{new_wrapping, write_slot};
 use super::metadata::field_of;
 use super::wrapping::{AREA_ALIGNMENT, KeyDigest};
-use super::{LuksHeader, NewSlot, Table, enlarge, pieces, v1, v2};
+use super::{LuksHeader, NewEntry, NewSlot, Table, enlarge, pieces, v1, v2};
 use crate::crypt::Segment;
 use crate::secret::fill_random;
 use crate::{Error, Format, KdfOptions, Passphrase, Result, VolumeKey};
@@ -46,12 +46,13 @@ pub(crate) fn create<'a>(
     let metadata = table.metadata()?;
     let wrapping = new_wrapping(&metadata, key.len(), kdf)?;
     let material = wrapping.wrap(key, passphrase)?;
-    let area = table.place(&metadata, blueprint.key_slot, &wrapping)?;
+    let is_recovery_key = passphrase.is_recovery_key();
+    let entry = NewEntry { index: blueprint.key_slot, wrapping: &wrapping, is_recovery_key };
+    let slot = NewSlot { entry, area: table.place(&metadata, &entry)? };
 
     let bytes = Unaligned::new(device);
     enlarge(&bytes, blueprint.header_size)?;
     erase_old_header(&bytes, blueprint.header_size)?;
-    let slot = NewSlot { index: blueprint.key_slot, area, wrapping: &wrapping };
     write_slot(&bytes, &mut *table, &slot, &material)?;
     LuksHeader::read(device)
 }

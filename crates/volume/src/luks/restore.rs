@@ -4,9 +4,11 @@ use sectorlock_block::{BlockDevice, Unaligned};
 
 use super::backup::copy;
 use super::metadata::Metadata;
-use super::wrapping::KeyDigest;
+use super::wrapping::{KeyDigest, STRIPES, material_size};
 use super::{LuksHeader, enlarge, load, pieces};
 use crate::{Error, Format, Result};
+
+const SECTOR: usize = 512;
 
 impl<D: BlockDevice> LuksHeader<D> {
     /// Writes this header, a backup, over that of `device`, whose key slots are lost. If it is
@@ -14,7 +16,8 @@ impl<D: BlockDevice> LuksHeader<D> {
     /// header's own, never that of the data.
     ///
     /// # Errors
-    /// [`Error::WouldOverwrite`] if the device holds another volume's header. The same if no header
+    /// [`Error::WouldOverwrite`] if the device holds another volume's header, or has a key slot
+    /// while the backup has none that is whole. The same if no header
     /// can be read, unless the backup's UUID or some of its key material is still there, or all that
     /// would change is zeros. Otherwise as [`force_restore_to`](Self::force_restore_to).
     pub fn restore_to(&self, device: &dyn BlockDevice) -> Result<()> {
@@ -36,7 +39,13 @@ fn restore(backup: &dyn BlockDevice, device: &dyn BlockDevice, force: bool) -> R
     let (_, saved) = load(backup)?;
     saved.check_requirements()?;
     match load(&device) {
-        Ok((_, current)) => check_replaceable(&current, &saved, force)?,
+        Ok((_, current)) => {
+            check_replaceable(&current, &saved, force)?;
+            if !force && !holds_a_key(&saved, backup) && holds_a_key(&current, &device) {
+                let what = "the only key slots: those of the backup are erased or blank";
+                return Err(Error::WouldOverwrite(what.to_owned()));
+            }
+        }
         Err(error @ Error::Unsupported(_)) if !force => return Err(error),
         Err(error) if !force && !is_place_of(&saved, backup, &device)? => {
             let what = match error {
@@ -94,7 +103,6 @@ fn is_place_of(
     backup: &dyn BlockDevice,
     device: &dyn BlockDevice,
 ) -> Result<bool> {
-    const SECTOR: usize = 512;
     // Where both versions keep it, and so does LUKS2's second copy.
     const UUID_OFFSET: usize = 168;
     let (uuid, material) = (saved.uuid.as_bytes(), material_start(saved));
@@ -123,6 +131,17 @@ fn is_place_of(
         }
     }
     Ok(loses_nothing)
+}
+
+/// Whether some key slot may still open. Its material is random, so a sector of zeros is a loss.
+fn holds_a_key(header: &Metadata, device: &dyn BlockDevice) -> bool {
+    header.bound().any(|slot| {
+        let Ok(wrapping) = &slot.wrapping else { return true };
+        let size = material_size(wrapping.key_length, wrapping.stripes.min(STRIPES));
+        let mut material = vec![0; size as usize];
+        device.read_at(slot.area.start, &mut material).is_ok()
+            && material.chunks(SECTOR).all(|sector| sector.iter().any(|&byte| byte != 0))
+    })
 }
 
 /// Where the tables end and the first key slot begins.

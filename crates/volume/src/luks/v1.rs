@@ -11,7 +11,7 @@ use super::wrapping::{
     AREA_ALIGNMENT, KeyDigest, SALT_LENGTH, SECTOR, STRIPES, Wrapping, area_size,
     checked_key_length, checked_stripes, material_size,
 };
-use super::{Blueprint, MAGIC, MAX_HEADER_SIZE, NewSlot, Table};
+use super::{Blueprint, MAGIC, MAX_HEADER_SIZE, NewEntry, NewSlot, Table};
 use crate::crypt::Segment;
 use crate::error::{at_most, check_not_truncated};
 use crate::{Error, Format, Kdf, Result};
@@ -170,7 +170,8 @@ impl Table for Header {
         })
     }
 
-    fn place(&self, metadata: &Metadata, index: u32, wrapping: &Wrapping) -> Result<Range<u64>> {
+    fn place(&self, metadata: &Metadata, entry: &NewEntry<'_>) -> Result<Range<u64>> {
+        let NewEntry { index, wrapping, .. } = *entry;
         let area = self.entries[index as usize].area(wrapping.key_length, STRIPES);
         let taken = metadata.slots.iter().any(|slot| overlap(&slot.area, &area));
         if taken || area.start < FIRST_AREA || area.end > metadata.size {
@@ -180,13 +181,14 @@ impl Table for Header {
     }
 
     fn store(&mut self, device: &dyn BlockDevice, slot: &NewSlot<'_>) -> Result<()> {
-        self.update(device, slot.index, |entry| {
+        let NewEntry { index, wrapping, .. } = slot.entry;
+        self.update(device, index, |entry| {
             entry.state = DISABLED.into();
-            entry.iterations = slot.wrapping.kdf.iterations.into();
-            entry.salt.copy_from_slice(&slot.wrapping.salt);
+            entry.iterations = wrapping.kdf.iterations.into();
+            entry.salt.copy_from_slice(&wrapping.salt);
             entry.stripes = (STRIPES as u32).into();
         })?;
-        self.update(device, slot.index, |entry| entry.state = ENABLED.into())
+        self.update(device, index, |entry| entry.state = ENABLED.into())
     }
 
     fn erase(&mut self, device: &dyn BlockDevice, index: u32) -> Result<()> {

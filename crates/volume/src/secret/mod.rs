@@ -7,6 +7,8 @@ mod pages;
 mod process;
 #[forbid(unsafe_code)]
 mod random;
+#[forbid(unsafe_code)]
+mod recovery;
 
 use std::fmt;
 use std::io::{self, Read};
@@ -89,27 +91,6 @@ secret_type! {
 secret_type! {
     /// The key that encrypts a volume's sectors.
     VolumeKey
-}
-
-impl Passphrase {
-    /// A recovery key: 256 random bits, as eight groups of eight letters.
-    ///
-    /// The letters are ModHex, which most keyboard layouts agree on, as in systemd-cryptenroll.
-    ///
-    /// # Errors
-    /// If the system gives no random bytes.
-    pub fn recovery() -> Result<Self> {
-        const MODHEX: &[u8; 16] = b"cbdefghijklnrtuv";
-        let mut text = SecretBytes::random(8 * 9 - 1)?;
-        for (position, byte) in text.iter_mut().enumerate() {
-            // A table indexed by the secret would show it in the cache.
-            let letter = (0..).zip(MODHEX).fold(0, |found, (value, letter)| {
-                found | letter & (((*byte & 15) ^ value).wrapping_sub(1) as i8 >> 7) as u8
-            });
-            *byte = if position % 9 == 8 { b'-' } else { letter };
-        }
-        Ok(Self(text))
-    }
 }
 
 /// Wipes the string.

@@ -89,3 +89,25 @@ fn a_bad_backup_or_another_layout_is_refused_even_with_force() {
     assert_refused(forced(&blank, &disk), ErrorKind::Unrecognised, "no LUKS");
     assert!(disk.to_vec() == before);
 }
+
+#[test]
+fn a_backup_whose_key_slots_are_blank_does_not_replace_working_ones() {
+    for format in BOTH {
+        let disk = container(format);
+        let (backup, before) = (backup_of(&disk), disk.to_vec());
+        patch(&backup, 64 << 10, &[0; 4096]);
+        let restored = LuksHeader::read(&backup).unwrap().restore_to(&disk);
+        assert_refused(restored, ErrorKind::Exists, "the only key slots");
+        assert!(disk.to_vec() == before);
+    }
+}
+
+#[test]
+fn a_backup_that_overlaps_a_key_change_fails() {
+    for format in BOTH {
+        let disk = container(format);
+        let (reader, (mut editor, key)) = (LuksHeader::read(&disk).unwrap(), unlocked(&disk));
+        editor.change_key(&key, &"second".into(), 0, &cheap()).unwrap();
+        assert_refused(reader.backup(&MemoryDevice::new(0)), ErrorKind::InvalidInput, "meantime");
+    }
+}

@@ -12,8 +12,10 @@ fn refusals_change_nothing() {
         let before = disk.to_vec();
         let ((mut header, key), new) = (unlocked(&disk), "new".into());
         let wrong = VolumeKey::random(64).unwrap();
-        assert_refused(header.remove_key(0), InvalidInput, "last");
-        assert_refused(header.remove_key(1), InvalidInput, "slot 1 holds no key");
+        let first = header.find_slots(&"first".into(), None).unwrap();
+        assert_refused(header.remove_passphrase(&first), InvalidInput, "last");
+        assert_refused(header.remove_slot(0, &first), InvalidInput, "last");
+        assert_refused(header.remove_slot(1, &first), InvalidInput, "slot 1 holds no key");
         assert_refused(header.change_key(&key, &new, 99, &cheap()), InvalidInput, "holds no key");
         assert_refused(header.add_key(&key, &new, Some(0), &cheap()), Exists, "slot 0");
         assert_refused(header.add_key(&key, &new, Some(32), &cheap()), InvalidInput, "not 32");
@@ -44,7 +46,7 @@ fn a_full_header_refuses_a_change_until_a_key_is_removed() {
         assert_refused(changed, ErrorKind::InvalidInput, words);
         assert!(disk.to_vec() == before);
 
-        header.remove_key(3).unwrap();
+        header.remove_passphrase(&header.find_slots(&"3".into(), None).unwrap()).unwrap();
         let index = header.change_key(&key, &"new".into(), 0, &cheap()).unwrap();
         let found = ["first", "3", "7", "new"].map(|text| slot_of(&disk, text));
         assert_eq!(found, [None, None, Some(7), Some(index)]);
@@ -78,7 +80,7 @@ fn old_material_and_its_salt_are_overwritten() {
                 header.change_key(&key, &"second".into(), 0, &cheap()).unwrap();
             } else {
                 header.add_key(&key, &"second".into(), None, &cheap()).unwrap();
-                header.remove_key(0).unwrap();
+                header.remove_slot(0, &header.find_slots(&"second".into(), None).unwrap()).unwrap();
             }
             let after = read(&disk, area, 256_000);
             assert!(material.chunks(16).zip(after.chunks(16)).all(|(old, new)| old != new));
@@ -102,7 +104,7 @@ fn unknown_json_keeps_its_exact_text() {
     let (mut header, key) = unlocked(&disk);
     header.add_key(&key, &"second".into(), None, &cheap()).unwrap();
     header.change_key(&key, &"third".into(), 0, &cheap_argon2()).unwrap();
-    header.remove_key(1).unwrap();
+    header.remove_slot(1, &header.find_slots(&"third".into(), None).unwrap()).unwrap();
     assert_eq!(json_text(&disk).matches(value).count(), places.len());
     assert_eq!(header.info().tokens[0].key_slots, [0]);
 }

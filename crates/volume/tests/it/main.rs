@@ -12,6 +12,7 @@ mod foreign;
 mod kernel;
 mod key_slots;
 mod limits;
+mod lockouts;
 mod power_cuts;
 mod secrets;
 mod stacks;

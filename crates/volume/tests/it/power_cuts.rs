@@ -66,9 +66,26 @@ fn adding_and_removing_never_list_a_dead_slot() {
         header.add_key(&key, &"new".into(), Some(6), &cheap()).unwrap();
         cut_throughout(
             &disk,
-            |header, _| header.remove_key(6).map(|()| 6),
+            |header, _| {
+                header.remove_slot(6, &header.find_slots(&"first".into(), None)?).map(|()| 6)
+            },
             &[&["first", "new"], &["first"]],
         );
+    }
+}
+
+#[test]
+fn a_duplicate_is_gone_before_the_new_passphrase_works() {
+    let change: Edit = |header, _| {
+        let old = header.find_slots(&"first".into(), None)?;
+        header.change_passphrase(&old, &"new".into(), &cheap())
+    };
+    for format in BOTH {
+        let disk = container(format);
+        let (mut header, key) = unlocked(&disk);
+        header.add_key(&key, &"first".into(), None, &cheap()).unwrap();
+        let allowed: [&[&str]; 4] = [&["first", "new"], &["first", "first"], &["first"], &["new"]];
+        cut_throughout(&disk, change, &allowed[usize::from(format == Format::Luks2)..]);
     }
 }
 

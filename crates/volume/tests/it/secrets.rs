@@ -40,6 +40,16 @@ fn recovery_keys_use_all_sixteen_letters() {
     );
 }
 
+#[test]
+fn a_recovery_key_is_told_by_its_form() {
+    let key = ["cbdefghi", "jklnrtuv"].repeat(4).join("-");
+    assert!(Passphrase::new(&key).is_recovery_key());
+    for other in ["", &key[1..], &format!("{key}-"), &key.replace('-', "c"), &key.replace('v', "a")]
+    {
+        assert!(!Passphrase::new(other).is_recovery_key(), "{other}");
+    }
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn the_kernel_keeps_a_key_out_of_core_dumps() {

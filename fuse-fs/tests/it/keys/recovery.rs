@@ -15,7 +15,10 @@ fn a_backup_replaces_a_forgotten_passphrase() {
         let sandbox = backed_up_vault(format);
         key_files(&sandbox, &["a"]);
         sandbox.ok(&format!("key add vault {FROM_BACKUP} --new-key-file a {CHEAP_KDF}"));
-        sandbox.ok(&format!("key remove vault {FROM_BACKUP} --key-slot 0"));
+        for slot in ["--key-slot 1", "--kill-slot 1"] {
+            sandbox.run(&format!("key remove vault {FROM_BACKUP} {slot}")).fails(1, "remains");
+        }
+        sandbox.ok("key remove vault --key-file a --kill-slot 0");
         assert_eq!(sandbox.ok("cat vault note --key-file a"), "kept");
         assert!(!opens(&sandbox, "key"));
         assert_ne!(cryptsetup_opens(&sandbox, "a"), Some(false));

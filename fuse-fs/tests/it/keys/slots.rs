@@ -66,6 +66,46 @@ fn the_last_slot_stays() {
 }
 
 #[test]
+fn killing_a_slot_takes_a_passphrase_that_remains() {
+    let sandbox = Sandbox::with_vault();
+    add_key(&sandbox, "a");
+    sandbox.assert_unchanged("vault", || {
+        sandbox.run("key remove vault --key-file key --kill-slot 0").fails(1, "remains");
+    });
+    add_key(&sandbox, "a");
+    sandbox.run("key remove vault --key-file a --kill-slot 1").succeeds().says("opens key slot 2");
+}
+
+#[test]
+fn a_passphrase_that_was_added_twice_goes_at_once() {
+    let change = format!("change --new-key-file b {CHEAP_KDF}");
+    for edit in ["remove", "remove --key-slot 2", &change] {
+        let sandbox = Sandbox::with_vault();
+        key_files(&sandbox, &["b"]);
+        add_key(&sandbox, "a");
+        add_key(&sandbox, "a");
+        sandbox.ok(&format!("key {edit} vault --key-file a"));
+        assert!(opens(&sandbox, "key") && !opens(&sandbox, "a"), "{edit}");
+        assert_ne!(cryptsetup_opens(&sandbox, "a"), Some(true));
+    }
+}
+
+#[test]
+fn a_recovery_key_is_listed_and_sets_a_new_passphrase() {
+    let sandbox = Sandbox::with_vault();
+    key_files(&sandbox, &["a"]);
+    sandbox.write("saved", sandbox.ok("key add vault --recovery --key-file key"));
+    let change = format!("key change vault --key-file saved --new-key-file a {CHEAP_KDF}");
+    sandbox.run(&change).succeeds().says("The recovery key");
+    assert!(opens(&sandbox, "saved") && opens(&sandbox, "a"));
+    let list = sandbox.json("key list vault --json");
+    assert_eq!([0, 1, 2].map(|index| list[index]["recovery_key"] == true), [false, true, false]);
+    if let Some(dump) = cryptsetup(&sandbox, "luksDump vault") {
+        assert!(dump.contains("0: systemd-recovery\n\tKeyslot:    1"), "{dump}");
+    }
+}
+
+#[test]
 fn old_metadata_cannot_bring_back_a_removed_or_changed_key() {
     let change = format!("change --new-key-file b {CHEAP_KDF}");
     for (format, metadata) in [("luks1", 1024), ("luks2", 32 << 10)] {

@@ -10,9 +10,12 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 use crate::crypt::Segment;
-use crate::luks::NewSlot;
 use crate::luks::wrapping::KeyDigest;
+use crate::luks::{NewEntry, NewSlot, tokens};
 use crate::{Error, Result};
+
+/// cryptsetup's limit.
+const TOKENS: u32 = 32;
 
 /// The JSON of a volume with no key slot.
 pub(super) fn new(segment: &Segment, digest: &KeyDigest, json_size: u64, keyslots: u64) -> String {
@@ -47,7 +50,7 @@ pub(super) fn new(segment: &Segment, digest: &KeyDigest, json_size: u64, keyslot
 
 /// `json` with `slot` added or replaced, and listed under the digest called `digest`.
 pub(super) fn with_slot(json: &str, slot: &NewSlot<'_>, digest: &str) -> Result<String> {
-    let NewSlot { index, area, wrapping } = slot;
+    let NewSlot { entry: NewEntry { index, wrapping, is_recovery_key }, area } = slot;
     let (name, kdf) = (index.to_string(), &wrapping.kdf);
     let argon2 = kdf.hash.is_none();
     let fields = json!({
@@ -73,6 +76,10 @@ pub(super) fn with_slot(json: &str, slot: &NewSlot<'_>, digest: &str) -> Result<
     });
     edited(json, |root| {
         root.merge(&json!({"keyslots": {&name: fields}}))?;
+        root.within("tokens", |all| {
+            all.unlist(&name, tokens::describes_passphrase, |_| Ok(true))?;
+            if *is_recovery_key { add_recovery_token(all, &name) } else { Ok(()) }
+        })?;
         root.within("digests", |digests| {
             digests.within(digest, |digest| {
                 let mut slots = digest.names("keyslots")?;
@@ -85,34 +92,25 @@ pub(super) fn with_slot(json: &str, slot: &NewSlot<'_>, digest: &str) -> Result<
     })
 }
 
+fn add_recovery_token(all: &mut Object, slot: &str) -> Result<()> {
+    let free = (0..TOKENS).map(|index| index.to_string()).find(|name| !all.0.contains_key(name));
+    let full = || Error::NoRoomForKey("every token is in use, and a recovery key needs one".into());
+    all.set(&free.ok_or_else(full)?, &json!({"type": tokens::RECOVERY, "keyslots": [slot]}))
+}
+
 /// `json` with no mention of slot `index`.
 pub(super) fn without_slot(json: &str, index: u32) -> Result<String> {
     let name = index.to_string();
     edited(json, |root| {
         root.merge(&json!({"keyslots": {&name: null}}))?;
-        for section in ["tokens", "digests"] {
-            root.within(section, |entries| {
-                for key in Vec::from_iter(entries.0.keys().cloned()) {
-                    let mut entry = entries.child(&key)?;
-                    let mut slots = entry.names("keyslots")?;
-                    if !slots.contains(&name) {
-                        continue;
-                    }
-                    slots.retain(|slot| *slot != name);
-                    entry.set("keyslots", &slots)?;
-                    entries.set(&key, &entry)?;
-                    // A digest must belong to something, but a token need not.
-                    if section == "digests"
-                        && slots.is_empty()
-                        && entry.names("segments")?.is_empty()
-                    {
-                        entries.0.remove(&key);
-                    }
-                }
-                Ok(())
-            })?;
-        }
-        Ok(())
+        // A token that we do not know may be of use with no slot.
+        root.within("tokens", |all| {
+            all.unlist(&name, |_| true, |token| Ok(tokens::describes_passphrase(&token.kind()?)))
+        })?;
+        // A digest must belong to something.
+        root.within("digests", |all| {
+            all.unlist(&name, |_| true, |digest| Ok(digest.names("segments")?.is_empty()))
+        })
     })
 }
 
@@ -144,6 +142,35 @@ impl Object {
 
     fn names(&self, key: &str) -> Result<Vec<String>> {
         self.get(key)
+    }
+
+    fn kind(&self) -> Result<String> {
+        self.get("type")
+    }
+
+    /// Takes `slot` from the lists of those children whose type `applies`. A child that is left with
+    /// no slot is removed if it is then `useless`.
+    fn unlist(
+        &mut self,
+        slot: &str,
+        applies: fn(&str) -> bool,
+        useless: fn(&Self) -> Result<bool>,
+    ) -> Result<()> {
+        for key in Vec::from_iter(self.0.keys().cloned()) {
+            let mut child = self.child(&key)?;
+            let mut slots = child.names("keyslots")?;
+            if !slots.iter().any(|name| name == slot) || !applies(&child.kind()?) {
+                continue;
+            }
+            slots.retain(|name| name != slot);
+            if slots.is_empty() && useless(&child)? {
+                self.0.remove(&key);
+            } else {
+                child.set("keyslots", &slots)?;
+                self.set(&key, &child)?;
+            }
+        }
+        Ok(())
     }
 
     fn set(&mut self, key: &str, value: &impl Serialize) -> Result<()> {

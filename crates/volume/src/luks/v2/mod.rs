@@ -11,8 +11,8 @@ use replica::Replica;
 use sectorlock_block::BlockDevice;
 
 use super::metadata::{Metadata, overlap};
-use super::wrapping::{AREA_ALIGNMENT, KeyDigest, Wrapping, area_size};
-use super::{Blueprint, NewSlot, Table};
+use super::wrapping::{AREA_ALIGNMENT, KeyDigest, area_size};
+use super::{Blueprint, NewEntry, NewSlot, Table};
 use crate::{Error, HeaderCopy, Result, Warning};
 
 pub(super) const SLOTS: u32 = 32;
@@ -95,23 +95,19 @@ impl Table for Header {
         Ok(Metadata { warnings, ..parse::metadata(&self.current)? })
     }
 
-    fn place(&self, metadata: &Metadata, index: u32, wrapping: &Wrapping) -> Result<Range<u64>> {
+    fn place(&self, metadata: &Metadata, entry: &NewEntry<'_>) -> Result<Range<u64>> {
         let taken = || metadata.slots.iter().map(|slot| &slot.area);
         let starts = taken().map(|area| area.end.next_multiple_of(AREA_ALIGNMENT));
         let area = starts
             .chain([2 * self.current.size()])
-            .map(|start| start..start + area_size(wrapping.key_length))
+            .map(|start| start..start + area_size(entry.wrapping.key_length))
             .filter(|area| area.end <= metadata.size && !taken().any(|other| overlap(other, area)))
             .min_by_key(|area| area.start)
             .ok_or(Error::NoRoomForKey(
                 "the header has no spare key slot area: remove a key, or convert the container"
                     .into(),
             ))?;
-        self.current.successor(self.json_with(&NewSlot {
-            index,
-            area: area.clone(),
-            wrapping,
-        })?)?;
+        self.current.successor(self.json_with(&NewSlot { entry: *entry, area: area.clone() })?)?;
         Ok(area)
     }
 
