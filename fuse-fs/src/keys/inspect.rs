@@ -30,7 +30,6 @@ impl List {
             let slots = info.key_slots.iter().map(|slot| {
                 let mut object = key_slot_json(slot);
                 object["token_types"] = tokens(&info, slot).collect();
-                object["recovery_key"] = info.is_recovery_slot(slot.index).into();
                 object
             });
             return json::print(&slots.collect());
