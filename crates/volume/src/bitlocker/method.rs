@@ -54,7 +54,7 @@ impl Method {
             return SectorCrypt::numbered(&self.cipher.parse()?, key.expose(), size, numbering);
         }
         let elephant = with_stack_wiped(|| Elephant::<Aes>::new(key.expose()).map(Protected::new));
-        let cipher = StackWiping(elephant.map_err(Error::invalid)?);
+        let cipher = StackWiping::deep(elephant.map_err(Error::invalid)?);
         Ok(SectorCrypt::from_cipher(Box::new(cipher), size, numbering))
     }
 }

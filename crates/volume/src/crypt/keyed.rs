@@ -14,7 +14,7 @@ use serpent::Serpent;
 use twofish::Twofish;
 
 use super::spec::{Cipher, CipherSpec, Iv, Mode};
-use crate::secret::{Protected, SecretBytes, with_cipher_stack_wiped};
+use crate::secret::{Protected, SecretBytes, with_cipher_stack_wiped, with_stack_wiped};
 
 /// A block cipher that every narrow mode takes.
 trait Narrow: BlockCipher<BlockSize = U16> + KeyInit + 'static {}
@@ -42,7 +42,7 @@ pub(super) fn cipher(
     sector_size: usize,
     wrapping: bool,
 ) -> Result<Box<dyn SectorCipher>> {
-    Ok(Box::new(StackWiping(assemble(spec, key, sector_size, wrapping)?)))
+    Ok(Box::new(StackWiping::new(assemble(spec, key, sector_size, wrapping)?)))
 }
 
 fn assemble(
@@ -112,19 +112,35 @@ fn eboiv<C: Narrow>(key: &[u8], sector_size: usize) -> Result<Box<dyn IvScheme>>
 }
 
 /// A cipher that wipes the round keys which it spills to the stack of whichever thread runs it.
-pub(crate) struct StackWiping<C>(pub(crate) C);
+pub(crate) struct StackWiping<C> {
+    cipher: C,
+    is_deep: bool,
+}
+
+impl<C> StackWiping<C> {
+    pub(crate) fn new(cipher: C) -> Self {
+        Self { cipher, is_deep: false }
+    }
+
+    /// For a cipher that keeps whole sectors on its stack.
+    #[cfg(feature = "bitlocker")]
+    pub(crate) fn deep(cipher: C) -> Self {
+        Self { cipher, is_deep: true }
+    }
+}
 
 impl<C: SectorCipher> SectorCipher for StackWiping<C> {
     fn unit_sizes(&self) -> UnitSizes {
-        self.0.unit_sizes()
+        self.cipher.unit_sizes()
     }
 
     fn tweak_size(&self) -> usize {
-        self.0.tweak_size()
+        self.cipher.tweak_size()
     }
 
     fn process(&self, direction: Direction, run: Run<'_>) -> Result<()> {
-        with_cipher_stack_wiped(|| self.0.process(direction, run))
+        let work = || self.cipher.process(direction, run);
+        if self.is_deep { with_stack_wiped(work) } else { with_cipher_stack_wiped(work) }
     }
 }
 

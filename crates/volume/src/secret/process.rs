@@ -18,11 +18,11 @@ pub(crate) fn with_stack_wiped<T>(work: impl FnOnce() -> T) -> T {
     wiping::<{ 64 << 10 }, T>(work)
 }
 
-/// The same for a cipher that has its keys already. It may be given a single sector, where a deeper
-/// wipe would cost several times the work.
+/// The same for a cipher that has its keys already. Optimised, the deepest but Elephant uses
+/// 13 KiB. This wipe fits the first-level cache, where a deeper one costs more than a sector does.
 pub(crate) fn with_cipher_stack_wiped<T>(work: impl FnOnce() -> T) -> T {
     // Unoptimised code has far larger frames.
-    wiping::<{ if cfg!(debug_assertions) { 64 << 10 } else { 16 << 10 } }, T>(work)
+    wiping::<{ if cfg!(debug_assertions) { 64 << 10 } else { 32 << 10 } }, T>(work)
 }
 
 fn wiping<const DEPTH: usize, T>(work: impl FnOnce() -> T) -> T {
