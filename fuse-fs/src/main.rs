@@ -6,6 +6,8 @@ compile_error!(
 );
 
 #[forbid(unsafe_code)]
+mod arguments;
+#[forbid(unsafe_code)]
 mod cli;
 #[forbid(unsafe_code)]
 mod commands;
@@ -43,5 +45,5 @@ mod unlock;
 
 fn main() -> std::process::ExitCode {
     heap::share_between_threads();
-    start::run(mount::rewrite_fstab_arguments(std::env::args_os().collect()))
+    start::run()
 }

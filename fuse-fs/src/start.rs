@@ -1,25 +1,33 @@
 //! What happens before and after every command.
 
-use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches};
 use sectorlock_container::volume;
 
 use crate::cli::Cli;
-use crate::failure::Exit;
+use crate::failure::{Exit, Failure, Result};
+use crate::{arguments, mount};
 
-/// Parses `arguments`, runs the command and reports its failure.
-pub(crate) fn run(arguments: Vec<OsString>) -> ExitCode {
+/// Parses the arguments, runs the command and reports its failure.
+pub(crate) fn run() -> ExitCode {
     keep_memory_private();
-    match Cli::try_parse_from(arguments) {
-        Ok(command) => {
-            command.run().map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
+    parse_and_run().unwrap_or_else(|failure| failure.report())
+}
+
+fn parse_and_run() -> Result<ExitCode> {
+    let hiding = |error| Failure::from(error).about("hiding the arguments");
+    let words = mount::rewrite_fstab_arguments(arguments::take().map_err(hiding)?);
+    let parsed = Cli::command().try_get_matches_from(words);
+    match parsed.and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches))) {
+        Ok((command, matches)) => {
+            arguments::hide_if_telling(&matches).map_err(hiding)?;
+            command.run().map(|()| ExitCode::SUCCESS)
         }
         Err(error) => {
             let _ = error.print();
             // clap's own code for wrong usage, 2, means a wrong passphrase here.
-            if error.use_stderr() { Exit::Usage.into() } else { ExitCode::SUCCESS }
+            Ok(if error.use_stderr() { Exit::Usage.into() } else { ExitCode::SUCCESS })
         }
     }
 }

@@ -10,14 +10,17 @@ use std::io::{self, Read};
 use std::os::fd::RawFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::OnceLock;
 
 use rustix::fs::FileType;
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::failure::{Exit, Failure, Result};
-use crate::signals;
+use super::detach::{self, When};
+use super::point::{self, MountPoint};
+use super::table;
+use crate::failure::{About, Exit, Failure, Result};
+use crate::{arguments, signals};
 
 /// Set for the copy.
 const MARK: &str = "SECTORLOCK_BACKGROUND";
@@ -53,10 +56,12 @@ fn open_descriptors() -> Vec<RawFd> {
     found
 }
 
-/// Runs this command line again, and returns when it has mounted or failed.
-pub(super) fn launch() -> Result<()> {
-    let mut command = Command::new(std::env::current_exe()?);
-    command.args(std::env::args_os().skip(1)).env(MARK, "1").stdout(Stdio::piped());
+/// Runs this command line again, and returns when it has mounted on `dir` or failed.
+pub(super) fn launch(dir: &Path) -> Result<()> {
+    let dir = point::resolve(dir).about(dir)?;
+    let (earlier, missing) = (table::at(&dir)?, point::missing_folders(&dir));
+    let (mut command, real_arguments) = arguments::repeat()?;
+    command.env(MARK, "1").stdout(Stdio::piped());
     // The copy may be at a prompt, so it must not outlive us.
     static COPY: OnceLock<Pid> = OnceLock::new();
     static FORWARDED: OnceLock<c_int> = OnceLock::new();
@@ -65,6 +70,7 @@ pub(super) fn launch() -> Result<()> {
         let _ = Signal::from_named_raw(signal).map(|signal| kill_process(*COPY.wait(), signal));
     })?;
     let mut copy = command.spawn()?;
+    drop(real_arguments);
     COPY.get_or_init(|| Pid::from_child(&copy));
     if copy.stdout.take().is_some_and(|mut pipe| pipe.read_exact(&mut [0]).is_ok()) {
         // The copy will unmount at once, so a script must not go on to use the folder.
@@ -74,6 +80,14 @@ pub(super) fn launch() -> Result<()> {
         return Ok(());
     }
     let status = copy.wait()?;
+    // A copy that was killed, or ran out of memory, could not tidy up.
+    if status.signal().is_some() {
+        let left = table::at(&dir)?.filter(|entry| Some(entry) != earlier.as_ref());
+        if let Some(dead) = left.filter(table::Entry::is_dead) {
+            detach::everywhere(&dead, When::Now)?;
+        }
+        drop(MountPoint::adopt(dir, missing));
+    }
     if let Some(signal) = status.signal().filter(|signal| signals::FATAL.contains(signal)) {
         signals::end_by(signal);
     }

@@ -83,7 +83,7 @@ impl Mount {
             return detach::remount(&point::resolve(&self.dir).about(&self.dir)?, &options);
         }
         let role = match Role::of_this_process() {
-            Role::Foreground if !self.foreground => return background::launch(),
+            Role::Foreground if !self.foreground => return background::launch(&self.dir),
             role => role,
         };
         let life = Life::begin(self.plan(options)?)?;

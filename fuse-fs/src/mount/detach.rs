@@ -25,7 +25,7 @@ pub(super) enum When {
 
 /// Removes the mount behind `entry` from each place that shows it now, bind mounts included.
 pub(super) fn everywhere(entry: &Entry, when: When) -> Result<()> {
-    let is_same = |other: &Entry| (&other.device, &other.source) == (&entry.device, &entry.source);
+    let is_same = |other: &Entry| other.is_same_mount(entry);
     // One removal can take several entries with it, so the table is read afresh.
     let places = table::read()?.iter().filter(|other| is_same(other)).count();
     for _ in 0..places {
@@ -43,7 +43,8 @@ pub(super) fn everywhere(entry: &Entry, when: When) -> Result<()> {
     Ok(())
 }
 
-fn detach(point: &Path, when: When) -> io::Result<()> {
+/// Removes the topmost mount on `point`.
+pub(super) fn detach(point: &Path, when: When) -> io::Result<()> {
     let lazy = if when == When::Now { UnmountFlags::DETACH } else { UnmountFlags::empty() };
     match rustix::mount::unmount(point, lazy | UnmountFlags::NOFOLLOW) {
         Err(Errno::PERM | Errno::ACCESS) => fusermount(point, when),
@@ -68,6 +69,16 @@ fn fusermount(point: &Path, when: When) -> io::Result<()> {
     }
 }
 
+/// Has the containers that lie in `outer` commit: what they hold has nowhere to go once it is cut
+/// off. A stranger's mount is not waited for, since it might never answer.
+pub(super) fn sync_inside(outer: &Entry) {
+    let trusted = [outer.owner(), Some(rustix::process::getuid().as_raw())];
+    for inner in table::inside(outer).iter().filter(|inner| trusted.contains(&inner.owner())) {
+        // It reports a failure itself.
+        let _ = inner.sync();
+    }
+}
+
 /// Removes what a crash left of the mounts that `concerns` picks.
 pub(super) fn clear_dead(concerns: impl Fn(&Entry) -> bool) -> Result<()> {
     let entries = table::read()?.into_iter().rev();
@@ -89,9 +100,10 @@ pub(super) fn clear(dead: &Entry) -> Result<()> {
 /// What `mount -o remount` asks of us. The container stays open as it was.
 pub(super) fn remount(point: &Path, options: &Options) -> Result<()> {
     let entry = table::at(point)?.ok_or_else(|| table::not_mounted(point))?;
+    let daemon = Daemon::of(&entry);
     let refuses_writes =
-        |daemon: Daemon| daemon.report.read_only || daemon.report.failure.is_some();
-    if !options.has(&MountOption::RO) && Daemon::of(&entry).is_some_and(refuses_writes) {
+        |daemon: &Daemon| daemon.report.read_only || daemon.report.failure.is_some();
+    if !options.has(&MountOption::RO) && daemon.as_ref().is_some_and(refuses_writes) {
         return Err(Failure::new(Exit::Io, "its container is not open for writing")
             .about(shown(point))
             .hint("unmount it, and mount it again"));
@@ -103,6 +115,10 @@ pub(super) fn remount(point: &Path, options: &Options) -> Result<()> {
     flags.set(MountFlags::NOEXEC, options.has(&MountOption::NoExec));
     flags.set(MountFlags::SYNCHRONOUS, options.has(&MountOption::Sync));
     rustix::mount::mount_remount(point, flags, "").map_err(io::Error::from).about(point)?;
-    // Root may not enter another user's mount. That one commits within seconds by itself.
-    std::fs::File::open(point).map_or(Ok(()), |root| root.sync_all()).about(point)
+    // The kernel ignores this option in a remount.
+    if options.has(&MountOption::DirSync) {
+        let unreachable = || io::Error::other("its process cannot be reached to set dirsync");
+        daemon.ok_or_else(unreachable).and_then(|daemon| daemon.set_dirsync()).about(point)?;
+    }
+    entry.sync().about(point)
 }

@@ -1,13 +1,16 @@
 //! The life of a mount: it commits, watches its container, and closes when told to.
 
 use std::io;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use fuser::MountOption;
+use parking_lot::Mutex;
+use rustix::io::Errno;
 use sectorlock_container::block::{self, BlockDevice};
 use sectorlock_container::{Payload, fs};
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -17,17 +20,16 @@ use super::background::{self, Role};
 use super::control::{self, Closed, Report, Watcher};
 use super::detach::{self, When};
 use super::point::MountPoint;
+use super::schedule::{Schedule, TICK};
+use super::sync_option::SyncOption;
 use super::table::{self, Entry};
 use super::troubles::{Troubles, Voice};
 use crate::failure::{Exit, Failure, Result};
 use crate::signals;
 use crate::terminal::{shown, warn};
 
-/// How often the container and the idle time are looked at.
-const TICK: Duration = Duration::from_millis(500);
-
-/// How old a change may get before it is durable without an fsync. Linux's ext4 uses the same.
-const COMMIT_INTERVAL: Duration = Duration::from_secs(5);
+/// Enough descriptors to mount, to answer `unmount`, and to run `fusermount3` in the end.
+const SPARE_DESCRIPTORS: usize = 12;
 
 /// An open container, and how to mount it.
 pub(super) struct Plan {
@@ -42,6 +44,8 @@ pub(super) struct Plan {
 enum Event {
     /// Someone is about to unmount, and wants to hear how closing went.
     Prepare(Watcher),
+    /// There is something to commit.
+    Changed,
     /// The kernel sends no more requests.
     Ended,
     /// The mount has left the mount table. It may live on out of sight.
@@ -55,6 +59,10 @@ struct Shared {
     events: Sender<Event>,
     troubles: Troubles,
     closing: AtomicBool,
+    dirsync: AtomicBool,
+    sync: OnceLock<SyncOption>,
+    /// Where the container was last seen.
+    file: Mutex<PathBuf>,
     sector_size: u64,
     /// The parts of a report that do not change.
     report: Report,
@@ -87,6 +95,18 @@ impl Observer for Shared {
         }
         self.send(Event::Ended);
     }
+
+    fn lost(&self, what: &str) {
+        self.troubles.lose(what);
+    }
+
+    fn changed(&self) {
+        self.send(Event::Changed);
+    }
+
+    fn wants_each_change_committed(&self) -> bool {
+        self.dirsync.load(Ordering::SeqCst) || self.sync.get().is_none_or(SyncOption::is_set)
+    }
 }
 
 impl control::Controlled for Shared {
@@ -94,6 +114,8 @@ impl control::Controlled for Shared {
         Report {
             closing: self.closing.load(Ordering::Relaxed),
             failure: self.troubles.failure().cloned(),
+            loss: self.troubles.loss().cloned(),
+            file: self.file.lock().clone(),
             problems: self.troubles.messages(),
             ..self.report.clone()
         }
@@ -101,6 +123,10 @@ impl control::Controlled for Shared {
 
     fn prepare(&self, watcher: Watcher) {
         self.send(Event::Prepare(watcher));
+    }
+
+    fn set_dirsync(&self) {
+        self.dirsync.store(true, Ordering::SeqCst);
     }
 
     fn close(&self) {
@@ -123,6 +149,7 @@ impl Life {
     /// Mounts.
     pub(super) fn begin(plan: Plan) -> Result<Self> {
         let Plan { content, settings, payload, file, point, idle } = plan;
+        let refused = |error: io::Error| explain_refusal(&error).about(shown(point.path()));
         let (sender, events) = mpsc::channel();
         let raw = matches!(content, Content::Raw(_));
         let read_only = settings.is_read_only();
@@ -130,20 +157,21 @@ impl Life {
             events: sender,
             troubles: Troubles::new(shown(point.path()), Voice::new(Role::of_this_process())),
             closing: AtomicBool::new(false),
+            dirsync: AtomicBool::new(settings.options.contains(&MountOption::DirSync)),
+            sync: OnceLock::new(),
+            file: Mutex::new(file.clone()),
             sector_size: payload.volume().sector_size() as u64,
             report: Report { read_only, ..Report::new(file.clone(), raw, idle) },
         });
-        stop_on_signals(shared.clone())?;
+        stop_on_signals(shared.clone()).and_then(|()| require_descriptors()).map_err(refused)?;
         // The NTFS parser panics on some damage, which its adaptor turns into an error.
         if !matches!(&content, Content::Files(files) if files.name() == "ntfs") {
             abort_on_panic();
         }
 
-        let served = Served::start(content, point.path(), &settings, shared.clone())
-            .map_err(|error| explain_refusal(&error).about(shown(point.path())))?;
-        let entry = table::at(point.path())?.ok_or_else(|| {
-            Failure::new(Exit::Io, "the new mount is missing from the mount table")
-        })?;
+        let served =
+            Served::start(content, point.path(), &settings, shared.clone()).map_err(refused)?;
+        let entry = find_new_mount(point.path())?;
         for (option, name) in [(MountOption::Suid, "suid"), (MountOption::Dev, "dev")] {
             if settings.options.contains(&option) && entry.has_option(&format!("no{name}")) {
                 warn(format_args!("the option {name} is ignored: only root may use it"));
@@ -163,6 +191,7 @@ impl Life {
     }
 
     fn become_reachable(&self, role: Role) -> io::Result<()> {
+        let _ = self.shared.sync.set(SyncOption::of(self.entry.device.clone())?);
         control::listen(&self.entry, self.shared.clone())?;
         // Our working directory must not keep another filesystem busy.
         std::env::set_current_dir("/")?;
@@ -170,9 +199,10 @@ impl Life {
     }
 
     fn wait_for_end(&mut self) {
-        let (mut last_commit, mut last_use) = (Instant::now(), Instant::now());
+        let (mut last_look, mut last_use) = (Instant::now(), Instant::now());
+        let mut schedule = Schedule::new(Instant::now());
         loop {
-            match self.events.recv_timeout(TICK) {
+            match self.events.recv_timeout(schedule.pause()) {
                 Ok(Event::Prepare(watcher)) => {
                     self.served.write_back_mappings();
                     self.watchers.retain(Watcher::is_listening);
@@ -180,17 +210,30 @@ impl Life {
                     self.watchers.push(watcher);
                 }
                 // A connection that was cut leaves its entry behind. A live one is a newer mount's.
-                Ok(Event::Ended) if self.entry.is_dead() => return self.leave_table(),
+                Ok(Event::Ended) if self.entry.refreshed().is_some_and(|entry| entry.is_dead()) => {
+                    if self.served.may_be_mapped() {
+                        self.shared.lost("the connection was cut while files could be mapped");
+                    }
+                    return self.leave_table();
+                }
                 Ok(Event::Ended | Event::Unmounted) => return,
-                Ok(Event::Stop) => return self.leave_table(),
-                Err(_) => {}
+                Ok(Event::Stop) => {
+                    detach::sync_inside(&self.entry);
+                    return self.leave_table();
+                }
+                Ok(Event::Changed) | Err(_) => {}
             }
+            let is_due = schedule.is_due(Instant::now(), self.served.was_changed());
+            if !is_due && last_look.elapsed() < TICK {
+                continue;
+            }
+            last_look = Instant::now();
             self.watch_container();
-            if last_commit.elapsed() >= COMMIT_INTERVAL {
-                last_commit = Instant::now();
+            if is_due {
                 if let Err(error) = self.served.commit() {
                     self.shared.problem(&error);
                 }
+                schedule.committed(Instant::now());
             }
             if self.served.was_used() {
                 last_use = Instant::now();
@@ -206,12 +249,18 @@ impl Life {
 
     /// Sync clients replace files. What we wrote to the old one would never be seen again.
     fn watch_container(&self) {
-        match self.payload.storage().verify_present() {
+        let storage = self.payload.storage();
+        if let Some(path) = storage.current_path() {
+            *self.shared.file.lock() = path;
+        }
+        match storage.verify_present() {
             Ok(()) => {}
             Err(error) if self.entry.is_read_only() => {
                 self.shared.troubles.report(error.to_string())
             }
             Err(error) => {
+                // This succeeds only if a hard link keeps the file.
+                let _ = self.served.commit();
                 self.served.stop_writing(&error.to_string());
                 self.shared.troubles.fail(error.to_string());
             }
@@ -233,14 +282,29 @@ impl Life {
         drop(payload);
 
         let cause = shared.troubles.failure().cloned().or(outcome.err().map(|e| e.to_string()));
-        let closed = Closed { failure: cause, problems: shared.troubles.messages() };
+        let (loss, problems) = (shared.troubles.loss().cloned(), shared.troubles.messages());
+        let closed = Closed { failure: cause, loss, problems };
+        let outcome = closed.clone().into_result();
+        if let Err(failure) = &outcome {
+            shared.troubles.say_last(&failure.cause);
+        }
         watchers.extend(events.try_iter().filter_map(|event| match event {
             Event::Prepare(watcher) => Some(watcher),
             _ => None,
         }));
         watchers.into_iter().for_each(|watcher| watcher.tell_closed(&closed));
-        closed.into_result()
+        outcome
     }
+}
+
+fn require_descriptors() -> io::Result<()> {
+    let spare = (0..SPARE_DESCRIPTORS).map(|_| io::stderr().as_fd().try_clone_to_owned());
+    spare.collect::<io::Result<Vec<_>>>().map(drop)
+}
+
+fn find_new_mount(point: &Path) -> Result<Entry> {
+    let found = table::at(point).inspect_err(|_| drop(detach::detach(point, When::Now)))?;
+    found.ok_or_else(|| Failure::new(Exit::Io, "the new mount is missing from the mount table"))
 }
 
 fn stop_on_signals(shared: Arc<Shared>) -> io::Result<()> {
@@ -261,7 +325,13 @@ fn abort_on_panic() {
 fn explain_refusal(error: &io::Error) -> Failure {
     let text = error.to_string();
     let failure = Failure::new(Exit::Io, format!("cannot mount: {}", text.trim()));
-    if text.contains("user_allow_other") {
+    if error.kind() == io::ErrorKind::OutOfMemory {
+        Failure::new(Exit::Memory, failure.cause).hint("raise `ulimit -v`, or free some memory")
+    } else if error.kind() == io::ErrorKind::WouldBlock {
+        failure.hint("raise `ulimit -u`; `sectorlock ls`, `get` and `put` need no mount")
+    } else if Errno::from_io_error(error) == Some(Errno::MFILE) {
+        failure.hint("raise `ulimit -n`")
+    } else if text.contains("user_allow_other") {
         failure.hint("--allow-other needs the line `user_allow_other` in /etc/fuse.conf")
     } else if text.contains("no FUSE mount helper") {
         Failure::new(Exit::Io, "cannot mount: fusermount3 was not found")

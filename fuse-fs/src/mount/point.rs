@@ -2,8 +2,11 @@
 
 use std::fs::{self, DirBuilder};
 use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+
+use rustix::fs::{Mode, OFlags};
 
 use super::table;
 use crate::failure::{About, Exit, Failure, Result};
@@ -17,36 +20,62 @@ pub(super) struct MountPoint {
     path: PathBuf,
     /// From the outside in. A host without modes has only this list.
     made: Vec<PathBuf>,
+    /// The folder above, which may be renamed while the mount lasts.
+    parent: Option<OwnedFd>,
 }
 
 impl MountPoint {
     /// Makes `path`, which is resolved, if it is missing.
     pub(super) fn prepare(path: PathBuf) -> Result<Self> {
-        let missing: Vec<PathBuf> =
-            path.ancestors().take_while(|folder| !folder.exists()).map(Path::to_owned).collect();
-        let mut point = Self { path, made: Vec::new() };
-        for folder in missing.into_iter().rev() {
+        let missing = missing_folders(&path);
+        let mut point = Self::adopt(path, Vec::new());
+        for folder in missing {
             // Other users must be able to walk through a parent, in case they are allowed in.
             let mode = if folder == point.path { MADE_BY_US } else { 0o777 };
             DirBuilder::new().mode(mode).create(&folder).about(&folder)?;
             point.made.push(folder);
         }
+        let open = |parent| rustix::fs::open(parent, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
+        point.parent = point.path.parent().and_then(|parent| open(parent).ok());
         Ok(point)
+    }
+
+    /// Takes over a mount point for which another process may have `made` folders.
+    pub(super) fn adopt(path: PathBuf, made: Vec<PathBuf>) -> Self {
+        Self { path, made, parent: None }
     }
 
     pub(super) fn path(&self) -> &Path {
         &self.path
     }
+
+    fn current_path(&self) -> Option<PathBuf> {
+        let parent = fs::read_link(format!("/proc/self/fd/{}", self.parent.as_ref()?.as_raw_fd()));
+        Some(parent.ok()?.join(self.path.file_name()?))
+    }
 }
 
 impl Drop for MountPoint {
     fn drop(&mut self) {
+        if let Some(moved) = self.current_path().filter(|path| *path != self.path) {
+            (self.path, self.made) = (moved, Vec::new());
+        }
+        // Reading the table needs a descriptor.
+        self.parent = None;
         // Looking into a mount that nobody serves would hang, and one on top is not ours to judge.
         if table::at(&self.path).is_ok_and(|entry| entry.is_none()) {
             remove_if_made_by_us(&self.path);
             self.made.iter().rev().for_each(|folder| drop(fs::remove_dir(folder)));
         }
     }
+}
+
+/// The folders that must be made for `path` to exist, from the outside in.
+pub(super) fn missing_folders(path: &Path) -> Vec<PathBuf> {
+    let missing = path.ancestors().take_while(|folder| !folder.try_exists().unwrap_or(true));
+    let mut missing: Vec<PathBuf> = missing.map(Path::to_owned).collect();
+    missing.reverse();
+    missing
 }
 
 /// Removes an empty mount point that a mount made, so that nothing lands there in the clear.

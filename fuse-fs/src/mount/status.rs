@@ -35,7 +35,8 @@ impl Status {
         if let Some(name) = self.name.filter(|_| entries.is_empty()) {
             return Err(table::not_mounted(&name));
         }
-        let mounts: Vec<Mounted> = entries.into_iter().map(Mounted::inspect).collect();
+        let daemons = Daemon::of_each(&entries);
+        let mounts: Vec<_> = entries.into_iter().zip(daemons).map(Mounted::inspect).collect();
         if self.json {
             return json::print(&mounts.iter().map(Mounted::to_json).collect());
         }
@@ -61,8 +62,8 @@ struct Mounted {
 }
 
 impl Mounted {
-    fn inspect(entry: Entry) -> Self {
-        let report = Daemon::of(&entry).map(|daemon| daemon.report);
+    fn inspect((entry, daemon): (Entry, Option<Daemon>)) -> Self {
+        let report = daemon.map(|daemon| daemon.report);
         Self { dead: report.is_none() && entry.is_ours() && entry.is_dead(), entry, report }
     }
 
@@ -72,6 +73,10 @@ impl Mounted {
 
     fn failure(&self) -> Option<&str> {
         self.report.as_ref()?.failure.as_deref()
+    }
+
+    fn loss(&self) -> Option<&str> {
+        self.report.as_ref()?.loss.as_deref()
     }
 
     fn is_read_only(&self) -> bool {
@@ -94,6 +99,8 @@ impl Mounted {
         }
         if let Some(failure) = self.failure() {
             state += &format!(": {}", crate::terminal::escape(failure));
+        } else if let Some(loss) = self.loss() {
+            state += &format!(", data was lost: {}", crate::terminal::escape(loss));
         }
         let pid = report.map_or("-".to_owned(), |report| report.pid.to_string());
         vec![shown(self.file()), shown(&self.entry.point), pid, state]
@@ -107,7 +114,7 @@ impl Mounted {
             "pid": report.map(|report| report.pid),
             "raw": report.map(|report| report.raw),
             "idle_seconds": report.and_then(|report| report.idle_seconds),
-            "failure": self.failure(),
+            "failure": self.failure().or(self.loss()),
             "problems": report.map_or(&[][..], |report| &report.problems),
         });
         json::insert_name(&mut object, "container", self.file().as_os_str().as_bytes());

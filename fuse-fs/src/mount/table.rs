@@ -2,13 +2,17 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::io::Errno;
 
-use super::{control, point};
+use super::control::Daemon;
+use super::point;
 use crate::failure::{About, Exit, Failure, Result};
 use crate::terminal::shown;
+
+pub(super) const PATH: &str = "/proc/self/mountinfo";
 
 /// Our mounts have the type `fuse.sectorlock`.
 pub(super) const SUBTYPE: &str = "sectorlock";
@@ -18,7 +22,7 @@ pub(super) struct Entry {
     /// `MAJOR:MINOR`, the same wherever one mount is visible.
     pub(super) device: String,
     pub(super) point: PathBuf,
-    /// The container's path, with anything that is not UTF-8 replaced.
+    /// The container's path when it was mounted, with anything that is not UTF-8 replaced.
     pub(super) source: String,
     /// Another mount lies on top, so the path does not lead here.
     pub(super) covered: bool,
@@ -49,6 +53,21 @@ impl Entry {
         user.is_root() || self.owner() == Some(user.as_raw())
     }
 
+    /// The same mount as the table has it now. A folder above it may have been renamed.
+    pub(super) fn refreshed(&self) -> Option<Self> {
+        read().ok()?.into_iter().rfind(|other| other.is_same_mount(self))
+    }
+
+    pub(super) fn is_same_mount(&self, other: &Self) -> bool {
+        (&self.device, &self.source) == (&other.device, &other.source)
+    }
+
+    /// Has it commit, and waits for that. Root may not enter another user's mount, which commits
+    /// within a moment by itself.
+    pub(super) fn sync(&self) -> std::io::Result<()> {
+        std::fs::File::open(&self.point).map_or(Ok(()), |root| root.sync_all())
+    }
+
     /// Whether the kernel says that the process behind it has gone.
     pub(super) fn is_dead(&self) -> bool {
         !self.covered
@@ -57,7 +76,7 @@ impl Entry {
 }
 
 pub(super) fn read() -> Result<Vec<Entry>> {
-    let path = Path::new("/proc/self/mountinfo");
+    let path = Path::new(PATH);
     Ok(parse(&std::fs::read(path).about(path)?))
 }
 
@@ -72,11 +91,45 @@ pub(super) fn find(name: &Path) -> Result<Vec<Entry>> {
     if let Some(entry) = at(&path)? {
         return Ok(vec![entry]);
     }
-    // The lock finds a container that has been renamed, or has another name too.
-    let locking = control::devices_served_from(&path);
     let mut entries = read()?;
-    entries.retain(|entry| entry.is_of(&path) || locking.contains(&entry.device));
-    Ok(entries)
+    // Anyone can mount something under the container's name, so strangers come last.
+    let users = [Some(rustix::process::getuid().as_raw()), path.metadata().ok().map(|it| it.uid())];
+    let strangers: Vec<Entry> =
+        entries.extract_if(.., |entry| !users.contains(&entry.owner())).collect();
+    let found = serving(entries, &path);
+    Ok(if found.is_empty() { serving(strangers, &path) } else { found })
+}
+
+/// Those of `entries` whose container is `file`, or else those whose container had that name.
+fn serving(entries: Vec<Entry>, file: &Path) -> Vec<Entry> {
+    let holders = sectorlock_container::holders(file);
+    let daemons = Daemon::of_each(&entries);
+    // The lock finds a container by any of its names, however lately it was renamed.
+    let holds = |daemon: &Daemon| holders.iter().any(|holder| holder.pid == daemon.report.pid);
+    let is_held = daemons.iter().flatten().any(holds);
+    let (mut present, mut former) = (Vec::new(), Vec::new());
+    for (entry, daemon) in entries.into_iter().zip(daemons) {
+        let serves = match daemon {
+            Some(daemon) if is_held => holds(&daemon),
+            Some(daemon) => daemon.report.file == file,
+            None => entry.is_of(file),
+        };
+        if serves {
+            present.push(entry);
+        } else if entry.is_of(file) && !file.exists() {
+            former.push(entry);
+        }
+    }
+    if present.is_empty() { former } else { present }
+}
+
+/// The mounts of containers that lie in `outer`.
+pub(super) fn inside(outer: &Entry) -> Vec<Entry> {
+    let mut all = read().unwrap_or_default();
+    all.retain(|inner| {
+        inner.device != outer.device && Path::new(&inner.source).starts_with(&outer.point)
+    });
+    all
 }
 
 pub(super) fn not_mounted(name: &Path) -> Failure {

@@ -20,17 +20,24 @@ pub(super) struct Troubles {
     voice: Voice,
     messages: Mutex<Vec<String>>,
     failure: OnceLock<String>,
+    loss: OnceLock<String>,
 }
 
 impl Troubles {
     pub(super) fn new(subject: String, voice: Voice) -> Self {
-        Self { subject, voice, messages: Mutex::default(), failure: OnceLock::new() }
+        Self {
+            subject,
+            voice,
+            messages: Mutex::default(),
+            failure: OnceLock::new(),
+            loss: OnceLock::new(),
+        }
     }
 
     pub(super) fn report(&self, message: String) {
         let mut messages = self.messages.lock();
         if messages.len() < MAX_MESSAGES && !messages.contains(&message) {
-            self.voice.warn(&format!("{}: {message}", self.subject));
+            self.say(&message);
             messages.push(message);
         }
     }
@@ -41,6 +48,32 @@ impl Troubles {
         if self.failure.set(reason).is_ok() {
             self.voice.warn(&message);
         }
+    }
+
+    /// Records that bytes were lost after their writer had been told otherwise. The mount goes on.
+    pub(super) fn lose(&self, what: &str) {
+        let message = format!("data was lost: {what}");
+        // The first is said however many messages came before it.
+        if self.loss.set(what.to_owned()).is_ok() {
+            self.say(&message);
+        } else if self.loss().is_some_and(|first| first != what) {
+            self.report(message);
+        }
+    }
+
+    pub(super) fn say(&self, message: &str) {
+        self.voice.warn(&format!("{}: {message}", self.subject));
+    }
+
+    /// Says how the mount ended, unless standard error goes to the same place.
+    pub(super) fn say_last(&self, message: &str) {
+        if self.voice.is_apart() {
+            self.say(message);
+        }
+    }
+
+    pub(super) fn loss(&self) -> Option<&String> {
+        self.loss.get()
     }
 
     pub(super) fn failure(&self) -> Option<&String> {
@@ -66,6 +99,11 @@ impl Voice {
         let flags = OFlags::PATH | OFlags::CLOEXEC;
         let find = || rustix::fs::open("/proc/self/fd/2", flags, Mode::empty()).ok();
         Self { terminal: leaves_terminal.then(find).flatten() }
+    }
+
+    /// Whether it reaches a terminal that standard error no longer does.
+    fn is_apart(&self) -> bool {
+        self.terminal.is_some()
     }
 
     pub(super) fn warn(&self, text: &str) {

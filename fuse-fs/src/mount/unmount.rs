@@ -1,9 +1,10 @@
 //! The `unmount` command.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use super::control::{Closed, Daemon};
+use super::adaptor::LOSS_ATTRIBUTE;
+use super::control::{Closed, Daemon, Report};
 use super::detach::{self, When};
 use super::table::{self, Entry};
 use super::{control, point, users};
@@ -55,9 +56,8 @@ impl Unmount {
                 .hint("ask that user, or run this as root"));
         }
         if self.force {
-            // What they hold in memory has nowhere to go afterwards.
-            for inner in mounts_inside(entry) {
-                let _ = std::fs::File::open(&inner.point).and_then(|root| root.sync_all());
+            detach::sync_inside(entry);
+            for inner in table::inside(entry) {
                 warn(format_args!("{} loses its container: unmount it", shown(&inner.point)));
             }
         }
@@ -73,11 +73,12 @@ impl Unmount {
         if entry.is_dead() {
             return detach::clear(entry);
         }
-        let synced = std::fs::File::open(&entry.point).map_or(Ok(()), |root| root.sync_all());
+        let (synced, loss) = (entry.sync(), loss_shown_by(entry));
         self.detach(entry)?;
         point::remove_if_made_by_us(&entry.point);
         warn("the process behind the mount could not be reached; if it lives, it ends by itself");
-        synced.about(&entry.point)
+        synced.about(&entry.point)?;
+        Closed { loss, ..Closed::default() }.into_result().about(&entry.point)
     }
 
     /// A process may hold the container with no mount to show for it here: it is still closing, was
@@ -93,8 +94,10 @@ impl Unmount {
                     format!("{name} is in use by process {}, out of sight", daemon.report.pid);
                 return Err(Failure::new(Exit::InUse, cause).hint(self.force_hint()));
             }
-            // If it no longer answers, it has finished.
-            daemon.prepare().map_or(Ok(()), |parting| conclude(parting.close()))
+            // If it no longer answers, it has finished, and its report is the last that we know.
+            let Report { failure, loss, problems, .. } = daemon.report.clone();
+            let known = Closed { failure, loss, problems };
+            conclude(daemon.prepare().map_or(known, |parting| parting.close()))
         })
     }
 
@@ -127,7 +130,7 @@ impl Unmount {
             true => "a mount inside it, a loop device or a process that we may not inspect".into(),
             false => users.join(", "),
         };
-        let hint = match mounts_inside(entry).first() {
+        let hint = match table::inside(entry).first() {
             Some(inner) => format!(
                 "it holds a container that is mounted: first `sectorlock unmount {}`",
                 quoted(&inner.point)
@@ -146,13 +149,11 @@ impl Unmount {
     }
 }
 
-/// The mounts of containers that lie in `outer`.
-fn mounts_inside(outer: &Entry) -> Vec<Entry> {
-    let mut all = table::read().unwrap_or_default();
-    all.retain(|inner| {
-        inner.device != outer.device && Path::new(&inner.source).starts_with(&outer.point)
-    });
-    all
+/// The loss that a mount shows in its own top directory, if any.
+fn loss_shown_by(entry: &Entry) -> Option<String> {
+    let mut value = [0; 1024];
+    let length = rustix::fs::getxattr(&entry.point, LOSS_ATTRIBUTE, &mut value).ok()?;
+    Some(String::from_utf8_lossy(&value[..length]).into_owned())
 }
 
 fn conclude(closed: Closed) -> Result<()> {

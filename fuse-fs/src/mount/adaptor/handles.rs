@@ -1,169 +1,108 @@
-//! Open files, and the choice between the kernel's page cache and direct I/O for each.
+//! Open files. Every one of them goes through the kernel's page cache.
 //!
-//! Writing through the page cache is several times slower than writing directly, but small reads
-//! and `mmap` need the cache. A file opened only for writing can use neither, so it goes direct, as
-//! does one opened with `O_DIRECT`. The two ways do not mix while anyone writes directly: a cached
-//! reader could then keep a page from just before a write.
+//! `FOPEN_DIRECT_IO` would make large writes faster, but no kernel keeps it in step with the cache.
+//! Linux drops cached pages after such a write only since 6.19 (commit b359af8275a9, which some
+//! stable series took too). Even then, dropping a page first writes it back, so a page that was
+//! mapped and changed during the write undoes it. And a handle cannot leave that mode when someone
+//! else maps the file. `O_DIRECT` still bypasses the cache, by the kernel's generic code.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fuser::{FileHandle, FopenFlags, INodeNo, OpenAccMode, OpenFlags};
-use parking_lot::{Condvar, Mutex};
-use rustix::fs::OFlags;
+use parking_lot::Mutex;
 
-/// A handle is these bits and nothing more.
-const DIRECT: u64 = 1;
-const READS: u64 = 2;
-const WRITES: u64 = 4;
+/// A handle says only whether it can be mapped for writing.
+const MAPPABLE: FileHandle = FileHandle(1);
+const UNMAPPABLE: FileHandle = FileHandle(0);
 
-/// `close` returns before we hear of it, so a reader that follows a writer waits this long for it.
-const RELEASE_DELAY: Duration = Duration::from_millis(3);
+/// A thread that wrote this recently may be in the middle of its next write.
+const WRITING_SPELL: Duration = Duration::from_secs(1);
 
-/// How many handles of each sort one file has.
-#[derive(Clone, Copy, Default)]
-struct Openings([u32; 8]);
-
-impl Openings {
-    fn any(&self, mask: u64, bits: u64) -> bool {
-        (0..).zip(self.0).any(|(handle, count)| handle & mask == bits && count > 0)
-    }
-
-    fn has_direct_writer(&self) -> bool {
-        self.any(DIRECT | WRITES, DIRECT | WRITES)
-    }
-
-    fn is_mappable(&self) -> bool {
-        self.any(READS | WRITES, READS | WRITES)
-    }
+#[derive(Default)]
+struct OpenFile {
+    handles: u32,
+    mappable: u32,
+    /// The last two threads that wrote, and when.
+    writers: [Option<(u32, Instant)>; 2],
 }
 
 #[derive(Default)]
-pub(super) struct Handles {
-    files: Mutex<HashMap<INodeNo, Openings>>,
-    released: Condvar,
-    direct_allowed: AtomicBool,
-}
+pub(super) struct Handles(Mutex<HashMap<INodeNo, OpenFile>>);
 
 impl Handles {
-    pub(super) fn allow_direct(&self) {
-        self.direct_allowed.store(true, Ordering::Relaxed);
-    }
-
     pub(super) fn open(&self, node: INodeNo, flags: OpenFlags) -> (FileHandle, FopenFlags) {
-        let access = match flags.acc_mode() {
-            OpenAccMode::O_RDONLY => READS,
-            OpenAccMode::O_WRONLY => WRITES,
-            OpenAccMode::O_RDWR => READS | WRITES,
-        };
-        let prefers_direct = self.direct_allowed.load(Ordering::Relaxed)
-            && (access == WRITES || has(flags, OFlags::DIRECT));
-
-        let mut files = self.files.lock();
-        if !prefers_direct {
-            let has_writer = |files: &mut HashMap<_, _>| {
-                files.get(&node).is_some_and(Openings::has_direct_writer)
-            };
-            self.released.wait_while_for(&mut files, has_writer, RELEASE_DELAY);
+        let is_mappable = flags.acc_mode() == OpenAccMode::O_RDWR;
+        let mut files = self.0.lock();
+        let file = files.entry(node).or_default();
+        file.handles += 1;
+        file.mappable += u32::from(is_mappable);
+        if is_mappable {
+            // Its `close` writes mapped pages back, and reports those that were lost.
+            (MAPPABLE, FopenFlags::FOPEN_KEEP_CACHE)
+        } else {
+            (UNMAPPABLE, FopenFlags::FOPEN_KEEP_CACHE | FopenFlags::FOPEN_NOFLUSH)
         }
-        let openings = files.entry(node).or_default();
-        let direct = openings.has_direct_writer() || prefers_direct && !openings.any(DIRECT, 0);
-        let handle = if direct { access | DIRECT } else { access };
-        openings.0[handle as usize] += 1;
-
-        let mut reply = FopenFlags::FOPEN_KEEP_CACHE | FopenFlags::FOPEN_NOFLUSH;
-        reply.set(FopenFlags::FOPEN_DIRECT_IO | FopenFlags::FOPEN_PARALLEL_DIRECT_WRITES, direct);
-        (FileHandle(handle), reply)
     }
 
     pub(super) fn release(&self, node: INodeNo, handle: FileHandle) {
-        let mut files = self.files.lock();
-        let Some(openings) = files.get_mut(&node) else { return };
-        if let Some(count) = openings.0.get_mut(handle.0 as usize) {
-            *count = count.saturating_sub(1);
-        }
-        if !openings.any(0, 0) {
+        let mut files = self.0.lock();
+        let Some(file) = files.get_mut(&node) else { return };
+        file.handles -= 1;
+        file.mappable = file.mappable.saturating_sub(u32::from(handle == MAPPABLE));
+        if file.handles == 0 {
             files.remove(&node);
         }
-        self.released.notify_all();
     }
 
     pub(super) fn any_open(&self) -> bool {
-        !self.files.lock().is_empty()
+        !self.0.lock().is_empty()
     }
 
     /// Whether the file may be mapped for writing. A mapping keeps its handle open.
     pub(super) fn is_mappable(&self, node: INodeNo) -> bool {
-        self.files.lock().get(&node).is_some_and(Openings::is_mappable)
+        self.0.lock().get(&node).is_some_and(|file| file.mappable > 0)
     }
 
     pub(super) fn mappable_nodes(&self) -> Vec<INodeNo> {
-        let files = self.files.lock();
-        files.iter().filter(|(_, openings)| openings.is_mappable()).map(|(node, _)| *node).collect()
+        let files = self.0.lock();
+        files.iter().filter(|(_, file)| file.mappable > 0).map(|(node, _)| *node).collect()
     }
-}
 
-/// What a write must make durable before it returns. The kernel sends no fsync after a direct one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Durability {
-    Nothing,
-    Data,
-    Everything,
-}
-
-impl Durability {
-    pub(super) fn of_write(flags: OpenFlags) -> Self {
-        if has(flags, OFlags::SYNC) {
-            Self::Everything
-        } else if OFlags::from_bits_retain(flags.0 as u32).intersects(OFlags::SYNC) {
-            // `O_DSYNC` is one of the two bits of `O_SYNC`.
-            Self::Data
-        } else {
-            Self::Nothing
+    pub(super) fn note_writer(&self, node: INodeNo, thread: u32) {
+        if let Some(OpenFile { writers, .. }) = self.0.lock().get_mut(&node) {
+            if writers[0].is_some_and(|(last, _)| last != thread) {
+                writers[1] = writers[0];
+            }
+            writers[0] = Some((thread, Instant::now()));
         }
     }
-}
 
-fn has(flags: OpenFlags, wanted: OFlags) -> bool {
-    OFlags::from_bits_retain(flags.0 as u32).contains(wanted)
+    /// Whether a thread other than `thread` may be writing to the file.
+    pub(super) fn has_other_writer(&self, node: INodeNo, thread: u32) -> bool {
+        let files = self.0.lock();
+        let mut writers = files.get(&node).into_iter().flat_map(|file| file.writers).flatten();
+        writers.any(|(writer, time)| writer != thread && time.elapsed() < WRITING_SPELL)
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use rustix::fs::OFlags;
+
     use super::*;
 
     const FILE: INodeNo = INodeNo(12);
 
-    fn open(handles: &Handles, flags: OFlags) -> (FileHandle, bool) {
-        let (handle, reply) = handles.open(FILE, OpenFlags(flags.bits() as i32));
-        (handle, reply.contains(FopenFlags::FOPEN_DIRECT_IO))
-    }
-
     #[test]
-    fn an_old_kernel_gets_no_direct_io() {
-        assert!(!open(&Handles::default(), OFlags::WRONLY | OFlags::DIRECT).1);
-    }
-
-    #[test]
-    fn direct_writers_and_cached_handles_never_overlap() {
+    fn a_file_is_mappable_while_it_is_open_for_reading_and_writing() {
         let handles = Handles::default();
-        handles.allow_direct();
-        let (writer, direct) = open(&handles, OFlags::WRONLY);
-        assert!(direct);
-        let (guest, direct) = open(&handles, OFlags::RDONLY);
-        assert!(direct);
+        let [writer, both] = [OFlags::WRONLY, OFlags::RDWR]
+            .map(|flags| handles.open(FILE, OpenFlags(flags.bits() as i32)).0);
+        assert_eq!(handles.mappable_nodes(), [FILE]);
+        handles.release(FILE, both);
+        assert!(!handles.is_mappable(FILE) && handles.any_open());
         handles.release(FILE, writer);
-
-        let (reader, direct) = open(&handles, OFlags::RDWR);
-        assert!(!direct && handles.is_mappable(FILE));
-        let (late_writer, direct) = open(&handles, OFlags::WRONLY);
-        assert!(!direct);
-
-        for handle in [guest, reader, late_writer] {
-            assert!(handles.any_open());
-            handles.release(FILE, handle);
-        }
         assert!(!handles.any_open());
     }
 }

@@ -1,17 +1,20 @@
 //! The state that a mount shares with the kernel, whatever it shows.
 
+use std::ffi::OsStr;
 use std::io;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use fuser::{Errno, INodeNo, InitFlags, KernelConfig, Notifier, OpenFlags};
+use parking_lot::Mutex;
 use sectorlock_container::fs;
 
 use super::handles::Handles;
 use super::relay::Relay;
 use super::reply::Opened;
-use super::{Observer, Settings, errors};
+use super::{LOSS_ATTRIBUTE, Observer, Settings, errors};
 
 /// How long the kernel may keep what we tell it. Nobody else changes the filesystem.
 pub(super) const FOREVER: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -23,10 +26,8 @@ const MAX_REQUEST: u32 = 1 << 20;
 ///
 /// The write-back cache is left out on purpose. With it, `write` cannot report a full container,
 /// `SEEK_DATA` misses data that the kernel still holds, and each new file costs two more requests.
-const WANTED: InitFlags = InitFlags::FUSE_PARALLEL_DIROPS
-    .union(InitFlags::FUSE_ASYNC_DIO)
-    .union(InitFlags::FUSE_HANDLE_KILLPRIV_V2)
-    .union(InitFlags::FUSE_DIRECT_IO_ALLOW_MMAP);
+/// So is asynchronous direct I/O, after which many kernels keep stale pages in the cache.
+const WANTED: InitFlags = InitFlags::FUSE_PARALLEL_DIROPS.union(InitFlags::FUSE_HANDLE_KILLPRIV_V2);
 
 pub(super) struct Link {
     pub(super) handles: Handles,
@@ -36,18 +37,27 @@ pub(super) struct Link {
     agreed: OnceLock<InitFlags>,
     notifier: OnceLock<Notifier>,
     active: AtomicBool,
+    changed: AtomicBool,
+    uncommitted: AtomicBool,
+    /// The first write-back that was lost.
+    loss: OnceLock<String>,
+    postponed: Mutex<Vec<(INodeNo, Range<u64>)>>,
 }
 
 impl Link {
-    pub(super) fn new(settings: &Settings, observer: Arc<dyn Observer>) -> Self {
+    pub(super) fn new(settings: &Settings, observer: Arc<dyn Observer>, relay: Relay) -> Self {
         Self {
-            relay: Relay::new(std::thread::available_parallelism().map_or(1, usize::from)),
+            relay,
             handles: Handles::default(),
             observer,
             writable: !settings.is_read_only(),
             agreed: OnceLock::new(),
             notifier: OnceLock::new(),
             active: AtomicBool::new(false),
+            changed: AtomicBool::new(false),
+            uncommitted: AtomicBool::new(false),
+            loss: OnceLock::new(),
+            postponed: Mutex::default(),
         }
     }
 
@@ -56,10 +66,6 @@ impl Link {
         let agreed = (WANTED | extra) & config.capabilities();
         if config.add_capabilities(agreed).is_err() || config.set_max_write(MAX_REQUEST).is_err() {
             return Err(io::Error::other("the FUSE settings were refused"));
-        }
-        // Kernels without this (before 6.6) do not keep direct writes and cached pages in step.
-        if agreed.contains(InitFlags::FUSE_DIRECT_IO_ALLOW_MMAP) {
-            self.handles.allow_direct();
         }
         let _ = self.agreed.set(agreed);
         Ok(())
@@ -89,6 +95,37 @@ impl Link {
         self.active.swap(false, Ordering::Relaxed)
     }
 
+    /// Call it after the change, so that the commit which it brings about includes it.
+    pub(super) fn note_change(&self) {
+        self.changed.store(true, Ordering::SeqCst);
+        if !self.uncommitted.swap(true, Ordering::SeqCst) {
+            self.observer.changed();
+        }
+    }
+
+    pub(super) fn take_change(&self) -> bool {
+        self.changed.swap(false, Ordering::SeqCst)
+    }
+
+    pub(super) fn begin_commit(&self) {
+        self.uncommitted.store(false, Ordering::SeqCst);
+    }
+
+    /// Reports mapped pages that were refused. The kernel does not offer them again, and their
+    /// writer may have gone.
+    pub(super) fn lose_pages(&self, node: INodeNo, errno: Errno) {
+        let cause = io::Error::from_raw_os_error(errno.code());
+        let what = format!("mapped pages of inode {} could not be written: {cause}", node.0);
+        self.observer.lost(&what);
+        let _ = self.loss.set(what);
+    }
+
+    /// The value of [`LOSS_ATTRIBUTE`], if that is what is asked for and there is one.
+    pub(super) fn loss_attribute(&self, node: INodeNo, name: &OsStr) -> Option<Vec<u8>> {
+        let loss = self.loss.get().filter(|_| node == INodeNo::ROOT && name == LOSS_ATTRIBUTE);
+        loss.map(|what| what.clone().into_bytes())
+    }
+
     /// The number for `error`. Reports the errors that a number does not explain.
     pub(super) fn errno(&self, error: &fs::Error) -> Errno {
         if errors::needs_words(error) {
@@ -107,6 +144,19 @@ impl Link {
     /// For a file this waits for other requests, so no thread that serves them may call it.
     pub(super) fn drop_pages(&self, node: INodeNo, start: u64, end: Option<u64>) {
         self.invalidate(node, start as i64, end.map_or(0, |end| (end - start) as i64));
+    }
+
+    /// Leaves [`drop_pages`](Self::drop_pages) to the next commit, for want of a thread.
+    pub(super) fn drop_pages_later(&self, node: INodeNo, range: Range<u64>) {
+        self.postponed.lock().push((node, range));
+        self.note_change();
+    }
+
+    pub(super) fn drop_postponed_pages(&self) {
+        let postponed = std::mem::take(&mut *self.postponed.lock());
+        for (node, range) in postponed {
+            self.drop_pages(node, range.start, Some(range.end));
+        }
     }
 
     fn invalidate(&self, node: INodeNo, offset: i64, length: i64) {

@@ -8,8 +8,10 @@ mod errors;
 mod handles;
 mod link;
 mod raw;
+mod refused;
 mod relay;
 mod reply;
+mod threads;
 mod tree;
 
 use std::io;
@@ -22,6 +24,11 @@ use sectorlock_container::block::BlockDevice;
 use sectorlock_container::fs::{self, Filesystem};
 
 use self::link::Link;
+use self::relay::Relay;
+
+/// An attribute of the top directory, present once a write-back has been lost. It reaches an
+/// `unmount` that has no other way to ask.
+pub(crate) const LOSS_ATTRIBUTE: &str = "system.sectorlock.loss";
 
 /// What a mount shows.
 pub(crate) enum Content {
@@ -33,7 +40,7 @@ pub(crate) enum Content {
 /// How a mount behaves.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Settings {
-    /// For the mount table and the kernel. The adaptor follows `RO` and `DirSync` too.
+    /// For the mount table and the kernel. The adaptor follows `RO` too.
     pub(crate) options: Vec<MountOption>,
     pub(crate) allow_other: bool,
     /// Shows every file as the mounting user's.
@@ -54,6 +61,15 @@ pub(crate) trait Observer: Send + Sync + 'static {
     fn problem(&self, error: &fs::Error);
     /// The kernel has let go of the mount, and every request is answered.
     fn ended(&self, outcome: io::Result<()>);
+    /// Bytes that a program had been told were written could not be stored.
+    fn lost(&self, _what: &str) {}
+    /// The first change since [`Served::commit`] has been made.
+    fn changed(&self) {}
+    /// Whether a change to names or attributes must be durable before it is acknowledged. The
+    /// kernel leaves the `sync` and `dirsync` options to us, except for writes.
+    fn wants_each_change_committed(&self) -> bool {
+        false
+    }
 }
 
 /// What the owner of a mount does to its content, between requests.
@@ -77,7 +93,9 @@ impl Served {
         settings: &Settings,
         observer: Arc<dyn Observer>,
     ) -> io::Result<Self> {
-        let link = Arc::new(Link::new(settings, observer));
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let relay = Relay::new(cores, threads::available(Relay::wanted_threads(cores))?);
+        let link = Arc::new(Link::new(settings, observer, relay));
         let content: Arc<dyn Upkeep> = match content {
             Content::Files(filesystem) => {
                 let tree = Arc::new(tree::Tree::new(filesystem, link.clone(), settings));
@@ -95,7 +113,19 @@ impl Served {
 
     /// Makes everything that has been written durable.
     pub(crate) fn commit(&self) -> fs::Result<()> {
+        self.link.begin_commit();
+        self.link.drop_postponed_pages();
         if self.link.writable { self.content.commit() } else { Ok(()) }
+    }
+
+    /// Whether anything has changed since the last call.
+    pub(crate) fn was_changed(&self) -> bool {
+        self.link.take_change()
+    }
+
+    /// Whether the kernel may hold changes that we have not seen.
+    pub(crate) fn may_be_mapped(&self) -> bool {
+        !self.link.handles.mappable_nodes().is_empty()
     }
 
     /// Refuses all further changes, and commits none.

@@ -8,17 +8,16 @@ use std::time::SystemTime;
 use fuser::{
     BsdFileFlags, Errno, FileAttr, FileHandle, FileType, Generation, INodeNo, InitFlags,
     KernelConfig, LockOwner, OpenFlags, ReplyAttr, ReplyData, ReplyDirectory, ReplyEmpty,
-    ReplyEntry, ReplyOpen, ReplyStatfs, ReplyWrite, Request, TimeOrNow, WriteFlags,
+    ReplyEntry, ReplyOpen, ReplyStatfs, ReplyWrite, ReplyXattr, Request, TimeOrNow, WriteFlags,
 };
 use parking_lot::RwLock;
 use sectorlock_container::block::{self, BlockDevice, Unaligned};
 use sectorlock_container::fs;
 
 use super::attributes::{blank, mounting_user};
-use super::handles::Durability;
 use super::link::{FOREVER, Link};
-use super::reply::{Answer, Outcome};
-use super::{Upkeep, buffer};
+use super::reply::{Answer, Outcome, reply_sized};
+use super::{Upkeep, buffer, refused};
 
 const NAME: &str = "volume";
 const FILE: INodeNo = INodeNo(2);
@@ -69,7 +68,7 @@ impl Volume {
         read.map(|()| length).map_err(|error| self.link.errno(&error.into()))
     }
 
-    fn write(&self, offset: u64, data: &[u8], durability: Durability) -> Outcome<usize> {
+    fn write(&self, offset: u64, data: &[u8]) -> Outcome<usize> {
         self.link.note_activity();
         let length = self.clamp(offset, data.len());
         if length == 0 {
@@ -77,11 +76,8 @@ impl Volume {
         }
         let write = |device: &Device| device.write_at(offset, &data[..length]);
         let written = self.change(self.device.write().as_ref(), write);
-        written.map_err(|error| self.link.errno(&error))?;
-        if durability != Durability::Nothing {
-            self.sync()?;
-        }
-        Ok(length)
+        self.link.note_change();
+        written.map(|()| length).map_err(|error| self.link.errno(&error))
     }
 
     fn sync(&self) -> Outcome<()> {
@@ -184,10 +180,25 @@ impl fuser::Filesystem for Requests {
     }
 
     fn write(
-        &self, _: &Request, _: INodeNo, _: FileHandle, offset: u64, data: &[u8], _: WriteFlags,
-        flags: OpenFlags, _: Option<LockOwner>, reply: ReplyWrite,
+        &self, _: &Request, _: INodeNo, _: FileHandle, offset: u64, data: &[u8], how: WriteFlags,
+        _: OpenFlags, _: Option<LockOwner>, reply: ReplyWrite,
     ) {
-        reply.send(self.0.write(offset, data, Durability::of_write(flags)));
+        let written = self.0.write(offset, data);
+        match written {
+            Err(errno) if how.contains(WriteFlags::FUSE_WRITE_CACHE) => {
+                self.0.link.lose_pages(FILE, errno);
+            }
+            Err(_) if !data.is_empty() => {
+                let range = offset..offset + data.len() as u64;
+                refused::drop_pages(&self.0.link, FILE, range, self.0.size);
+            }
+            _ => {}
+        }
+        reply.send(written);
+    }
+
+    fn getxattr(&self, _: &Request, node: INodeNo, name: &OsStr, room: u32, reply: ReplyXattr) {
+        reply_sized(reply, room, self.0.link.loss_attribute(node, name).ok_or(Errno::EOPNOTSUPP));
     }
 
     fn fsync(&self, _: &Request, _: INodeNo, _: FileHandle, _: bool, reply: ReplyEmpty) {

@@ -33,6 +33,7 @@ const STALL: Duration = Duration::from_millis(2);
 #[derive(Default)]
 pub(super) struct Relay {
     cores: usize,
+    threads: usize,
     device: OnceLock<OwnedFd>,
     /// Threads that take requests, or will within microseconds.
     on_duty: Mutex<usize>,
@@ -58,15 +59,17 @@ impl Drop for Turn<'_> {
 }
 
 impl Relay {
-    pub(super) fn new(cores: usize) -> Self {
-        let relay = Self { cores, ..Self::default() };
-        *relay.on_duty.lock() = relay.threads();
-        relay
+    pub(super) fn new(cores: usize, threads: usize) -> Self {
+        Self { cores, threads, on_duty: Mutex::new(threads), ..Self::default() }
     }
 
     /// More than there are cores, because some of them wait for the disk.
+    pub(super) fn wanted_threads(cores: usize) -> usize {
+        (cores + 2).clamp(4, 12)
+    }
+
     pub(super) fn threads(&self) -> usize {
-        (self.cores + 2).clamp(4, 12)
+        self.threads
     }
 
     /// Until this is called, every thread simply sleeps in the kernel.
@@ -164,8 +167,7 @@ mod tests {
     /// Two threads on duty and a lone caller, on a pipe that never has a request.
     fn engaged() -> (Relay, std::io::PipeWriter) {
         let (device, kernel) = std::io::pipe().unwrap();
-        let relay = Relay::new(2);
-        *relay.on_duty.lock() = 2;
+        let relay = Relay::new(2, 2);
         (0..=STREAK).for_each(|_| drop(relay.quick(7)));
         relay.start(device.as_fd()).unwrap();
         (relay, kernel)

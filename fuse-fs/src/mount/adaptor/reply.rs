@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fuser::{
     Errno, FileAttr, FileHandle, FopenFlags, Generation, ReplyAttr, ReplyCreate, ReplyData,
-    ReplyEmpty, ReplyEntry, ReplyLseek, ReplyOpen, ReplyWrite,
+    ReplyEmpty, ReplyEntry, ReplyLseek, ReplyOpen, ReplyWrite, ReplyXattr,
 };
 
 use super::link::FOREVER;
@@ -44,4 +44,14 @@ answers! {
     ReplyData, Vec<u8>: |reply, data| reply.data(&data);
     ReplyWrite, usize: |reply, length| reply.written(length as u32);
     ReplyLseek, u64: |reply, offset| reply.offset(offset as i64);
+}
+
+/// A caller with no `room` asks for the size alone.
+pub(super) fn reply_sized(reply: ReplyXattr, room: u32, outcome: Outcome<Vec<u8>>) {
+    match outcome {
+        Ok(value) if room == 0 => reply.size(value.len() as u32),
+        Ok(value) if value.len() <= room as usize => reply.data(&value),
+        Ok(_) => reply.error(Errno::ERANGE),
+        Err(errno) => reply.error(errno),
+    }
 }

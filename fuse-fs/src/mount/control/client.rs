@@ -1,26 +1,32 @@
 //! The caller's end of the socket.
 
 use std::collections::BTreeSet;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
-use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixStream};
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::sys::socket::getsockopt;
 use nix::sys::socket::sockopt::PeerCredentials;
 use rustix::event::{PollFd, PollFlags};
-use rustix::process::{Pid, PidfdFlags};
+use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
+use rustix::process::{Pid, PidfdFlags, getuid};
 use serde_json::Value;
 
 use super::super::table::Entry;
 use super::PREFIX;
-use super::messages::{CLOSE, Closed, PREPARE, Report, STATUS};
+use super::messages::{CLOSE, Closed, DIRSYNC, PREPARE, Report, STATUS};
 
 /// A report needs no I/O, so a process that takes longer than this is stopped.
 const PATIENCE: Duration = Duration::from_secs(10);
-const MAX_ANSWER: u64 = 1 << 20;
+
+/// How long we wait in all for what other users control: their mounts, or a full queue.
+const BRIEF_PATIENCE: Duration = Duration::from_secs(2);
+
+const RETRY_PAUSE: Duration = Duration::from_millis(2);
+const MAX_ANSWER: usize = 1 << 20;
 
 /// The name of a mount's socket.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,57 +53,140 @@ impl Address {
             .into_iter()
     }
 
-    fn holding(file: &Path) -> impl Iterator<Item = Self> {
-        let holders = sectorlock_container::holders(file);
-        Self::all().filter(move |address| holders.iter().any(|holder| holder.pid == address.pid))
-    }
-
-    /// Sends `request`, if the listener is `owner`. Gives the listener's process number too.
-    fn ask(&self, request: &str, owner: Option<u32>) -> io::Result<(UnixStream, u32)> {
-        let mut socket = UnixStream::connect_addr(&SocketAddr::from_abstract_name(&self.name)?)?;
+    /// Sends `request`, if the listener is one of `users`. It fails at once if the queue is full,
+    /// because whose socket it is shows only after connecting.
+    fn ask(&self, request: &str, users: &[u32]) -> io::Result<Connection> {
+        let flags = SocketFlags::NONBLOCK | SocketFlags::CLOEXEC;
+        let socket =
+            rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None)?;
+        rustix::net::connect(&socket, &SocketAddrUnix::new_abstract_name(self.name.as_bytes())?)?;
+        let mut socket = UnixStream::from(socket);
         // Not rustix, whose type cannot hold the 0 of a process in another namespace.
         let peer = getsockopt(&socket, PeerCredentials)?;
-        if owner.is_some_and(|owner| owner != peer.uid()) {
+        if !users.contains(&peer.uid()) {
             return Err(io::ErrorKind::PermissionDenied.into());
         }
+        socket.set_nonblocking(false)?;
         socket.write_all(format!("{request}\n").as_bytes())?;
-        Ok((socket, peer.pid() as u32))
+        Ok(Connection { socket, user: peer.uid(), pid: peer.pid() as u32, received: Vec::new() })
+    }
+}
+
+fn is_queue_full(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::WouldBlock
+}
+
+struct Connection {
+    socket: UnixStream,
+    user: u32,
+    pid: u32,
+    received: Vec<u8>,
+}
+
+impl Connection {
+    /// The next answer. After a time-out it may be called again.
+    fn receive(&mut self, deadline: Option<Instant>) -> io::Result<Value> {
+        loop {
+            if let Some(end) = self.received.iter().position(|&byte| byte == b'\n') {
+                let line: Vec<u8> = self.received.drain(..=end).collect();
+                return Ok(serde_json::from_slice(&line)?);
+            }
+            let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+            if left == Some(Duration::ZERO) {
+                return Err(io::ErrorKind::TimedOut.into());
+            }
+            self.socket.set_read_timeout(left)?;
+            let mut buffer = [0; 16 << 10];
+            match self.socket.read(&mut buffer) {
+                Ok(length) if length == 0 || self.received.len() > MAX_ANSWER => {
+                    return Err(io::ErrorKind::UnexpectedEof.into());
+                }
+                Ok(length) => self.received.extend(&buffer[..length]),
+                Err(error) => match error.kind() {
+                    io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted => {}
+                    _ => return Err(error),
+                },
+            }
+        }
     }
 }
 
 /// The process behind a mount.
 pub(crate) struct Daemon {
     address: Address,
-    owner: Option<u32>,
+    user: u32,
     pub(crate) report: Report,
 }
 
 impl Daemon {
     /// None for a dead mount, and for one that we may not control.
     pub(crate) fn of(entry: &Entry) -> Option<Self> {
-        let owner = entry.owner().filter(|_| entry.is_ours())?;
-        // The kernel reuses a device number while the last mount that had it may still be closing.
-        Address::all()
-            .filter(|address| address.device == entry.device)
-            .filter_map(|address| Self::reach(address, Some(owner)))
-            .filter(|daemon| entry.is_of(&daemon.report.file))
-            .min_by_key(|daemon| daemon.report.closing)
+        Self::behind(entry, Instant::now() + BRIEF_PATIENCE)
     }
 
-    fn reach(address: Address, owner: Option<u32>) -> Option<Self> {
-        let (socket, pid) = address.ask(STATUS, owner).ok()?;
-        socket.set_read_timeout(Some(PATIENCE)).ok()?;
-        let report = Report::from_json(&receive(&mut BufReader::new(socket)).ok()?, pid)?;
-        Some(Self { address, owner, report })
+    /// As [`of`](Self::of), but other users can delay all of it no more than they could one.
+    pub(crate) fn of_each(entries: &[Entry]) -> Vec<Option<Self>> {
+        let deadline = Instant::now() + BRIEF_PATIENCE;
+        entries.iter().map(|entry| Self::behind(entry, deadline)).collect()
+    }
+
+    fn behind(entry: &Entry, deadline: Instant) -> Option<Self> {
+        let owner = entry.owner().filter(|_| entry.is_ours())?;
+        let addresses = Address::all().filter(|address| address.device == entry.device).collect();
+        let mut found = Self::reach(addresses, &[owner], deadline);
+        // The kernel reuses a device number while the last mount that had it may still be closing.
+        found.retain(|daemon| daemon.report.source == entry.source);
+        found.into_iter().min_by_key(|daemon| daemon.report.closing)
+    }
+
+    /// Those at `addresses` that belong to `users`. Only our own may take longer than `deadline`.
+    fn reach(mut addresses: Vec<Address>, users: &[u32], deadline: Instant) -> Vec<Self> {
+        let mut found = Vec::new();
+        loop {
+            addresses.retain(|address| match address.ask(STATUS, users) {
+                Ok(connection) => {
+                    found.extend(Self::hear(address.clone(), connection, deadline));
+                    false
+                }
+                Err(error) => is_queue_full(&error),
+            });
+            let is_settled = found.iter().any(|daemon: &Self| !daemon.report.closing);
+            if is_settled || addresses.is_empty() || Instant::now() >= deadline {
+                return found;
+            }
+            std::thread::sleep(RETRY_PAUSE);
+        }
+    }
+
+    fn hear(address: Address, mut connection: Connection, deadline: Instant) -> Option<Self> {
+        let is_ours = connection.user == getuid().as_raw();
+        let deadline = if is_ours { Instant::now() + PATIENCE } else { deadline };
+        let report = Report::from_json(&connection.receive(Some(deadline)).ok()?, connection.pid)?;
+        Some(Self { address, user: connection.user, report })
+    }
+
+    fn ask(&self, request: &str) -> io::Result<Connection> {
+        let deadline = Instant::now() + BRIEF_PATIENCE;
+        loop {
+            match self.address.ask(request, &[self.user]) {
+                Err(error) if is_queue_full(&error) && Instant::now() < deadline => {
+                    std::thread::sleep(RETRY_PAUSE);
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    pub(crate) fn set_dirsync(&self) -> io::Result<()> {
+        self.ask(DIRSYNC)?.receive(Some(Instant::now() + PATIENCE)).map(drop)
     }
 
     /// Has it collect what the kernel holds back, and asks to hear how it ends.
     pub(crate) fn prepare(self) -> io::Result<Parting> {
-        let (socket, pid) = self.address.ask(PREPARE, self.owner)?;
-        let process = Pid::from_raw(pid as i32)
+        let mut answers = self.ask(PREPARE)?;
+        let process = Pid::from_raw(answers.pid as i32)
             .and_then(|pid| rustix::process::pidfd_open(pid, PidfdFlags::empty()).ok());
-        let mut answers = BufReader::new(socket);
-        let first = receive(&mut answers)?;
+        let first = answers.receive(None)?;
         Ok(Parting { daemon: self, answers, first, process })
     }
 }
@@ -105,7 +194,7 @@ impl Daemon {
 /// A mount that is ready to be closed.
 pub(crate) struct Parting {
     daemon: Daemon,
-    answers: BufReader<UnixStream>,
+    answers: Connection,
     /// The last word already, if it was closing anyway.
     first: Value,
     process: Option<OwnedFd>,
@@ -114,44 +203,39 @@ pub(crate) struct Parting {
 impl Parting {
     /// Has it close the container, and waits until the process is gone.
     pub(crate) fn close(mut self) -> Closed {
-        // It may have seen the unmount for itself, and be past listening.
-        let _ = self.daemon.address.ask(CLOSE, self.daemon.owner);
         let mut answer = Ok(self.first);
         while answer.as_ref().is_ok_and(Value::is_null) {
-            answer = receive(&mut self.answers);
+            // It may have seen the unmount for itself, and be past listening.
+            let asked = self.daemon.address.ask(CLOSE, &[self.daemon.user]);
+            let retry = asked.is_err_and(|error| is_queue_full(&error));
+            answer = match self.answers.receive(retry.then(|| Instant::now() + RETRY_PAUSE)) {
+                Err(error) if error.kind() == io::ErrorKind::TimedOut => continue,
+                answer => answer,
+            };
         }
         // Kernels before 5.3 have no handle on a process. Its socket closes just before the end.
-        let _ = io::copy(&mut self.answers, &mut io::sink());
+        while self.answers.receive(None).is_ok() {}
         if let Some(process) = &self.process {
             let mut ended = [PollFd::new(process, PollFlags::IN)];
             let _ = rustix::io::retry_on_intr(|| rustix::event::poll(&mut ended, None));
         }
         answer.map(|answer| Closed::from_json(&answer)).unwrap_or_else(|_| Closed {
             failure: Some("its process ended before it had closed the container".to_owned()),
-            problems: Vec::new(),
+            ..Closed::default()
         })
     }
 }
 
-fn receive(answers: &mut BufReader<UnixStream>) -> io::Result<Value> {
-    let mut line = String::new();
-    answers.take(MAX_ANSWER).read_line(&mut line)?;
-    Ok(serde_json::from_str(&line)?)
-}
-
-/// The mounts that have `file` locked, as far as they answer us.
+/// The mounts that have `file` locked, as far as they answer us. Whoever can read a file can lock
+/// it, so only its owner's, root's and our own are believed.
 pub(crate) fn daemons_holding(file: &Path) -> Vec<Daemon> {
-    let genuine = |address: Address| {
-        let pid = address.pid;
-        Daemon::reach(address, None).filter(|daemon| daemon.report.pid == pid)
-    };
-    Address::holding(file).filter_map(genuine).collect()
-}
-
-/// The device numbers of the mounts that serve `file`.
-pub(crate) fn devices_served_from(file: &Path) -> Vec<String> {
-    let serving = daemons_holding(file).into_iter().filter(|daemon| !daemon.report.closing);
-    serving.map(|daemon| daemon.address.device).collect()
+    let holders = sectorlock_container::holders(file);
+    let holds = |pid| holders.iter().any(|holder| holder.pid == pid);
+    let users = [0, getuid().as_raw(), file.metadata().map_or(0, |file| file.uid())];
+    let addresses = Address::all().filter(|address| holds(address.pid)).collect();
+    let mut found = Daemon::reach(addresses, &users, Instant::now() + BRIEF_PATIENCE);
+    found.retain(|daemon| daemon.report.pid == daemon.address.pid);
+    found
 }
 
 pub(crate) fn is_being_closed(file: &Path) -> bool {

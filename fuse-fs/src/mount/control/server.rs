@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::super::table::Entry;
 use super::PREFIX;
-use super::messages::{CLOSE, Closed, PREPARE, Report, STATUS};
+use super::messages::{CLOSE, Closed, DIRSYNC, PREPARE, Report, STATUS};
 
 /// How long a caller may keep us waiting.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -22,6 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 pub(crate) trait Controlled: Send + Sync + 'static {
     fn report(&self) -> Report;
     fn prepare(&self, watcher: Watcher);
+    fn set_dirsync(&self);
     fn close(&self);
 }
 
@@ -72,6 +73,10 @@ fn answer(caller: UnixStream, mount: &dyn Controlled) -> io::Result<()> {
     match request.trim_end() {
         STATUS => send(&caller, &mount.report().to_json())?,
         PREPARE => mount.prepare(Watcher(caller)),
+        DIRSYNC => {
+            mount.set_dirsync();
+            send(&caller, &Value::Null)?;
+        }
         CLOSE => mount.close(),
         _ => {}
     }

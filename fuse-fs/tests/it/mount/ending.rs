@@ -139,6 +139,51 @@ fn with_dirsync_a_name_is_durable_at_once() {
 }
 
 #[test]
+fn a_remount_with_sync_or_dirsync_is_honoured_at_once() {
+    let Some(site) = Site::as_root(&[]) else { return };
+    let site = site.with_vault("16M");
+    let remounts = [
+        "sectorlock vault m -o remount,dirsync",
+        "sectorlock vault m -o remount,sync",
+        "mount --internal-only -o remount,sync m",
+    ];
+    for (number, remount) in remounts.into_iter().enumerate() {
+        site.mount("");
+        let pid = site.pid();
+        site.sh(&format!("mkdir m/early{number}; {remount}"));
+        std::fs::create_dir(site.path(format!("m/late{number}"))).unwrap();
+        rustix::process::kill_process(pid, Signal::KILL).unwrap();
+        wait_until("it has ended", || !is_running(pid));
+        site.ok(&format!("ls vault late{number} --key-file key"));
+    }
+}
+
+#[test]
+fn a_renamed_container_keeps_its_mount_and_is_found_by_its_new_name() {
+    let Some(site) = Site::new(&[]) else { return };
+    let site = site.with_vault("16M");
+    site.sh("mkdir a; mv vault a; sectorlock mount a/vault a/m --key-file key
+        echo first >a/m/note; mv a/vault a/new; mv a b; echo second >>b/m/note; sync b/m");
+    wait_until("status has the new name", || site.ok("status b/new").contains("b/new"));
+    assert_eq!(site.json("status b/m --json")[0]["state"], "read-write");
+
+    // Whatever takes the old name is another container.
+    site.sh("mkdir a");
+    site.create("a/vault", "16M");
+    site.run("unmount a/vault").fails(4, "not mounted");
+    site.sh("sectorlock unmount --force b/new; test ! -e b/m");
+    assert_eq!(site.ok("cat b/new note --key-file key"), "first\nsecond\n");
+}
+
+#[test]
+fn a_replaced_container_that_a_link_keeps_gets_what_was_written() {
+    let Some(site) = Site::mounted("16M", &[]) else { return };
+    site.sh("ln vault link; cp vault new; echo late >m/note; mv new vault");
+    site.try_unmount().fails(7, "replaced");
+    assert_eq!(site.ok("cat link note --key-file key"), "late\n");
+}
+
+#[test]
 fn an_idle_mount_ends_but_one_in_use_does_not() {
     let Some(site) = Site::new(&["python3"]) else { return };
     let site = site.with_vault("16M");

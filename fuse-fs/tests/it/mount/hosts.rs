@@ -31,6 +31,46 @@ fn a_full_container_says_so_and_recovers() {
 }
 
 #[test]
+fn a_failed_fallocate_leaves_no_stale_size_or_pages() {
+    let Some(site) = Site::mounted("16M", &["python3"]) else { return };
+    for how in ["", "--zero-range"] {
+        site.sh(&format!(
+            "rm -f m/log; echo first >m/log; cat m/log; exec 3>>m/log
+            fails 'No space left' fallocate {how} -l 1G m/log
+            echo last >&3 || true; cp m/log shown; stat -c '%s %b' m/log >stat"
+        ));
+        site.remount();
+        site.sh("cmp shown m/log; stat -c '%s %b' m/log | cmp - stat
+            if grep -q last shown; then test $(tail -c 5 shown) = last; fi");
+    }
+    site.finish();
+}
+
+#[test]
+fn the_bytes_of_a_refused_write_are_never_read_back() {
+    let Some(site) = Site::mounted("16M", &["python3"]) else { return };
+    site.python(
+        "
+        import time
+        files = [os.open(f'm/{number}', os.O_RDWR | os.O_CREAT) for number in range(4)]
+        for file in files:
+            os.pwrite(file, b'a' * 8192, 0); os.pwrite(file, b'a' * 65536, 65536)
+        os.system('cat /dev/zero >m/fill; sync m; cat /dev/zero >>m/fill')
+        for file, (at, length) in zip(files, [(0, 100_000), (8192, 100_000), (9000, 9), (8192, 1 << 18)]):
+            expected = bytearray(os.pread(file, 1 << 20, 0))
+            try: written = os.pwrite(file, b'b' * length, at)
+            except OSError: written = 0
+            assert written < length
+            expected[at:at + written] = b'b' * written
+            # A last page that is partly written may be dropped a moment after the call returns.
+            last = (at + length) // mmap.PAGESIZE * mmap.PAGESIZE
+            assert os.pread(file, last, 0) == expected[:last], (at, length)
+            assert any(os.pread(file, 1 << 20, 0) == expected or time.sleep(0.01) for _ in range(6000))",
+    );
+    site.finish();
+}
+
+#[test]
 fn a_full_host_is_an_error_and_the_container_recovers() {
     let Some(site) = Site::as_root(&[]) else { return };
     site.sh(&format!(

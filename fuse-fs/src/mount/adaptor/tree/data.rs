@@ -2,46 +2,77 @@
 
 use std::sync::Arc;
 
-use fuser::{Errno, INodeNo, ReplyLseek};
+use fuser::{Errno, INodeNo, ReplyEmpty};
 use rustix::fs::FallocateFlags as Flags;
 use sectorlock_container::fs::{Changes, SpaceChange};
 
-use super::super::handles::Durability;
-use super::super::reply::{Answer, Outcome};
+use super::super::refused;
+use super::super::reply::Outcome;
 use super::Tree;
 use super::privileges::{self, Caller};
 
-const SEEK_DATA: i32 = 3;
-const SEEK_HOLE: i32 = 4;
-
 impl Tree {
     pub(super) fn read(&self, node: INodeNo, offset: u64, buffer: &mut [u8]) -> Outcome<usize> {
-        self.serve(|filesystem| filesystem.read(self.view.id(node), offset, buffer))
+        let length =
+            self.serve(|filesystem| filesystem.read(self.view.id(node), offset, buffer))?;
+        self.note_read(node, offset, &buffer[..length]);
+        Ok(length)
     }
 
-    pub(super) fn write(&self, node: INodeNo, offset: u64, data: &[u8]) -> Outcome<usize> {
+    /// Serves a `write` call. The kernel follows a synchronous one with an fsync.
+    pub(super) fn write_through(
+        &self,
+        node: INodeNo,
+        offset: u64,
+        data: &[u8],
+        unprivileged: Option<Caller>,
+    ) -> Outcome<usize> {
+        let outcome =
+            self.drop_privileges(node, unprivileged).and_then(|()| self.write(node, offset, data));
+        let unwritten = offset + outcome.unwrap_or(0) as u64..offset + data.len() as u64;
+        if !unwritten.is_empty() {
+            let size = self.metadata(node).map_or(u64::MAX, |metadata| metadata.size);
+            refused::drop_pages(&self.link, node, unwritten, size);
+        }
+        outcome
+    }
+
+    fn write(&self, node: INodeNo, offset: u64, data: &[u8]) -> Outcome<usize> {
         let id = self.view.id(node);
-        self.serve(|filesystem| self.reclaim.with_space(|| filesystem.write(id, offset, data)))
+        let outcome =
+            self.serve(|filesystem| self.reclaim.with_space(|| filesystem.write(id, offset, data)));
+        self.link.note_change();
+        outcome
     }
 
     /// Writes pages of a shared mapping. The kernel takes any success to mean all of them.
     pub(super) fn write_pages(&self, node: INodeNo, offset: u64, data: &[u8]) -> Outcome<usize> {
-        let mut done = 0;
+        let (mut done, mut outcome) = (0, Ok(data.len()));
         while done < data.len() {
-            match self.write(node, offset + done as u64, &data[done..])? {
-                0 => return Err(Errno::ENOSPC),
-                length => done += length,
+            let at = offset + done as u64;
+            let errno = match self.write(node, at, &data[done..]) {
+                Ok(0) => Errno::ENOSPC,
+                Ok(length) => {
+                    done += length;
+                    continue;
+                }
+                Err(errno) => errno,
+            };
+            outcome = Err(errno);
+            // The pages after a hole may have blocks, and then need no space.
+            let next = self.serve(|filesystem| filesystem.seek_data(self.view.id(node), at + 1));
+            match next {
+                Ok(next) if errno == Errno::ENOSPC && next > at + 1 => {
+                    done = (next - offset).min(data.len() as u64) as usize;
+                }
+                _ => break,
             }
         }
-        Ok(done)
+        outcome.inspect_err(|&errno| self.link.lose_pages(node, errno))
     }
 
     /// A file that is written loses its capabilities, and its set-ID bits if `unprivileged` writes.
-    pub(super) fn drop_privileges(
-        &self,
-        node: INodeNo,
-        unprivileged: Option<Caller>,
-    ) -> Outcome<()> {
+    fn drop_privileges(&self, node: INodeNo, unprivileged: Option<Caller>) -> Outcome<()> {
         let id = self.view.id(node);
         self.serve(|filesystem| {
             privileges::drop_capabilities(filesystem, id)?;
@@ -55,78 +86,48 @@ impl Tree {
         })
     }
 
-    pub(super) fn sync(&self, node: INodeNo, durability: Durability) -> Outcome<()> {
-        if durability == Durability::Nothing {
-            return Ok(());
-        }
+    pub(super) fn sync(&self, node: INodeNo, data_only: bool) -> Outcome<()> {
         self.serve(|filesystem| {
-            let outcome = match durability {
-                Durability::Data => filesystem.sync_data(self.view.id(node)),
-                _ => filesystem.sync(),
+            let outcome = match data_only {
+                true => filesystem.sync_data(self.view.id(node)),
+                false => filesystem.sync(),
             };
             self.synced(filesystem, outcome)
         })
     }
 
     pub(super) fn allocate(
-        &self,
+        self: &Arc<Self>,
         node: INodeNo,
-        offset: u64,
-        length: u64,
+        (offset, length): (u64, u64),
         mode: i32,
-    ) -> Outcome<()> {
+        reply: ReplyEmpty,
+    ) {
         let flags = Flags::from_bits_retain(mode as u32);
         let keep_size = flags.contains(Flags::KEEP_SIZE);
         let change = match flags - Flags::KEEP_SIZE {
             Flags::PUNCH_HOLE => SpaceChange::Punch,
             Flags::ZERO_RANGE => SpaceChange::Zero { keep_size },
             rest if rest.is_empty() => SpaceChange::Reserve { keep_size },
-            _ => return Err(Errno::EOPNOTSUPP),
+            _ => return reply.error(Errno::EOPNOTSUPP),
         };
-        self.change(|filesystem| {
+        let errno = match self.change(&[node], |filesystem| {
             filesystem.change_space(self.view.id(node), offset, length, change)
-        })
-    }
-
-    pub(super) fn seek(
-        self: &Arc<Self>,
-        node: INodeNo,
-        offset: i64,
-        whence: i32,
-        reply: ReplyLseek,
-    ) {
-        let (Ok(offset), SEEK_DATA | SEEK_HOLE) = (u64::try_from(offset), whence) else {
-            return reply.error(if offset < 0 { Errno::ENXIO } else { Errno::EINVAL });
+        }) {
+            Ok(()) => return reply.ok(),
+            Err(errno) => errno,
         };
-        if !self.link.handles.is_mappable(node) {
-            return reply.send(self.find(node, offset, whence));
+        if errno == Errno::EOPNOTSUPP || matches!(change, SpaceChange::Reserve { .. }) {
+            return reply.error(errno);
         }
-        // If no thread can be had, dropping the reply answers with an error.
-        let tree = self.clone();
-        let _ = std::thread::Builder::new()
-            .spawn(move || reply.send(tree.find_under_mappings(node, offset, whence)));
-    }
-
-    fn find(&self, node: INodeNo, offset: u64, whence: i32) -> Outcome<u64> {
-        self.serve(|filesystem| match whence {
-            SEEK_DATA => filesystem.seek_data(self.view.id(node), offset),
-            _ => filesystem.seek_hole(self.view.id(node), offset),
-        })
-    }
-
-    /// A mapping may have put data into a hole without our knowing, and a sparse copy would lose
-    /// it. So the kernel must hand over its pages of a hole before we report that hole.
-    fn find_under_mappings(&self, node: INodeNo, offset: u64, whence: i32) -> Outcome<u64> {
-        let size = self.attributes(node)?.size;
-        let mut hole = self.find(node, offset, SEEK_HOLE)?;
-        while hole < size && (whence == SEEK_HOLE || hole == offset) {
-            let end = self.find(node, hole, SEEK_DATA).ok().filter(|&end| end > hole);
-            self.link.drop_pages(node, hole, end);
-            match self.find(node, hole, SEEK_HOLE) {
-                Ok(next) if next > hole => hole = next,
-                _ => break,
+        // Part of the range may be zeros now. The kernel keeps writers out until it has the reply.
+        self.aside(move |tree, may_wait| {
+            if may_wait {
+                tree.link.drop_pages(node, offset, Some(offset + length));
+            } else {
+                tree.link.drop_pages_later(node, offset..offset + length);
             }
-        }
-        self.find(node, offset, whence)
+            reply.error(errno);
+        });
     }
 }

@@ -1,6 +1,7 @@
 //! A mount that shows the files of a filesystem. The kernel checks permissions and keeps locks.
 
 mod data;
+mod holes;
 mod listing;
 mod names;
 mod privileges;
@@ -11,10 +12,11 @@ mod xattrs;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fuser::{Errno, FileAttr, INodeNo, MountOption};
-use parking_lot::RwLock;
-use sectorlock_container::fs::{self, Changes, Filesystem, Statistics};
+use fuser::{Errno, FileAttr, INodeNo};
+use parking_lot::{Mutex, RwLock};
+use sectorlock_container::fs::{self, Changes, Filesystem, Metadata, Statistics};
 
+use self::holes::ZeroReads;
 pub(super) use self::requests::Requests;
 use self::space::Reclaim;
 use super::attributes::View;
@@ -30,8 +32,7 @@ pub(super) struct Tree {
     /// How long the kernel may remember a name. It cannot know that `A` went along with `a`.
     name_life: Duration,
     reclaim: Reclaim,
-    /// The kernel leaves the `sync` and `dirsync` options to us, except for writes.
-    commit_each_change: bool,
+    zero_reads: ZeroReads,
     watch_activity: bool,
 }
 
@@ -42,7 +43,6 @@ impl Tree {
         settings: &Settings,
     ) -> Self {
         let block_size = filesystem.summary().block_size;
-        let synchronous = |option| matches!(option, &MountOption::Sync | &MountOption::DirSync);
         let has_aliases = filesystem.ignores_case() && filesystem.read_only_reason().is_none();
         Self {
             name_life: if has_aliases { Duration::ZERO } else { FOREVER },
@@ -50,7 +50,7 @@ impl Tree {
             filesystem: RwLock::new(Some(filesystem)),
             link,
             reclaim: Reclaim::default(),
-            commit_each_change: settings.options.iter().any(synchronous),
+            zero_reads: ZeroReads::default(),
             watch_activity: settings.watch_activity,
         }
     }
@@ -71,15 +71,35 @@ impl Tree {
         action(filesystem).map_err(|error| self.link.errno(&error))
     }
 
-    /// Runs `action`, which changes names or attributes and may need space.
-    fn change<T>(&self, action: impl Fn(&dyn Filesystem) -> fs::Result<T>) -> Outcome<T> {
-        self.serve(|filesystem| {
+    /// Runs `action`, which changes the names in `nodes` or their attributes, and may need space.
+    fn change<T>(
+        &self,
+        nodes: &[INodeNo],
+        action: impl Fn(&dyn Filesystem) -> fs::Result<T>,
+    ) -> Outcome<T> {
+        let outcome = self.serve(|filesystem| {
             let value = self.reclaim.with_space(|| action(filesystem))?;
-            if self.commit_each_change {
+            if self.link.observer.wants_each_change_committed() {
                 self.synced(filesystem, filesystem.sync())?;
             }
             Ok(value)
-        })
+        });
+        self.link.note_change();
+        // The kernel takes a failure to have changed nothing, but it may have been partly done.
+        outcome.inspect_err(|_| nodes.iter().for_each(|&node| self.link.drop_attributes(node)))
+    }
+
+    /// Runs `work` on a thread of its own, where it may wait for other requests to be served.
+    /// If no thread can be had it runs here, and is told that it may not wait.
+    fn aside(self: &Arc<Self>, work: impl FnOnce(&Self, bool) + Send + 'static) {
+        let here = Arc::new(Mutex::new(Some(work)));
+        let (tree, there) = (self.clone(), here.clone());
+        let run = move || there.lock().take().map(|work| work(&tree, true));
+        if std::thread::Builder::new().spawn(run).is_err()
+            && let Some(work) = here.lock().take()
+        {
+            work(self, false);
+        }
     }
 
     /// A sync with nothing to do succeeds, but not if that is because changes were thrown away.
@@ -91,9 +111,8 @@ impl Tree {
         }
     }
 
-    fn attributes(&self, node: INodeNo) -> Outcome<FileAttr> {
-        let metadata = self.serve_quietly(|filesystem| filesystem.metadata(self.view.id(node)))?;
-        Ok(self.view.attributes(&metadata))
+    fn metadata(&self, node: INodeNo) -> Outcome<Metadata> {
+        self.serve_quietly(|filesystem| filesystem.metadata(self.view.id(node)))
     }
 
     fn set_attributes(
@@ -114,7 +133,7 @@ impl Tree {
                 return Err(Errno::EPERM);
             }
         }
-        let metadata = self.change(|filesystem| {
+        let metadata = self.change(&[node], |filesystem| {
             let mut changes = changes.clone();
             // An empty request is what remains of `chown(-1, -1)`, and of the kernel's own wish
             // to drop these bits before a write or `fallocate`.
@@ -127,7 +146,7 @@ impl Tree {
             }
             filesystem.change(id, &changes)
         })?;
-        Ok(self.view.attributes(&metadata))
+        Ok(self.shown(&metadata))
     }
 
     fn statistics(&self) -> Outcome<Statistics> {

@@ -15,7 +15,7 @@ use super::Tree;
 
 impl Tree {
     pub(super) fn entry(&self, metadata: &Metadata) -> Entry {
-        (self.view.attributes(metadata), Generation(metadata.generation.into()), self.name_life)
+        (self.shown(metadata), Generation(metadata.generation.into()), self.name_life)
     }
 
     fn pinned(&self, filesystem: &dyn Filesystem, metadata: &Metadata) -> Entry {
@@ -39,6 +39,13 @@ impl Tree {
             let _freeing = self.reclaim.begin_freeing();
             filesystem.unpin(self.view.id(node), count)
         });
+        if !self.link.handles.is_mappable(node) {
+            self.zero_reads.remove(node);
+        }
+        // It may have freed a file that has just been deleted.
+        if self.reclaim.has_recent_removal() {
+            self.link.note_change();
+        }
     }
 
     /// Makes `node` in `parent`. With no name, it lives as long as it is open or until it is linked.
@@ -49,8 +56,8 @@ impl Tree {
         node: NewNode<'_>,
         owner: Owner,
     ) -> Outcome<Entry> {
-        let parent = self.view.id(parent);
-        self.change(|filesystem| {
+        self.change(&[parent], |filesystem| {
+            let parent = self.view.id(parent);
             let (uid, gid) = self.stored_owner(filesystem, parent, owner)?;
             let node = node.clone().with_owner(uid, gid);
             Ok(match name {
@@ -76,22 +83,30 @@ impl Tree {
     }
 
     pub(super) fn link(&self, node: INodeNo, parent: INodeNo, name: &OsStr) -> Outcome<Entry> {
-        let (id, parent) = (self.view.id(node), self.view.id(parent));
-        self.change(|filesystem| {
+        self.change(&[node, parent], |filesystem| {
+            let (id, parent) = (self.view.id(node), self.view.id(parent));
             Ok(self.pinned(filesystem, &filesystem.link(id, parent, name.as_bytes())?))
         })
     }
 
     pub(super) fn unlink(&self, parent: INodeNo, name: &OsStr) -> Outcome<()> {
-        self.remove(|filesystem| filesystem.unlink(self.view.id(parent), name.as_bytes()))
+        self.remove(&[parent], |filesystem| {
+            filesystem.unlink(self.view.id(parent), name.as_bytes())
+        })
     }
 
     pub(super) fn remove_dir(&self, parent: INodeNo, name: &OsStr) -> Outcome<()> {
-        self.remove(|filesystem| filesystem.remove_dir(self.view.id(parent), name.as_bytes()))
+        self.remove(&[parent], |filesystem| {
+            filesystem.remove_dir(self.view.id(parent), name.as_bytes())
+        })
     }
 
-    fn remove(&self, action: impl Fn(&dyn Filesystem) -> fs::Result<()>) -> Outcome<()> {
-        self.change(action).inspect(|()| self.reclaim.note_removal())
+    fn remove(
+        &self,
+        parents: &[INodeNo],
+        action: impl Fn(&dyn Filesystem) -> fs::Result<()>,
+    ) -> Outcome<()> {
+        self.change(parents, action).inspect(|()| self.reclaim.note_removal())
     }
 
     pub(super) fn rename(
@@ -106,8 +121,9 @@ impl Tree {
             _ if flags.is_empty() => RenameMode::Replace,
             _ => return Err(Errno::EINVAL),
         };
+        let parents = [from.0, to.0];
         let [from, to] = [from, to].map(|(parent, name)| (self.view.id(parent), name.as_bytes()));
-        self.remove(|filesystem| filesystem.rename(from.0, from.1, to.0, to.1, mode))?;
+        self.remove(&parents, |filesystem| filesystem.rename(from.0, from.1, to.0, to.1, mode))?;
         if from.0 != to.0 {
             self.drop_listing(to);
             if mode == RenameMode::Exchange {

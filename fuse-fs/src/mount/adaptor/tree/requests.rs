@@ -17,13 +17,11 @@ use sectorlock_container::fs::{Changes, NewNode};
 
 use super::super::attributes::{kind_in_mode, permissions, timestamp, unpack_device};
 use super::super::buffer;
-use super::super::handles::Durability;
 use super::super::link::FOREVER;
 use super::super::relay::Turn;
-use super::super::reply::{Answer, Entry, Opened};
+use super::super::reply::{Answer, Entry, Opened, reply_sized};
 use super::Tree;
 use super::privileges::Caller;
-use super::xattrs::reply_sized;
 
 /// The umask is ours to apply, because a default ACL overrides it.
 const CAPABILITIES: InitFlags = InitFlags::FUSE_POSIX_ACL
@@ -46,9 +44,8 @@ impl Requests {
         self.0.link.relay.long()
     }
 
-    fn transfer(&self, request: &Request, size: usize, durability: Durability) -> Turn<'_> {
-        let is_quick = size <= QUICK_TRANSFER && durability == Durability::Nothing;
-        if is_quick { self.quick(request) } else { self.long() }
+    fn transfer(&self, request: &Request, size: usize) -> Turn<'_> {
+        if size <= QUICK_TRANSFER { self.quick(request) } else { self.long() }
     }
 
     fn opened(&self, entry: Entry, flags: i32) -> (Entry, Opened) {
@@ -85,7 +82,7 @@ impl fuser::Filesystem for Requests {
 
     fn getattr(&self, request: &Request, node: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
         let _turn = self.quick(request);
-        reply.send(self.0.attributes(node));
+        self.0.stat(node, request.pid(), |outcome| reply.send(outcome));
     }
 
     fn statx(
@@ -93,14 +90,14 @@ impl fuser::Filesystem for Requests {
         reply: ReplyStatx,
     ) {
         let _turn = self.quick(request);
-        match self.0.attributes(node) {
+        self.0.stat(node, request.pid(), |outcome| match outcome {
             Ok(attributes) => {
                 // Small inodes have no room for a birth time.
                 let btime = Some(attributes.crtime).filter(|&time| time != UNIX_EPOCH);
                 reply.statx(&FOREVER, &StatxAttr { btime, ..attributes.into() });
             }
             Err(errno) => reply.error(errno),
-        }
+        });
     }
 
     fn setattr(
@@ -203,7 +200,12 @@ impl fuser::Filesystem for Requests {
 
     fn open(&self, request: &Request, node: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
         let _turn = self.quick(request);
-        reply.send(Ok(self.0.link.open(node, flags)));
+        let opened = self.0.link.open(node, flags);
+        // Holes that the kernel has read can now be filled through a mapping.
+        if self.0.zero_reads.contains(node) && self.0.link.handles.is_mappable(node) {
+            self.0.link.drop_attributes(node);
+        }
+        reply.send(Ok(opened));
     }
 
     fn release(
@@ -219,31 +221,27 @@ impl fuser::Filesystem for Requests {
         &self, request: &Request, node: INodeNo, _: FileHandle, offset: u64, size: u32,
         _: OpenFlags, _: Option<LockOwner>, reply: ReplyData,
     ) {
-        let _turn = self.transfer(request, size as usize, Durability::Nothing);
+        let _turn = self.transfer(request, size as usize);
         buffer::reply_with(reply, size, |buffer| self.0.read(node, offset, buffer));
     }
 
     fn write(
         &self, request: &Request, node: INodeNo, _: FileHandle, offset: u64, data: &[u8],
-        how: WriteFlags, flags: OpenFlags, _: Option<LockOwner>, reply: ReplyWrite,
+        how: WriteFlags, _: OpenFlags, _: Option<LockOwner>, reply: ReplyWrite,
     ) {
-        let _turn = self.transfer(request, data.len(), Durability::of_write(flags));
+        let _turn = self.transfer(request, data.len());
         if how.contains(WriteFlags::FUSE_WRITE_CACHE) {
             return reply.send(self.0.write_pages(node, offset, data));
         }
+        self.0.link.handles.note_writer(node, request.pid());
         let unprivileged = how.contains(WriteFlags::FUSE_WRITE_KILL_SUIDGID);
-        let write = || {
-            self.0.drop_privileges(node, unprivileged.then(|| Caller::of(request)))?;
-            let length = self.0.write(node, offset, data)?;
-            self.0.sync(node, Durability::of_write(flags)).map(|()| length)
-        };
-        reply.send(write());
+        let unprivileged = unprivileged.then(|| Caller::of(request));
+        reply.send(self.0.write_through(node, offset, data, unprivileged));
     }
 
     fn fsync(&self, _: &Request, node: INodeNo, _: FileHandle, data_only: bool, reply: ReplyEmpty) {
         let _turn = self.long();
-        let durability = if data_only { Durability::Data } else { Durability::Everything };
-        reply.send(self.0.sync(node, durability));
+        reply.send(self.0.sync(node, data_only));
     }
 
     fn fallocate(
@@ -251,14 +249,14 @@ impl fuser::Filesystem for Requests {
         reply: ReplyEmpty,
     ) {
         let _turn = self.long();
-        reply.send(self.0.allocate(node, offset, length, mode));
+        self.0.allocate(node, (offset, length), mode, reply);
     }
 
     fn lseek(
-        &self, _: &Request, node: INodeNo, _: FileHandle, offset: i64, whence: i32,
+        &self, request: &Request, node: INodeNo, _: FileHandle, offset: i64, whence: i32,
         reply: ReplyLseek,
     ) {
-        self.0.seek(node, offset, whence, reply);
+        self.0.seek(node, (offset, whence), request.pid(), |outcome| reply.send(outcome));
     }
 
     fn opendir(&self, _: &Request, _: INodeNo, _: OpenFlags, reply: ReplyOpen) {
@@ -288,7 +286,7 @@ impl fuser::Filesystem for Requests {
     /// Commits everything, since `sync` and `syncfs` never reach us.
     fn fsyncdir(&self, _: &Request, node: INodeNo, _: FileHandle, _: bool, reply: ReplyEmpty) {
         let _turn = self.long();
-        reply.send(self.0.sync(node, Durability::Everything));
+        reply.send(self.0.sync(node, false));
     }
 
     fn statfs(&self, _: &Request, _: INodeNo, reply: ReplyStatfs) {
@@ -306,7 +304,8 @@ impl fuser::Filesystem for Requests {
         &self, request: &Request, node: INodeNo, name: &OsStr, room: u32, reply: ReplyXattr,
     ) {
         let _turn = self.quick(request);
-        reply_sized(reply, room, self.0.xattr(node, name.as_bytes()));
+        let loss = self.0.link.loss_attribute(node, name);
+        reply_sized(reply, room, loss.map_or_else(|| self.0.xattr(node, name.as_bytes()), Ok));
     }
 
     fn listxattr(&self, request: &Request, node: INodeNo, room: u32, reply: ReplyXattr) {

@@ -26,6 +26,10 @@ impl Reclaim {
         *self.last_removal.lock() = Some(Instant::now());
     }
 
+    pub(super) fn has_recent_removal(&self) -> bool {
+        self.last_removal.lock().is_some_and(|time| time.elapsed() < AMPLE_DELAY)
+    }
+
     pub(super) fn begin_freeing(&self) -> RwLockReadGuard<'_, ()> {
         self.freeing.read()
     }

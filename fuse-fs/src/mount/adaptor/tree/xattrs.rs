@@ -1,6 +1,6 @@
 //! Extended attributes, access control lists among them.
 
-use fuser::{Errno, INodeNo, ReplyXattr};
+use fuser::{Errno, INodeNo};
 use rustix::fs::XattrFlags;
 use sectorlock_container::fs::{self, Changes, XattrMode};
 
@@ -42,7 +42,7 @@ impl Tree {
             flags if flags.is_empty() => XattrMode::Any,
             _ => return Err(Errno::EINVAL),
         };
-        self.change(|filesystem| {
+        self.change(&[node], |filesystem| {
             // Setting the access list is a `chmod`, and costs an outsider the same bit.
             if name == ACCESS_ACL {
                 let file = self.view.attributes(&filesystem.metadata(id)?);
@@ -55,20 +55,10 @@ impl Tree {
     }
 
     pub(super) fn remove_xattr(&self, node: INodeNo, name: &[u8]) -> Outcome<()> {
-        self.change(|filesystem| match filesystem.remove_xattr(self.view.id(node), name) {
+        self.change(&[node], |filesystem| match filesystem.remove_xattr(self.view.id(node), name) {
             // As on Linux's own filesystems, removing an absent list succeeds.
             Err(fs::Error::NoAttribute) if name.starts_with(ACL_PREFIX) => Ok(()),
             outcome => outcome,
         })
-    }
-}
-
-/// A caller with no `room` asks for the size alone.
-pub(super) fn reply_sized(reply: ReplyXattr, room: u32, outcome: Outcome<Vec<u8>>) {
-    match outcome {
-        Ok(value) if room == 0 => reply.size(value.len() as u32),
-        Ok(value) if value.len() <= room as usize => reply.data(&value),
-        Ok(_) => reply.error(Errno::ERANGE),
-        Err(errno) => reply.error(errno),
     }
 }
