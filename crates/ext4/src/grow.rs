@@ -40,8 +40,8 @@ impl Ext4 {
         blocks.max(layout.blocks) * self.block_size
     }
 
-    /// Makes the filesystem fill its device, which the caller has enlarged. After a crash it has a
-    /// size in between, and this can be run again.
+    /// Makes the filesystem fill its device, which the caller has enlarged, and adds inodes in
+    /// step. After a crash it has a size in between, and this can be run again.
     ///
     /// # Errors
     /// [`Error::Unsupported`] if the device is beyond the [limit](Self::growth_limit).
@@ -55,6 +55,7 @@ impl Ext4 {
         // The device's new size must be durable before anything relies on it.
         self.check_writable()?;
         self.disk.device().flush().inspect_err(|error| self.disk.fail(&error.to_string()))?;
+        self.enlarge_inode_table(size / self.block_size)?;
         self.add_groups(size / self.block_size)?;
         self.sync()?;
         self.write_backups()

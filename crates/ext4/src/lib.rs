@@ -27,6 +27,7 @@ mod examine;
 mod filesystem;
 mod format;
 mod grow;
+mod inode_table;
 mod journal;
 mod mapping;
 mod ondisk;

@@ -90,7 +90,7 @@ impl State {
             && !self.system_blocks.overlaps(blocks)
     }
 
-    fn mark_blocks(&mut self, blocks: Range<u64>, used: bool) -> Result<()> {
+    pub(crate) fn mark_blocks(&mut self, blocks: Range<u64>, used: bool) -> Result<()> {
         let mut next = blocks.start;
         while next < blocks.end {
             let mut group = self.group(self.layout.group_of(next))?;
@@ -126,6 +126,13 @@ impl State {
             self.placement.open_window(wish.owner, blocks.end, file_blocks);
         }
         Ok(blocks)
+    }
+
+    /// The first `count` free blocks in a row in the first group, if it has so many.
+    pub(crate) fn find_run_in_first_group(&mut self, count: u64) -> Result<Option<Range<u64>>> {
+        self.placement.forget_hints();
+        let wish = Wish { owner: 0, logical: 0, count, goal: None };
+        self.find_in_group(self.layout.group_blocks(0), count, wish)
     }
 
     /// Looks at the goal, then for ever shorter runs. Damaged groups are passed over.

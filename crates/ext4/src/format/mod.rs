@@ -8,6 +8,7 @@ use sectorlock_block::BlockDevice;
 use zerocopy::{FromZeros, IntoBytes};
 
 pub use self::options::FormatOptions;
+pub(crate) use self::options::{bytes_per_inode, usual_inodes_per_group};
 use crate::directory::hash::HALF_MD4;
 use crate::journal::Log;
 use crate::journal::writer::Writer;

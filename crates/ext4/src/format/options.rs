@@ -96,12 +96,21 @@ impl FormatOptions {
 
     pub(super) fn inodes_per_group(&self, blocks: u64) -> u64 {
         let block_size = self.block_size();
-        let (bytes, per_group) = (blocks * block_size, block_size * 8);
-        // A small filesystem is dense with inodes, since every group that it grows has as many.
-        let usual =
-            (bytes / 4096).min(per_group * block_size / if bytes < 4 << 30 { 8192 } else { 16384 });
+        let per_group = block_size * 8;
+        let usual = usual_inodes_per_group(blocks * block_size, per_group * block_size);
         let asked = (self.inodes + u64::from(FIRST_INODE)).div_ceil((blocks / per_group).max(1));
         let numbered = u64::from(u32::MAX) / (blocks.div_ceil(per_group) * 2) / 16 * 16;
         usual.max(asked).next_multiple_of(16).clamp(16, per_group.min(numbered).max(16))
     }
+}
+
+/// How many bytes a filesystem of `size` has for each inode, at most.
+pub(crate) fn bytes_per_inode(size: u64) -> u64 {
+    if size < 4 << 30 { 8192 } else { 16384 }
+}
+
+/// One that does not fill its first group has twice its share, so that it can double in size
+/// before its table has to move.
+pub(crate) fn usual_inodes_per_group(size: u64, group_size: u64) -> u64 {
+    (2 * size).min(group_size) / bytes_per_inode(size)
 }

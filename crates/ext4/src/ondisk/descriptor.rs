@@ -43,6 +43,19 @@ pub(crate) struct Group {
 
 impl Group {
     pub(crate) fn decode(bytes: &[u8], number: u32, layout: &Layout) -> Result<Self> {
+        let group = Self::decode_any_counts(bytes, number, layout)?;
+        if u64::from(group.free_blocks) * layout.blocks_per_cluster > layout.blocks_per_group
+            || group.free_inodes.max(group.unused_inodes) > layout.inodes_per_group
+        {
+            return Err(Error::Corrupt(format!(
+                "block group {number} counts more than it can hold"
+            )));
+        }
+        Ok(group)
+    }
+
+    /// Checks only where its tables are.
+    pub(crate) fn decode_any_counts(bytes: &[u8], number: u32, layout: &Layout) -> Result<Self> {
         let damaged = |how: &str| Err(Error::Corrupt(format!("block group {number} {how}")));
         if checksum(bytes, number, layout).is_some_and(|sum| sum != read_u16(bytes, CHECKSUM)) {
             return damaged("fails its descriptor's checksum");
@@ -73,11 +86,6 @@ impl Group {
         let lowest = layout.group_header(0).end;
         if group.tables(layout).iter().any(|at| at.start < lowest || at.end > layout.blocks) {
             return damaged("has a table outside the filesystem");
-        }
-        if u64::from(group.free_blocks) * layout.blocks_per_cluster > layout.blocks_per_group
-            || group.free_inodes.max(group.unused_inodes) > layout.inodes_per_group
-        {
-            return damaged("counts more than it can hold");
         }
         Ok(group)
     }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::cache::Block;
 use super::state::State;
+use crate::ondisk::descriptor::Group;
 use crate::ondisk::inode::{self, Inode};
 use crate::{Error, NodeId, Result};
 
@@ -14,10 +15,18 @@ impl State {
             return Err(Error::NotFound);
         }
         let (group, index) = self.layout.place_of_inode(number);
-        let group = self.group(group)?;
-        if index >= self.layout.inodes_per_group - group.unused_inodes {
-            return Err(Error::NotFound);
-        }
+        let group = if number == inode::JOURNAL {
+            // It is read before the replay, when the counts may be newer than the superblock.
+            let (block, offset) = self.layout.descriptor_place(group);
+            let bytes = &self.cache.read(block)?[offset..][..self.layout.descriptor_size];
+            Group::decode_any_counts(bytes, group, &self.layout)?
+        } else {
+            let group = self.group(group)?;
+            if index >= self.layout.inodes_per_group - group.unused_inodes {
+                return Err(Error::NotFound);
+            }
+            group
+        };
         let offset = u64::from(index) * self.layout.inode_size as u64;
         let start = (offset % self.layout.block_size) as usize;
         let block = group.inode_table + offset / self.layout.block_size;
