@@ -42,7 +42,7 @@ impl Fat {
         let mut state = State::open(Arc::new(device), options)?;
         let summary =
             Summary { label: state.label().unwrap_or_default(), ..state.layout.summary() };
-        if state.crashed
+        if state.read_marks()?
             && let Err(error) = state.recover()
         {
             state.frozen.get_or_insert(format!("it needs fsck.fat after a crash ({error})"));

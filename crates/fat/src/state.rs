@@ -18,6 +18,8 @@ use crate::{Error, OpenOptions, Result};
 
 pub(crate) const INFO_SIGNATURE: &[u8] = b"RRaA";
 pub(crate) const INFO_FREE_COUNT: usize = 488;
+/// The entry of the table that holds marks, and stands for no cluster.
+const MARKS: u32 = 1;
 const USUAL_CACHE_SIZE: usize = 8 << 20;
 
 pub(crate) struct State {
@@ -29,8 +31,8 @@ pub(crate) struct State {
     pub(crate) nodes: Nodes,
     /// Why it takes no changes, short of a failure.
     pub(crate) frozen: Option<String>,
-    /// It was found marked as in use. The mark stays, so that fsck reclaims what leaked.
-    pub(crate) crashed: bool,
+    /// It was found marked as in use. The marks stay, so that fsck reclaims what leaked.
+    crashed: bool,
     changed: bool,
     fixed_time: Option<SystemTime>,
 }
@@ -50,14 +52,9 @@ impl State {
                 .then(|| "it was opened read-only".into())
         };
         let cache_size = options.cache_size().unwrap_or(USUAL_CACHE_SIZE);
-        let mut store = Store::new(device, layout.clone(), cache_size);
-        let crashed = match layout.dirty_flag {
-            Some(at) => store.bytes(0)?[at] & 1 != 0,
-            // With no place for the mark, any earlier use may have crashed.
-            None => !layout.is_exfat(),
-        };
+        let store = Store::new(device, layout.clone(), cache_size);
         let (space, chains, indexes, nodes) = Default::default();
-        let (changed, fixed_time) = (false, options.fixed_time());
+        let (crashed, changed, fixed_time) = (false, false, options.fixed_time());
         Ok(Self {
             layout,
             store,
@@ -72,6 +69,25 @@ impl State {
         })
     }
 
+    /// Reads the marks, and gives whether an earlier use may have left damage. Windows NT and Linux
+    /// set the boot sector's mark, and macOS, FreeBSD and older Windows the table's.
+    pub(crate) fn read_marks(&mut self) -> Result<bool> {
+        let mut is_suspect = match self.layout.dirty_flag {
+            Some(at) => {
+                self.crashed = self.store.bytes(0)?[at] & 1 != 0;
+                false
+            }
+            // With no place for that mark, any earlier use may have crashed.
+            None => !self.layout.is_exfat(),
+        };
+        if let Some(clean) = self.layout.variant.clean_bit() {
+            let marks = self.successor(MARKS)?;
+            self.crashed |= marks & clean == 0;
+            is_suspect |= marks & clean >> 1 == 0;
+        }
+        Ok(is_suspect || self.crashed)
+    }
+
     pub(crate) fn now(&self) -> SystemTime {
         self.fixed_time.unwrap_or_else(SystemTime::now)
     }
@@ -84,6 +100,8 @@ impl State {
         }
         if !std::mem::replace(&mut self.changed, true) {
             self.mark(true, u32::MAX)?;
+            // No change may reach the device before the marks.
+            self.store.commit()?;
         }
         Ok(())
     }
@@ -94,6 +112,14 @@ impl State {
         {
             let record = |info: &mut [u8]| put(info, INFO_FREE_COUNT, &free_count.to_le_bytes());
             self.store.edit(Stage::Prepare, info, record)?;
+        }
+        if let Some(clean) = self.layout.variant.clean_bit() {
+            let others = self.successor(MARKS)? & !clean;
+            self.set_successor(
+                Stage::Prepare,
+                MARKS,
+                if in_use { others } else { others | clean },
+            )?;
         }
         let Some(at) = self.layout.dirty_flag else { return Ok(()) };
         self.store.edit(Stage::Prepare, 0, |boot| boot[at] = boot[at] & !1 | u8::from(in_use))

@@ -44,6 +44,16 @@ impl Variant {
         }
     }
 
+    /// The bit of the table's second entry that is set while the filesystem is closed
+    /// (`ClnShutBitMask`). The one below it is cleared after a failed request (`HrdErrBitMask`).
+    pub(crate) fn clean_bit(self) -> Option<u32> {
+        match self {
+            Self::Fat16 => Some(0x8000),
+            Self::Fat32 => Some(0x0800_0000),
+            Self::Fat12 | Self::ExFat => None,
+        }
+    }
+
     /// All the bits of a table entry that count. As a value, it ends a chain.
     pub(crate) fn end_of_chain(self) -> u32 {
         match self {

@@ -5,6 +5,7 @@ mod behaviour;
 mod crashes;
 mod damage;
 mod judges;
+mod marks;
 mod renames;
 mod support;
 mod workload;

@@ -64,6 +64,9 @@ fn read_only(image: &MemoryDevice) -> Tree {
 fn unrecovered(image: &MemoryDevice) -> Tree {
     let mut bytes = image.to_vec();
     bytes[DIRTY_FLAG] = 0;
+    // The clean bit of the first table.
+    let table = usize::from(bytes[14]) * 512;
+    bytes[table + 3] |= 0x80;
     read_only(&MemoryDevice::from_bytes(&bytes))
 }
 
