@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use sectorlock_block::BlockDevice;
 
+use crate::contents::{CLUSTER_SIZES, Contents};
 use crate::data::STEP;
 use crate::error::unsupported;
 use crate::ondisk::layout::{Layout, MOST_FAT12, MOST_FAT16, MOST_FAT32};
@@ -19,6 +20,7 @@ const MEDIA: u8 = 0xf8;
 const BACKUP_SECTOR: u16 = 6;
 /// Systems disagree about the type of a filesystem with a count of clusters close to a limit.
 const MARGIN: u32 = 16;
+const MOST_FIXED_ENTRIES: u16 = 32_768;
 
 /// How to make a filesystem.
 #[derive(Clone, Debug, Default)]
@@ -43,8 +45,8 @@ impl FormatOptions {
         Self { cluster_size: Some(bytes), ..self }
     }
 
-    /// Makes room for 512 to 32,768 entries in a FAT12 or FAT16 root, which cannot grow. A name
-    /// takes one entry, and a long one another for every 13 characters.
+    /// Makes room for this many entries in the root, and at least 512: see [`entries_for`](crate::entries_for). That of
+    /// FAT12 and FAT16 cannot grow, and more than 32,768 need a device large enough for FAT32.
     #[must_use]
     pub fn with_root_entries(self, root_entries: u16) -> Self {
         Self { root_entries, ..self }
@@ -74,16 +76,40 @@ impl FormatOptions {
 
     /// The least size of device that these options can format.
     pub fn minimum_size(&self) -> u64 {
+        if self.root_entries > MOST_FIXED_ENTRIES {
+            let cluster = u64::from(self.cluster_size.unwrap_or(4096));
+            // Each cluster has four bytes in each table.
+            return u64::from(MOST_FAT16 + 2 * MARGIN) * (cluster + 4 * TABLES) + (256 << 10);
+        }
         self.root_size() + 12 * u64::from(self.cluster_size.unwrap_or(0).max(4096))
     }
 
+    /// A size that surely holds `contents`, even if it is rounded up to whole megabytes.
+    pub fn size_for(&self, contents: &Contents) -> u64 {
+        let fixed = self.root_size() + (512 << 10);
+        let mut size = 0;
+        for (bytes, cluster) in contents.bytes.into_iter().zip(CLUSTER_SIZES) {
+            // The tables take at most 8 bytes for a cluster of 512.
+            let tables = bytes / u64::from(self.cluster_size.unwrap_or(4096).max(512) / 10);
+            size = bytes.saturating_add(tables + fixed).min(u64::MAX / 2);
+            if self.cluster_size_on(size + (64 << 20)) <= cluster {
+                break;
+            }
+        }
+        size.max(self.minimum_size())
+    }
+
+    fn cluster_size_on(&self, size: u64) -> u64 {
+        let usual = (size.div_ceil(2 << 20).next_power_of_two()).clamp(4096, 32_768);
+        self.cluster_size.map_or(usual, u64::from)
+    }
+
     fn root_size(&self) -> u64 {
-        u64::from(self.root_entries.clamp(512, 32_768).next_multiple_of(128)) * SLOT
+        u64::from(self.root_entries.clamp(512, MOST_FIXED_ENTRIES).next_multiple_of(128)) * SLOT
     }
 
     fn boot_sector(&self, size: u64, sector: u64) -> Result<[u8; 512]> {
-        let usual = (size.div_ceil(2 << 20).next_power_of_two()).clamp(4096, 32_768);
-        let cluster = self.cluster_size.map_or(usual, u64::from);
+        let cluster = self.cluster_size_on(size);
         if !sector.is_power_of_two() || sector > 4096 {
             return unsupported("FAT on sectors of this size");
         } else if !cluster.is_power_of_two() || !(sector..=65_536).contains(&cluster) {

@@ -21,6 +21,7 @@
 
 mod chain;
 mod check;
+mod contents;
 mod data;
 mod directory;
 mod entries;
@@ -38,6 +39,7 @@ mod store;
 mod table;
 mod tree;
 
+pub use contents::{Contents, entries_for};
 pub use filesystem::Fat;
 pub use format::{FormatOptions, format};
 pub use metadata::{DirEntry, Metadata, Summary, Variant};

@@ -3,7 +3,7 @@
 use crate::directory::{Directory, Record, Use};
 use crate::error::unsupported;
 use crate::nodes::{Home, ROOT};
-use crate::ondisk::name::{self, LOWER_BASE, LOWER_EXTENSION, ShortName};
+use crate::ondisk::name::{self, ShortName};
 use crate::ondisk::slot::{self, Short};
 use crate::ondisk::{SLOT, Slot, put};
 use crate::state::State;
@@ -40,13 +40,10 @@ impl State {
             {
                 continue;
             }
-            let cases = [0, LOWER_BASE, LOWER_EXTENSION, LOWER_BASE | LOWER_EXTENSION];
-            return Ok(
-                match cases.into_iter().find(|&case| name::decode_short(alias, case) == long) {
-                    Some(case) => Naming { alias, case, spelling: Vec::new() },
-                    None => Naming { alias, case: 0, spelling: slot::spell(long, &alias) },
-                },
-            );
+            return Ok(match name::case_as_short(alias, long) {
+                Some(case) => Naming { alias, case, spelling: Vec::new() },
+                None => Naming { alias, case: 0, spelling: slot::spell(long, &alias) },
+            });
         }
         Err(Error::NoSpace)
     }

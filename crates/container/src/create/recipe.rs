@@ -1,6 +1,7 @@
 //! Settles every size before anything is written.
 
 use super::CreateOptions;
+pub(crate) use crate::fs::Contents;
 use crate::fs::{Formatting, Timestamp};
 use crate::volume::{self, Format, Passphrase, Plan};
 use crate::{Error, OnProgress, Payload, Progress, Result, Stage, Storage};
@@ -8,16 +9,6 @@ use crate::{Error, OnProgress, Payload, Progress, Result, Stage, Storage};
 /// A payload that any valid options can plan for, to learn what they default to.
 const TRIAL_PAYLOAD: u64 = 64 << 20;
 const SMALLEST_SECTOR: usize = 512;
-
-/// What a source folder needs of a filesystem.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Contents {
-    /// The data to copy, without holes.
-    pub(crate) bytes: u64,
-    /// An upper bound on the blocks that all of it takes, in bytes.
-    pub(crate) space: u64,
-    pub(crate) nodes: u64,
-}
 
 /// A volume whose layout is settled.
 pub(crate) struct Recipe {
@@ -52,7 +43,7 @@ impl Recipe {
             }
             (Some(size), ..) | (None, Some(size), _) => size,
             (None, None, Some((filesystem, contents))) => {
-                let payload = filesystem.size_for(contents.space, &formatting);
+                let payload = filesystem.size_for(&contents, &formatting);
                 let payload = payload.max(filesystem.minimum_size(&formatting));
                 return Ok(Self { plan: volume.plan_for_payload(payload)?, volume });
             }
@@ -212,6 +203,7 @@ pub(super) fn formatting(options: &CreateOptions, contents: Option<Contents>) ->
         owner: options.owner.unwrap_or_else(caller),
         time: options.source_date_epoch.map(|seconds| Timestamp::new(seconds, 0)),
         nodes: contents.map(|contents| contents.nodes),
+        root_entries: contents.map_or(0, |contents| contents.root_entries),
     }
 }
 

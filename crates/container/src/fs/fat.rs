@@ -15,8 +15,9 @@ use crate::block::BlockDevice;
 const OWNER_WRITES: u16 = 0o200;
 
 fn format_options(formatting: &Formatting) -> FormatOptions {
-    // A source's files may all be at the top, where a small FAT has fixed room.
-    let root_entries = formatting.nodes.unwrap_or(0).saturating_mul(4).min(16_384);
+    // A small FAT's root cannot grow, so it gets some room to spare, and one entry for the label.
+    let needed = formatting.root_entries + 1;
+    let root_entries = (needed + 256).min(32_768).max(needed).min(u16::MAX.into());
     let mut options = FormatOptions::new().with_root_entries(root_entries as u16);
     if let Some(bytes) = formatting.block_size {
         options = options.with_cluster_size(bytes);
@@ -41,13 +42,8 @@ pub(super) fn minimum_size(formatting: &Formatting) -> u64 {
     format_options(formatting).minimum_size()
 }
 
-pub(super) fn size_for(bytes: u64, formatting: &Formatting) -> u64 {
-    // Each node has directory entries, and past 8 GiB the unused end of a larger cluster.
-    let nodes = formatting.nodes.unwrap_or(0);
-    let bytes = bytes.saturating_add(nodes * 160);
-    let bytes = bytes.saturating_add(if bytes > 7 << 30 { nodes << 15 } else { 0 });
-    // The tables take at most 8 bytes for a cluster of 1024.
-    bytes.saturating_add(bytes / 100 + minimum_size(formatting) + (256 << 10))
+pub(super) fn size_for(contents: &fat::Contents, formatting: &Formatting) -> u64 {
+    format_options(formatting).size_for(contents)
 }
 
 /// `None` if the device holds no FAT or exFAT.

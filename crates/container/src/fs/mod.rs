@@ -32,6 +32,19 @@ pub enum FilesystemType {
     Fat,
 }
 
+/// What a source folder needs of a filesystem.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Contents {
+    /// The data to copy, without holes.
+    pub(crate) bytes: u64,
+    /// An upper bound on the blocks that all of it takes on ext4, in bytes.
+    pub(crate) space: u64,
+    pub(crate) nodes: u64,
+    pub(crate) fat: sectorlock_fat::Contents,
+    /// The entries that its own names take on FAT.
+    pub(crate) root_entries: u64,
+}
+
 /// What any type of filesystem is made with.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Formatting {
@@ -42,6 +55,8 @@ pub(crate) struct Formatting {
     pub(crate) time: Option<Timestamp>,
     /// How many files there must be room for.
     pub(crate) nodes: Option<u64>,
+    /// How many entries a FAT's root must have room for.
+    pub(crate) root_entries: u64,
 }
 
 impl FilesystemType {
@@ -63,12 +78,11 @@ impl FilesystemType {
         }
     }
 
-    /// A size that surely holds `bytes` of whole blocks, in as many files as `formatting` says.
-    pub(crate) fn size_for(self, bytes: u64, formatting: &Formatting) -> u64 {
-        let nodes = formatting.nodes.unwrap_or(0);
+    /// A size that surely holds `contents`.
+    pub(crate) fn size_for(self, contents: &Contents, formatting: &Formatting) -> u64 {
         match self {
-            Self::Ext4 => ext4::format_options(formatting).size_for(bytes, nodes),
-            Self::Fat => fat::size_for(bytes, formatting),
+            Self::Ext4 => ext4::format_options(formatting).size_for(contents.space, contents.nodes),
+            Self::Fat => fat::size_for(&contents.fat, formatting),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A host's tree that is to be copied in, and how much room it needs.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -24,6 +24,8 @@ const EXTENT: u64 = 12;
 const EXTENTS_IN_INODE: u64 = 4;
 /// The least that one extent of an unbroken file covers: a group of 1 KiB blocks.
 const EXTENT_SPAN: u64 = 4 << 20;
+/// A file with more names than this becomes several on ext4.
+const MOST_LINKS: u64 = 65_000;
 
 pub(crate) struct Source {
     directory: Directory,
@@ -94,20 +96,39 @@ impl Source {
 
     fn survey(&self) -> Result<Contents> {
         let (mut contents, mut linked, mut walk) =
-            (Contents::default(), HashSet::new(), self.walk());
+            (Contents::default(), HashMap::new(), self.walk());
+        // The FAT entries of each directory that the walk is in.
+        let mut entries: Vec<u64> = Vec::new();
         while let Some(step) = walk.next()? {
             let (item, directory) = match &step {
-                HostStep::Enter(_) => continue,
+                HostStep::Enter(_) => {
+                    entries.push(0);
+                    continue;
+                }
                 HostStep::Leaf(item, directory) | HostStep::Leave(item, directory) => {
                     (item, directory)
                 }
             };
             contents.space += SLACK * (8 + item.name.len() as u64).next_multiple_of(4);
-            let is_again = item.metadata.links > 1
-                && item.metadata.kind != FileKind::Directory
-                && !linked.insert(item.identity);
-            if is_again || self.excluded.contains(&item.identity) {
+            if self.excluded.contains(&item.identity) {
                 continue;
+            }
+            if matches!(step, HostStep::Leave(..)) {
+                // The top is the last to be left.
+                contents.root_entries = entries.pop().unwrap_or(0);
+                contents.fat.add_directory(contents.root_entries);
+            } else {
+                contents.fat.add_file(item.metadata.size);
+            }
+            if let Some(count) = entries.last_mut() {
+                *count += sectorlock_fat::entries_for(&String::from_utf8_lossy(&item.name));
+            }
+            if item.metadata.links > 1 && item.metadata.kind != FileKind::Directory {
+                let names: &mut u64 = linked.entry(item.identity).or_default();
+                *names += 1;
+                if *names % MOST_LINKS != 1 {
+                    continue;
+                }
             }
             contents.nodes += 1;
             let handle = match step {

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use sectorlock_container::fs::FilesystemType;
-use sectorlock_container::{Container, CopyOptions, ErrorKind, GrowOptions};
+use sectorlock_container::{Allocation, Container, CopyOptions, ErrorKind, GrowOptions};
 use sectorlock_testkit::{run, seeded_bytes, tool};
 
 use crate::support::*;
@@ -55,4 +55,31 @@ fn fat_is_made_to_fit_a_folder_and_changed_and_refuses_to_grow() {
     payload.device().read_at(0, &mut image).unwrap();
     let Some(mut fsck) = tool("fsck.fat") else { return };
     assert_eq!(run(fsck.arg("-n").arg(scratch.file("image", image))).lines().count(), 2);
+}
+
+#[test]
+fn a_size_that_is_chosen_to_fit_holds_any_folder() {
+    let shapes: [fn(&Scratch); 5] = [
+        // More than a fixed root can hold, and then nearly as much.
+        |scratch| (0..1700).for_each(|n| drop(scratch.file(&format!("tree/{n:0250}"), ""))),
+        |scratch| (0..1500).for_each(|n| drop(scratch.file(&format!("tree/{n:0250}"), "x"))),
+        |scratch| drop(scratch.file(&format!("tree/{}file", "deep/".repeat(700)), "x")),
+        |scratch| set_length(&scratch.file("tree/holes", "x"), 17 * MIB),
+        |scratch| {
+            let file = scratch.file("tree/linked", vec![1; 100_000]);
+            (0..50).for_each(|n| fs::hard_link(&file, scratch.path(&format!("tree/{n}"))).unwrap());
+        },
+    ];
+    for shape in shapes {
+        let scratch = Scratch::new();
+        shape(&scratch);
+        let options = quick().with_source(scratch.path("tree")).with_label("label");
+        let options = options.with_allocation(Allocation::Sparse);
+        let kinds = [FilesystemType::Fat, FilesystemType::Ext4];
+        for (kind, bytes) in kinds.into_iter().flat_map(|kind| [(kind, 1024), (kind, 4096)]) {
+            let options = options.clone().with_filesystem(Some(kind)).with_block_size(bytes);
+            let payload = scratch.create(&format!("{kind:?}{bytes}"), &options).unwrap();
+            assert!(payload.check(&mut |_| {}).unwrap().problems.is_empty());
+        }
+    }
 }

@@ -67,6 +67,12 @@ pub(crate) fn decode_short(mut short: ShortName, case: u8) -> String {
     harmless(if extension.is_empty() { base } else { format!("{base}.{extension}") })
 }
 
+/// The flags of case with which `alias` spells `name`, if there are any.
+pub(crate) fn case_as_short(alias: ShortName, name: &str) -> Option<u8> {
+    let cases = [0, LOWER_BASE, LOWER_EXTENSION, LOWER_BASE | LOWER_EXTENSION];
+    cases.into_iter().find(|&case| decode_short(alias, case) == name)
+}
+
 pub(crate) fn short_character(c: char) -> u8 {
     let fits = c.is_ascii_alphanumeric() || "$%'-_@~`!(){}^#&".contains(c);
     if fits { c.to_ascii_uppercase() as u8 } else { b'_' }

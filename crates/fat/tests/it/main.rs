@@ -7,5 +7,6 @@ mod damage;
 mod judges;
 mod marks;
 mod renames;
+mod sizes;
 mod support;
 mod workload;

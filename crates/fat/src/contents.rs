@@ -1,0 +1,35 @@
+//! How much room a tree needs, before the size of a cluster is chosen.
+
+use crate::ondisk::{SLOT, name};
+
+/// The least of them also stands for those below it.
+pub(crate) const CLUSTER_SIZES: [u64; 5] = [4 << 10, 8 << 10, 16 << 10, 32 << 10, 64 << 10];
+
+/// The files and directories that a new filesystem must hold.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Contents {
+    /// The whole clusters that they take, in bytes, for each size of cluster.
+    pub(crate) bytes: [u64; CLUSTER_SIZES.len()],
+}
+
+impl Contents {
+    /// Counts a file. FAT has no holes and no hard links, so each name takes its whole length.
+    pub fn add_file(&mut self, length: u64) {
+        for (bytes, cluster) in self.bytes.iter_mut().zip(CLUSTER_SIZES) {
+            *bytes = bytes.saturating_add(length.div_ceil(cluster).saturating_mul(cluster));
+        }
+    }
+
+    /// Counts a directory, the root too, whose names take this many [entries](entries_for).
+    pub fn add_directory(&mut self, entries: u64) {
+        // `.` and `..`, or the root's label.
+        self.add_file(entries.saturating_add(2).saturating_mul(SLOT));
+    }
+}
+
+/// How many entries of a directory a name takes: one if it fits 8.3, and otherwise one more for
+/// every 13 characters.
+pub fn entries_for(name: &str) -> u64 {
+    let is_short = name::case_as_short(name::alias(name, 0), name).is_some();
+    1 + if is_short { 0 } else { name.encode_utf16().count().div_ceil(13) as u64 }
+}
