@@ -4,12 +4,12 @@
 //! scout goes first: a job that borrows nothing, which nobody need wait for. Only when a scout
 //! reports from an idle thread does the caller spawn a real job, which that thread takes at once.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use rayon::{Scope, ThreadPool, Yield};
+use rayon::{Scope, ThreadPool, ThreadPoolBuilder, Yield};
 
 /// How long a thread stays awake for something that is due within one step of work.
 const PATIENCE: Duration = Duration::from_micros(100);
@@ -44,7 +44,11 @@ impl Crew {
     ///
     /// A scout that is stuck in the queue still counts as working, so they never pile up.
     pub(crate) fn send_scouts(&self, wanted: usize) -> Option<Scouts<'_>> {
-        let pool = self.pool.as_deref();
+        // `None` stands for the pool that this thread is in.
+        let pool = match self.pool.as_deref() {
+            None if rayon::current_thread_index().is_none() => Some(default_pool()?),
+            pool => pool,
+        };
         let threads = pool.map_or_else(rayon::current_num_threads, ThreadPool::current_num_threads);
         let count = threads.saturating_sub(self.working.load(Relaxed)).min(wanted);
         if count == 0 {
@@ -62,8 +66,14 @@ impl Crew {
                 None => rayon::spawn(scout),
             }
         }
-        Some(Scouts { crew: self, board })
+        Some(Scouts { crew: self, pool, board })
     }
+}
+
+/// Not rayon's global pool, which is the program's to set up, and panics if it cannot start.
+fn default_pool() -> Option<&'static ThreadPool> {
+    static POOL: OnceLock<Option<ThreadPool>> = OnceLock::new();
+    POOL.get_or_init(|| ThreadPoolBuilder::new().build().ok()).as_ref()
 }
 
 /// Where one call and its scouts meet.
@@ -86,6 +96,7 @@ impl Board {
 
 pub(crate) struct Scouts<'a> {
     crew: &'a Crew,
+    pool: Option<&'a ThreadPool>,
     board: Arc<Board>,
 }
 
@@ -95,7 +106,7 @@ impl Scouts<'_> {
     /// Repeats `step` until it gives `false`, here and on each thread that turns up.
     pub(crate) fn work_through(&self, step: Step<'_>) {
         let finished = AtomicUsize::new(0);
-        match &self.crew.pool {
+        match self.pool {
             Some(pool) => pool.in_place_scope(|scope| self.lead(scope, step, &finished)),
             None => rayon::in_place_scope(|scope| self.lead(scope, step, &finished)),
         }

@@ -38,7 +38,8 @@ pub struct Parallel<C> {
 }
 
 impl<C: SectorCipher> Parallel<C> {
-    /// Uses the pool that the caller is in, or else the global one, which the first long run starts.
+    /// Uses the pool that the caller is in, or else one that the first long run starts for all
+    /// of this crate. If the system gives no threads, the caller works alone.
     pub fn new(cipher: C) -> Self {
         Self { cipher, crew: Crew::new(None), resting: AtomicU32::new(0) }
     }

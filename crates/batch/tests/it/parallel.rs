@@ -110,6 +110,8 @@ fn many_callers_inside_and_outside_the_pool() {
 #[test]
 fn the_tuned_cipher_in_the_global_pool() {
     assert_equals_xts_mode(&Parallel::new(XtsAes::new(&key()).unwrap()), 4096, 2049, 1);
+    // This fails if anything has started the global pool.
+    rayon::ThreadPoolBuilder::new().build_global().unwrap();
 }
 
 #[test]

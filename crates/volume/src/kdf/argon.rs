@@ -1,13 +1,14 @@
 //! Argon2, with its memory and threads obtained in ways that can fail politely.
 
 use std::io;
+use std::sync::mpsc;
 use std::time::Duration;
 
 use argon2::{Algorithm, Argon2, Params, Version};
 use rayon::ThreadPoolBuilder;
 
 use super::{Kdf, KdfAlgorithm, clock, memory};
-use crate::secret::{Pages, with_stack_wiped};
+use crate::secret::{Pages, SecretBytes, with_stack_wiped};
 use crate::{Error, Result};
 
 /// Left over for threads and small allocations, whose failure would abort the process.
@@ -37,15 +38,50 @@ pub(super) fn derive(kdf: &Kdf, secret: &[u8], salt: &[u8], key: &mut [u8]) -> R
 
     // Not the global pool: that panics if it cannot start, and hangs after a `fork`.
     let pool = ThreadPoolBuilder::new().num_threads(lanes as usize).stack_size(STACK_SIZE).build();
-    let pool = pool.map_err(|error| Error::System {
-        action: "start threads for Argon2",
-        cause: io::Error::other(error),
-    })?;
     let argon2 = Argon2::new(algorithm, Version::V0x13, params);
-    let blocks = workspace.as_argon2_blocks();
-    let hash = || argon2.hash_password_into_with_memory(secret, salt, key, blocks);
-    let spent = || pool.broadcast(|_| clock::thread_time()).into_iter().sum::<Duration>();
-    let start = spent();
-    pool.install(|| with_stack_wiped(hash)).map_err(refused)?;
-    Ok(spent().saturating_sub(start))
+    let (secret, salt) = (SecretBytes::copy_of(secret), salt.to_vec());
+    let mut derived = SecretBytes::zeroed(key.len());
+    let hash = move || {
+        let blocks = workspace.as_argon2_blocks();
+        let hash = || argon2.hash_password_into_with_memory(&secret, &salt, &mut derived, blocks);
+        let spent = || rayon::broadcast(|_| clock::thread_time()).into_iter().sum::<Duration>();
+        let start = spent();
+        with_stack_wiped(hash).map(|()| (derived, spent().saturating_sub(start)))
+    };
+    let outcome = match pool {
+        Ok(pool) => pool.install(hash),
+        Err(_) => on_this_thread(hash)
+            .map_err(|cause| Error::System { action: "run Argon2 on one thread", cause })?,
+    };
+    let (derived, spent) = outcome.map_err(refused)?;
+    key.copy_from_slice(&derived);
+    Ok(spent)
+}
+
+/// Runs `work`, which uses rayon, in a pool whose only thread is this one. rayon's own
+/// `use_current_thread` would keep the thread in that pool for good.
+fn on_this_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
+    if rayon::current_thread_index().is_some() {
+        return Ok(work());
+    }
+    let mut worker = None;
+    let builder = ThreadPoolBuilder::new().num_threads(1).spawn_handler(|thread| {
+        worker = Some(thread);
+        Ok(())
+    });
+    let (sender, receiver) = mpsc::channel();
+    // The pool is dropped at once, so its thread returns when the job is done.
+    builder.build().map_err(io::Error::other)?.spawn(move || drop(sender.send(work())));
+    worker.into_iter().for_each(rayon::ThreadBuilder::run);
+    receiver.try_recv().map_err(io::Error::other)
+}
+
+#[test]
+fn one_thread_runs_parallel_work_and_leaves_its_pool() {
+    let caller = std::thread::current().id();
+    for _ in 0..2 {
+        let here = || std::thread::current().id();
+        assert_eq!(on_this_thread(move || rayon::join(here, here)).unwrap(), (caller, caller));
+        assert_eq!(rayon::current_thread_index(), None);
+    }
 }

@@ -12,4 +12,5 @@ mod interruptions;
 mod mishaps;
 mod passphrases;
 mod terminal;
+mod threads;
 mod usage;

@@ -1,0 +1,18 @@
+//! A system that gives no threads.
+
+use sectorlock_testkit::seeded_bytes;
+
+use crate::support::{Outcome, Sandbox};
+
+/// No thread can have a stack of this size. Unlike a limit on processes, it binds root too.
+const NO_THREADS: &str = "export RUST_MIN_STACK=1152921504606846976";
+
+#[test]
+fn long_runs_are_decrypted_on_one_thread() {
+    let (sandbox, data) = (Sandbox::with_vault(), seeded_bytes(1, 8 << 20));
+    sandbox.write("big", &data);
+    sandbox.ok("put vault big / --key-file key");
+    let mut cat = sandbox.command_after(NO_THREADS, "cat vault big --key-file key");
+    assert!(Outcome::of(&mut cat).succeeds().stdout == data);
+    Outcome::of(&mut sandbox.command_after(NO_THREADS, "check vault --key-file key")).succeeds();
+}
