@@ -23,3 +23,20 @@ fn wide_block_ciphers_survive_at_their_default_sector_size() {
         run_power_cuts(&stack, 6000, campaign(40, 2000), true).unwrap();
     }
 }
+
+fn cbc(sector_size: usize) -> Luks {
+    let options = CreateOptions::new().with_cipher("aes-cbc-essiv:sha256".parse().unwrap());
+    Luks(options.with_sector_size(sector_size))
+}
+
+#[test]
+fn cbc_with_small_sectors_survives() {
+    run_power_cuts(&cbc(512), 9000, campaign(100, 2000), true).unwrap();
+}
+
+/// After a tear, the next 16 bytes are chained to ciphertext that is not there.
+#[test]
+fn cbc_with_large_sectors_is_seen_to_tear() {
+    let finding = run_power_cuts(&cbc(4096), 1, 1000, false);
+    println!("{}", finding.expect_err("the torn sectors went unnoticed"));
+}
