@@ -1,6 +1,11 @@
 //! A host file's kind, owner, mode, times and extended attributes, in and out.
+//!
+//! Every call goes through the C library, for fakeroot to see. rustix's `fchown` and `chmod` calls
+//! never do, so those are the standard library's.
 
+use std::fs::{File, Permissions};
 use std::os::fd::BorrowedFd;
+use std::os::unix::fs::PermissionsExt;
 
 use rustix::fs::{self, AtFlags, FileType, Gid, Mode, Stat, Timespec, Timestamps, Uid};
 use rustix::io::{Errno, Result};
@@ -113,20 +118,29 @@ impl Handle<'_> {
         if uid == u32::MAX || gid == u32::MAX {
             return Err(Errno::INVAL);
         }
-        let (uid, gid) = (Some(Uid::from_raw(uid)), Some(Gid::from_raw(gid)));
         match self {
-            Self::Open(file) => fs::fchown(file, uid, gid),
+            Self::Open(file) => errno(std::os::unix::fs::fchown(file, Some(uid), Some(gid))),
             Self::Named(parent, name) => {
+                let (uid, gid) = (Some(Uid::from_raw(uid)), Some(Gid::from_raw(gid)));
                 fs::chownat(parent, name, uid, gid, AtFlags::SYMLINK_NOFOLLOW)
             }
         }
     }
 
     fn set_mode(self, mode: u16) -> Result<()> {
-        let mode = Mode::from_raw_mode(fs::RawMode::from(mode));
+        let permissions = Permissions::from_mode(mode.into());
         match self {
-            Self::Open(file) => fs::fchmod(file, mode),
-            Self::Named(parent, name) => fs::chmodat(parent, name, mode, AtFlags::empty()),
+            Self::Open(file) => errno(
+                file.try_clone_to_owned()
+                    .and_then(|file| File::from(file).set_permissions(permissions)),
+            ),
+            Self::Named(parent, name) => {
+                let raw = Mode::from_raw_mode(fs::RawMode::from(mode));
+                match system::path_to(parent, name) {
+                    Some(path) => errno(std::fs::set_permissions(path, permissions)),
+                    None => fs::chmodat(parent, name, raw, AtFlags::empty()),
+                }
+            }
         }
     }
 
@@ -144,6 +158,10 @@ impl Handle<'_> {
             }
         }
     }
+}
+
+fn errno(outcome: std::io::Result<()>) -> Result<()> {
+    outcome.map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::IO))
 }
 
 /// Runs a call that needs a buffer of unknown size, up to Linux's limit of 64 KiB.

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 
 use super::attributes::{Handle, stray_acls};
 use super::twins::Placed;
 use super::walk::{HostStep, HostWalk, Item};
-use super::{Directory, Identity, Source};
+use super::{Directory, Identity, Source, system};
 use crate::error::{Inside, OnHost};
 use crate::files::{BUFFER, Place, write_all};
 use crate::fs::{self, Changes, FileKind, Filesystem, NewNode, NodeId, XattrMode};
@@ -174,7 +175,13 @@ impl<'a> Import<'a> {
             place.node(&NewNode::special(item.metadata.kind, item.metadata.device))
         };
         let id = made.inside(&self.path)?;
-        self.copy_attributes(item, Handle::Named(from.as_fd(), &item.name), id).map(|()| id)
+        // Without `/proc`, only its whole path leads to its attributes.
+        let path = self.walk.path().as_os_str().as_bytes().to_vec();
+        let handle = match system::path_to(from.as_fd(), &item.name) {
+            Some(_) => Handle::Named(from.as_fd(), &item.name),
+            None => Handle::Named(rustix::fs::CWD, &path),
+        };
+        self.copy_attributes(item, handle, id).map(|()| id)
     }
 
     fn copy_data(&mut self, item: &Item, file: &File, id: NodeId) -> Result<()> {

@@ -1,10 +1,12 @@
 //! The system calls that only Linux has. Callers cope with a host that refuses any of them.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::num::NonZeroU64;
 use std::ops::Range;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::path::Path;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, SeekFrom, XattrFlags};
@@ -12,6 +14,8 @@ use rustix::io::{Errno, Result};
 
 use super::attributes::Handle;
 use crate::fs::DeviceNumber;
+
+static HAS_PROC: LazyLock<bool> = LazyLock::new(|| Path::new("/proc/self/fd").is_dir());
 
 /// Opens a directory to look up names in, which takes no permission to list it.
 pub(super) fn open_anchor(parent: impl AsFd, name: &[u8], follow: bool) -> Result<OwnedFd> {
@@ -22,8 +26,7 @@ pub(super) fn open_anchor(parent: impl AsFd, name: &[u8], follow: bool) -> Resul
 
 /// Makes a file with no name, which even a killed process leaves nothing of.
 pub(super) fn create_nameless(directory: impl AsFd, mode: Mode) -> Result<OwnedFd> {
-    static CAN_BE_NAMED: LazyLock<bool> = LazyLock::new(|| Path::new("/proc/self/fd").is_dir());
-    if !*CAN_BE_NAMED {
+    if !*HAS_PROC {
         return Err(Errno::NOTSUP);
     }
     fs::openat(directory, ".", OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC, mode)
@@ -102,7 +105,14 @@ pub(super) fn remove_xattr(handle: Handle<'_>, key: &[u8]) -> Result<()> {
 }
 
 /// A path for calls that take no directory, however deep that directory is.
+pub(super) fn path_to(directory: BorrowedFd<'_>, name: &[u8]) -> Option<PathBuf> {
+    HAS_PROC.then(|| OsString::from_vec(short_path(directory, name)).into())
+}
+
 fn short_path(directory: BorrowedFd<'_>, name: &[u8]) -> Vec<u8> {
+    if directory.as_raw_fd() == fs::CWD.as_raw_fd() {
+        return name.to_vec();
+    }
     [through_proc(directory).as_bytes(), b"/", name].concat()
 }
 

@@ -43,6 +43,10 @@ pub(super) fn make_node(_: impl AsFd, _: &[u8], _: FileType, _: DeviceNumber) ->
     Err(Errno::NOTSUP)
 }
 
+pub(super) fn path_to(_: BorrowedFd<'_>, _: &[u8]) -> Option<std::path::PathBuf> {
+    None
+}
+
 pub(super) fn list_xattrs(_: Handle<'_>, _: &mut [u8]) -> Result<usize> {
     Err(Errno::NOTSUP)
 }
