@@ -61,6 +61,10 @@ pub(crate) struct Examined {
     pub(crate) unused_sequence: u32,
     /// What is wrong with its superblock or journal, which forbids writing.
     pub(crate) damage: Option<String>,
+    /// Why changes that the journal holds are not seen.
+    pub(crate) missing_changes: Option<String>,
+    /// Whether `damage` is only a kind of journal that we do not implement.
+    is_unsupported: bool,
 }
 
 impl Examined {
@@ -73,6 +77,8 @@ impl Examined {
             log: None,
             unused_sequence: 0,
             damage: None,
+            missing_changes: None,
+            is_unsupported: false,
         };
         if examined.superblock.has_journal() {
             examined.read_journal(options, primary_damage.is_some());
@@ -96,7 +102,12 @@ impl Examined {
         let mut state = State::new(disk.clone(), self.superblock.clone(), options);
         let log = match Log::open(&mut state, &disk) {
             Ok(log) => log,
-            Err(error) => return self.damage = Some(error.to_string()),
+            Err(error) => {
+                self.is_unsupported = matches!(error, Error::Unsupported(_));
+                self.missing_changes = (self.superblock.needs_recovery())
+                    .then(|| format!("its latest changes may be missing, as {error}"));
+                return self.damage = Some(error.to_string());
+            }
         };
         let scan = scan(&log, &disk);
         // Like Linux, ignore the log of a filesystem that was closed.
@@ -106,19 +117,29 @@ impl Examined {
             (self.view, self.overlay) = (overlay.clone(), Some(overlay));
             self.damage =
                 scan.damage.map(|damage| format!("its latest changes are missing, as {damage}"));
+            self.missing_changes.clone_from(&self.damage);
         }
         (self.log, self.unused_sequence) = (Some(log), scan.unused_sequence);
     }
 
     /// Why it must not be written.
     pub(crate) fn objection(&self) -> Option<String> {
-        let state = self.superblock.state.get();
         if self.damage.is_some() {
             self.damage.clone()
         } else if let Some(feature) = self.superblock.features().unwritable() {
             Some(format!("writing with the ext4 feature {feature} is not supported"))
         } else if self.superblock.rev_level == 0 || self.superblock.creator_os != 0 {
             Some("writing ext2 of revision 0, or from another system, is not supported".into())
+        } else {
+            self.known_damage()
+        }
+    }
+
+    /// Why it needs e2fsck.
+    pub(crate) fn known_damage(&self) -> Option<String> {
+        let state = self.superblock.state.get();
+        if self.damage.is_some() && !self.is_unsupported {
+            self.damage.clone()
         } else if state & STATE_ERRORS != 0 || self.log.as_ref().is_some_and(Log::was_aborted) {
             Some("Linux found errors in it: run e2fsck".into())
         } else if state & STATE_CLEAN == 0 {

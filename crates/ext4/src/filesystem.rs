@@ -38,6 +38,8 @@ pub struct Ext4 {
     pub(crate) block_size: u64,
     /// Why no new change is accepted, though earlier ones may still be committed.
     pub(crate) frozen: OnceLock<String>,
+    pub(crate) damage: Option<String>,
+    pub(crate) missing_changes: Option<String>,
     transaction_limit: usize,
     discard: bool,
 }
@@ -53,6 +55,8 @@ impl Ext4 {
             ranges: RangeLocks::default(),
             pins: Mutex::default(),
             frozen: OnceLock::new(),
+            damage: None,
+            missing_changes: None,
             discard,
         }
     }
@@ -96,6 +100,16 @@ impl Ext4 {
     /// read, needs `e2fsck`, has failed, or is closed.
     pub fn read_only_reason(&self) -> Option<String> {
         self.disk.failure().or(self.frozen.get().map(String::as_str)).map(str::to_owned)
+    }
+
+    /// The damage that opening found or that Linux recorded, which keeps it read-only.
+    pub fn damage(&self) -> Option<String> {
+        self.damage.clone()
+    }
+
+    /// Why what is read may be out of date: part of the journal could not be replayed.
+    pub fn missing_changes(&self) -> Option<String> {
+        self.missing_changes.clone()
     }
 
     /// Stops all writing at once, as a failed write does. What was not committed is lost, and

@@ -53,6 +53,7 @@ impl Ext4 {
     pub fn open(device: impl BlockDevice + 'static, options: &OpenOptions) -> Result<Self> {
         let device: Arc<dyn BlockDevice> = Arc::new(device);
         let examined = Examined::new(device.clone(), options)?;
+        let damage = examined.known_damage();
         let asked = options.is_read_only() || device.is_read_only();
         let frozen = examined.objection().or(asked.then(|| "it was opened read-only".into()));
 
@@ -71,7 +72,8 @@ impl Ext4 {
         let broken_after = state.load_orphans();
         state.damage_at_open = examined.damage;
 
-        let filesystem = Self::assemble(disk, state, writer, options.discards());
+        let mut filesystem = Self::assemble(disk, state, writer, options.discards());
+        (filesystem.damage, filesystem.missing_changes) = (damage, examined.missing_changes);
         match frozen {
             Some(reason) => drop(filesystem.frozen.set(reason)),
             None => filesystem.finish_recovery(broken_after)?,

@@ -29,6 +29,7 @@ pub struct Fat {
     state: Mutex<State>,
     device: Device,
     summary: Summary,
+    damage: Option<String>,
 }
 
 #[expect(clippy::missing_errors_doc, reason = "the type documents them once")]
@@ -42,13 +43,15 @@ impl Fat {
         let mut state = State::open(Arc::new(device), options)?;
         let summary =
             Summary { label: state.label().unwrap_or_default(), ..state.layout.summary() };
+        let mut damage = None;
         if state.read_marks()?
             && let Err(error) = state.recover()
         {
-            state.frozen.get_or_insert(format!("it needs fsck.fat after a crash ({error})"));
+            let reason = damage.insert(format!("it needs fsck.fat after a crash ({error})"));
+            state.frozen.get_or_insert_with(|| reason.clone());
         }
         let device = state.store.device.clone();
-        Ok(Self { changing: RwLock::new(()), state: Mutex::new(state), device, summary })
+        Ok(Self { changing: RwLock::new(()), state: Mutex::new(state), device, summary, damage })
     }
 
     fn exclusively<T>(&self, work: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
@@ -94,6 +97,11 @@ impl Fat {
     pub fn read_only_reason(&self) -> Option<String> {
         let state = self.state.lock();
         state.store.failure.clone().or_else(|| state.frozen.clone())
+    }
+
+    /// The damage that opening found after a crash, which keeps it read-only.
+    pub fn damage(&self) -> Option<String> {
+        self.damage.clone()
     }
 
     /// Stops all writing at once, as a failed write does. What was not yet durable is lost.

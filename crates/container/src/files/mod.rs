@@ -16,6 +16,27 @@ pub(crate) use {
 };
 
 pub use self::read::Entry;
+use crate::fs::{self, Filesystem};
+use crate::{Container, Result};
+
+impl Container {
+    /// The filesystem, for a change. If damage keeps it read-only, that is the error.
+    pub(crate) fn changeable(&self) -> Result<&dyn Filesystem> {
+        let fs = &**self.filesystem();
+        fs.damage().map_or(Ok(fs), |damage| Err(fs::Error::Corrupt(damage).into()))
+    }
+
+    /// Checks that what is read is up to date. [`read_to`](Self::read_to) and `get` do so once they
+    /// have delivered what there is.
+    ///
+    /// # Errors
+    /// Damage, if part of the journal could not be replayed.
+    pub fn verify_up_to_date(&self) -> Result<()> {
+        self.filesystem()
+            .missing_changes()
+            .map_or(Ok(()), |why| Err(fs::Error::Corrupt(why).into()))
+    }
+}
 
 /// How much of a file moves at a time.
 pub(crate) const BUFFER: usize = 1 << 20;

@@ -2,7 +2,7 @@ use std::io::{self, Write};
 
 use super::BUFFER;
 use super::path::{Last, resolve, split};
-use super::walk::{Node, Step, Walk, read_names};
+use super::walk::{Node, Step, Walk, listed, read_names};
 use crate::error::Inside;
 use crate::fs::{self, FileKind, Filesystem, Metadata, NodeId};
 use crate::{Container, Error, Result};
@@ -69,7 +69,9 @@ impl Container {
         let prefix = path.strip_suffix(b"/").unwrap_or(path);
         let entries = names.into_iter().map(|(name, id)| {
             let full = [prefix, b"/", &name].concat();
-            fs.metadata(id).and_then(|metadata| self.describe(name, metadata)).inside(&full)
+            listed(fs, directory, &name, id)
+                .and_then(|metadata| self.describe(name, metadata))
+                .inside(&full)
         });
         entries.collect()
     }
@@ -145,7 +147,8 @@ impl Container {
         loop {
             let count = self.filesystem().read(file.id, offset, &mut buffer).inside(path)?;
             if count == 0 {
-                return output.flush().map(|()| offset).map_err(Error::Stream);
+                output.flush().map_err(Error::Stream)?;
+                return self.verify_up_to_date().map(|()| offset);
             }
             output.write_all(&buffer[..count]).map_err(Error::Stream)?;
             offset += count as u64;

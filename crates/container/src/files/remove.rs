@@ -11,6 +11,7 @@ impl Container {
     /// [`File`](crate::Error::File) if it is missing, is the root, has entries or meets damage.
     pub fn remove(&self, path: impl AsRef<[u8]>) -> Result<()> {
         let path = path.as_ref();
+        self.changeable()?;
         self.removable(path).and_then(|node| self.remove_node(&node)).inside(path)
     }
 
@@ -20,7 +21,7 @@ impl Container {
     /// [`File`](crate::Error::File) if it is missing, is the root or meets damage.
     pub fn remove_all(&self, path: impl AsRef<[u8]>) -> Result<()> {
         let path = path.as_ref();
-        let mut walk = Walk::new(&**self.filesystem(), self.removable(path).inside(path)?, path);
+        let mut walk = Walk::new(self.changeable()?, self.removable(path).inside(path)?, path);
         while let Some(step) = walk.next() {
             if let Step::Leaf(node) | Step::Leave(node) = step? {
                 self.remove_node(&node).inside(walk.path())?;

@@ -23,6 +23,35 @@ pub(super) fn read_names(
     outcome
 }
 
+/// Describes the node `id`, which a listing of `parent` gave for `name`.
+pub(super) fn listed(
+    fs: &dyn Filesystem,
+    parent: NodeId,
+    name: &[u8],
+    id: NodeId,
+) -> fs::Result<Metadata> {
+    match fs.metadata(id) {
+        // Unless another thread has removed it, the entry names a node that is not there.
+        Err(fs::Error::NotFound) => match fs.lookup(parent, name) {
+            Err(error @ (fs::Error::Corrupt(_) | fs::Error::Device(_))) => Err(error),
+            _ if is_listed(fs, parent, name, id)? => {
+                Err(fs::Error::Corrupt("an entry names a file that is not there".into()))
+            }
+            _ => Err(fs::Error::NotFound),
+        },
+        other => other,
+    }
+}
+
+fn is_listed(fs: &dyn Filesystem, parent: NodeId, name: &[u8], id: NodeId) -> fs::Result<bool> {
+    let mut is_found = false;
+    fs.read_dir(parent, 0, &mut |entry| {
+        is_found = entry.name == name && entry.id == id;
+        !is_found
+    })?;
+    Ok(is_found)
+}
+
 /// A name met on a walk. Below the top, it is never empty, `.` or `..`, and has no `/` or NUL.
 #[derive(Clone)]
 pub(crate) struct Node {
@@ -42,7 +71,7 @@ impl Node {
         if name.is_empty() || name.contains(&b'/') || name.contains(&0) {
             return Err(fs::Error::Corrupt(format!("\"{}\" is not a file name", escape(&name))));
         }
-        let metadata = fs.metadata(id)?;
+        let metadata = listed(fs, parent, &name, id)?;
         if metadata.kind == FileKind::Directory
             && (id == fs.root() || fs.lookup(id, b"..")?.id != parent)
         {
@@ -137,12 +166,15 @@ impl Iterator for Walk<'_> {
         let Some((name, id)) = level.names.next() else {
             return self.levels.pop().map(|level| Ok(Step::Leave(level.node)));
         };
+        let is_repeated = level.names.as_slice().first().is_some_and(|next| next.0 == name);
         self.path.push(b'/');
         self.path.extend_from_slice(&name);
         let node = if self.entered.contains(&id) {
             Err(in_two_places())
         } else if self.only_lists {
-            self.fs.metadata(id).map(|metadata| Node { parent, name, metadata })
+            listed(self.fs, parent, &name, id).map(|metadata| Node { parent, name, metadata })
+        } else if is_repeated {
+            Err(fs::Error::Corrupt("its directory has this name twice".into()))
         } else {
             Node::examine(self.fs, parent, name, id)
         };

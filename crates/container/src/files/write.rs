@@ -32,7 +32,7 @@ impl Container {
         mut input: impl Read,
         options: &CopyOptions,
     ) -> Result<u64> {
-        let (fs, path) = (&**self.filesystem(), path.as_ref());
+        let (fs, path) = (self.changeable()?, path.as_ref());
         if path.ends_with(b"/") {
             return Err(fs::Error::IsDirectory).inside(path);
         }
@@ -66,7 +66,7 @@ impl Container {
     /// # Errors
     /// [`File`](crate::Error::File), as `rename(2)` fails.
     pub fn rename(&self, from: impl AsRef<[u8]>, to: impl AsRef<[u8]>) -> Result<()> {
-        let (fs, from, to) = (&**self.filesystem(), from.as_ref(), to.as_ref());
+        let (fs, from, to) = (self.changeable()?, from.as_ref(), to.as_ref());
         let (from_dir, from_name) = locate(fs, from).inside(from)?;
         let moved = fs.lookup(from_dir, from_name).inside(from)?;
         if moved.kind != FileKind::Directory && (from.ends_with(b"/") || to.ends_with(b"/")) {
@@ -82,7 +82,7 @@ impl Container {
     /// [`File`](crate::Error::File) if something else is in the way, or for lack of space.
     pub fn create_dir_all(&self, path: impl AsRef<[u8]>) -> Result<()> {
         let path = path.as_ref();
-        make_directories(&**self.filesystem(), path, None).map(drop).inside(path)
+        make_directories(self.changeable()?, path, None).map(drop).inside(path)
     }
 }
 

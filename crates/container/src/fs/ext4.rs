@@ -53,6 +53,8 @@ impl Filesystem for Ext4 {
 
     forward! {
         fn read_only_reason(&self) -> Option<String>;
+        fn damage(&self) -> Option<String>;
+        fn missing_changes(&self) -> Option<String>;
         fn set_read_only(&self, reason: &str);
         fn root(&self) -> NodeId;
         fn summary(&self) -> Summary;

@@ -122,6 +122,10 @@ impl Filesystem for Adaptor {
         self.0.read_only_reason()
     }
 
+    fn damage(&self) -> Option<String> {
+        self.0.damage()
+    }
+
     fn set_read_only(&self, reason: &str) {
         self.0.set_read_only(reason);
     }

@@ -26,6 +26,16 @@ pub trait Filesystem: Sealed + Send + Sync {
     /// Why it takes no changes, if it takes none.
     fn read_only_reason(&self) -> Option<String>;
 
+    /// The damage that it takes no changes for, if that is the reason.
+    fn damage(&self) -> Option<String> {
+        None
+    }
+
+    /// Why what is read may be out of date: part of its journal could not be replayed.
+    fn missing_changes(&self) -> Option<String> {
+        None
+    }
+
     /// Stops all writes at once, without committing.
     fn set_read_only(&self, reason: &str);
 

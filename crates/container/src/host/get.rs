@@ -75,7 +75,7 @@ impl Container {
             meter: Stage::Copying.begin(Some(total), progress),
             report: CopyReport::default(),
         };
-        export.run()
+        export.run().and_then(|report| self.verify_up_to_date().map(|()| report))
     }
 }
 

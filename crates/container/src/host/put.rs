@@ -6,7 +6,7 @@ use super::import::{Import, Placement};
 use super::{Source, ends_in_slash, open_parent};
 use crate::error::{Inside, OnHost};
 use crate::files::{Last, make_directories, make_parent, resolve};
-use crate::fs::FileKind;
+use crate::fs::{self, FileKind};
 use crate::{Container, CopyOptions, CopyReport, OnProgress, Result, Stage};
 
 impl Container {
@@ -28,7 +28,7 @@ impl Container {
         options: &CopyOptions,
         progress: OnProgress<'_>,
     ) -> Result<CopyReport> {
-        let (fs, from, path) = (&**self.filesystem(), source.as_ref(), path.as_ref());
+        let (fs, from, path) = (self.changeable()?, source.as_ref(), path.as_ref());
         let (parent, name) = open_parent(from).on_host("read", from)?;
         let own = self.payload().storage().identities();
         let source = match ends_in_slash(from) {
@@ -38,6 +38,9 @@ impl Container {
 
         let into = match resolve(fs, path, Last::Follow) {
             Ok(found) if found.kind == FileKind::Directory => Some(found.id),
+            Err(error @ (fs::Error::Corrupt(_) | fs::Error::Device(_))) => {
+                return Err(error).inside(path);
+            }
             _ if path.ends_with(b"/") => {
                 Some(make_directories(fs, path, options.owner).inside(path)?.id)
             }

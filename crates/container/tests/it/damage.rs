@@ -4,7 +4,10 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use sectorlock_container::{Container, CopyOptions, Error, ErrorKind};
+use sectorlock_container::block::{BlockDevice, Unaligned};
+use sectorlock_container::fs::FileKind;
+use sectorlock_container::{Container, CopyOptions, Error, ErrorKind, Payload, Result};
+use sectorlock_testkit::{Rng, campaign, run, scratch_folder, tool};
 
 use crate::support::*;
 
@@ -107,4 +110,138 @@ fn a_file_that_cannot_be_read_leaves_no_half_copy_and_spares_the_old_one() {
     assert_fails(outcome, ErrorKind::Damaged, "/broken");
     assert_eq!(names_in(&scratch.path("out")), ["broken", "sound"]);
     assert_eq!(fs::read(old).unwrap(), b"old");
+}
+
+#[test]
+fn each_impossible_name_or_node_is_damage() {
+    let edits: [(&[u8], &[u8]); 2] = [(b"QQQQ", b"Q\0QQ"), (b"twin-2", b"twin-1")];
+    let commands = ["clri twin-1", "clri <2>", "sif <2> mode 0100644", "unlink folder/.."];
+    for case in 0..edits.len() + commands.len() {
+        let scratch = Scratch::new();
+        for name in ["twin-1", "twin-2", "folder/file"] {
+            scratch.file(&format!("source/{name}"), "data");
+        }
+        let Some(image) = editable_image(&scratch) else { return };
+        debugfs(&image, &["ea_set twin-1 user.QQQQ value"]).unwrap();
+        match edits.get(case) {
+            Some((old, new)) => rename_in_place(&image, old, new),
+            None => drop(debugfs(&image, &[commands[case - edits.len()]])),
+        }
+        let container = open_image(&scratch, &image);
+        let copied = container.get("/", scratch.path("out"), &CopyOptions::new(), &mut |_| {});
+        assert_fails(copied, ErrorKind::Damaged, "damaged");
+    }
+}
+
+#[test]
+fn a_change_that_damage_forbids_fails_as_damage() {
+    let scratch = Scratch::new();
+    let file = scratch.file("source/file", "data");
+    let Some(image) = editable_image(&scratch) else { return };
+    debugfs(&image, &["ssv state 3"]).unwrap();
+    let container = open_image(&scratch, &image);
+    let copied = container.put(file, "new", &CopyOptions::new(), &mut |_| {});
+    assert_fails(copied, ErrorKind::Damaged, "e2fsck");
+    assert_fails(container.write("new", ""), ErrorKind::Damaged, "e2fsck");
+    assert_fails(container.remove_all("file"), ErrorKind::Damaged, "e2fsck");
+    assert_eq!(container.read_to("file", std::io::sink()).unwrap(), 4);
+}
+
+#[test]
+fn files_that_may_be_out_of_date_are_delivered_but_not_vouched_for() {
+    let scratch = Scratch::new();
+    scratch.file("source/file", "data");
+    let Some(image) = editable_image(&scratch) else { return };
+    debugfs(&image, &["zap_block -f <8> 0", "feature needs_recovery"]).unwrap();
+    let (container, mut read) = (open_image(&scratch, &image), Vec::new());
+    assert_fails(container.read_to("file", &mut read), ErrorKind::Damaged, "latest changes");
+    let copied = container.get("/", scratch.path("out"), &CopyOptions::new(), &mut |_| {});
+    assert_fails(copied, ErrorKind::Damaged, "latest changes");
+    assert!(read == b"data" && fs::read(scratch.path("out/file")).unwrap() == read);
+}
+
+/// Changes some of `places` in each round. Whatever then fails must not blame the caller.
+pub(crate) fn assert_noise_is_called_damage(payload: &Payload, places: &[usize], changes: usize) {
+    let device = Unaligned::new(payload.device());
+    let mut image = vec![0; device.size() as usize];
+    device.read_at(0, &mut image).unwrap();
+    let mut failures = 0;
+    for seed in 0..campaign(60, 3000) {
+        let mut rng = Rng::with_seed(seed);
+        for at in rng.choose_multiple(places, changes) {
+            let byte = if rng.bool() { rng.u8(..) } else { 0 };
+            device.write_at(*at as u64, &[byte]).unwrap();
+        }
+        for error in use_everything(payload).into_iter().filter_map(Result::err) {
+            let is_fair = match (&error, error.kind()) {
+                // Noise can also set a feature, the immutable flag, or a size that no host takes.
+                (_, ErrorKind::Damaged | ErrorKind::Unsupported) => true,
+                (Error::Incomplete { first, .. }, _) => matches!(**first, Error::Host { .. }),
+                (Error::Host { .. }, ErrorKind::Io) => true,
+                (_, kind) => {
+                    let words = ["read-only", "is marked", "no space"];
+                    kind == ErrorKind::Io
+                        && words.iter().any(|word| error.to_string().contains(word))
+                }
+            };
+            assert!(is_fair, "seed {seed}: {error}");
+            failures += 1;
+        }
+        device.write_at(0, &image).unwrap();
+    }
+    assert!(failures > 0);
+}
+
+fn use_everything(payload: &Payload) -> Vec<Result<()>> {
+    let container = match payload.open_filesystem() {
+        Ok(container) => container,
+        Err(error) => return vec![Err(error)],
+    };
+    let (folder, options) = (scratch_folder(), CopyOptions::new().with_overwrite(true));
+    let mut outcomes = vec![container.list("/").map(drop), container.list_all("/").map(drop)];
+    let entries = container.list_all("/").unwrap_or_default();
+    // A size that noise has made huge would only take long.
+    if entries
+        .iter()
+        .all(|entry| entry.metadata.size < 100 * MIB || entry.metadata.kind != FileKind::File)
+    {
+        outcomes.push(container.get("/", folder.path(), &options, &mut |_| {}).map(drop));
+    }
+    outcomes.push(container.write("a new file", "data"));
+    outcomes
+}
+
+#[test]
+fn noise_in_ext4_and_fat_is_called_damage() {
+    let scratch = Scratch::new();
+    for name in ["a/b/A long name", "a/other", "top"] {
+        scratch.file(&format!("source/{name}"), "x");
+    }
+    symlink("top", scratch.path("source/link")).unwrap();
+    let source = scratch.path("source");
+    let ext4 = ["-O", "^metadata_csum,^has_journal,^resize_inode", "-d", source.to_str().unwrap()];
+    let Some(image) = scratch.mke2fs(MIB, &ext4) else { return };
+    debugfs(&image, &["ea_set top user.name value"]).unwrap();
+    let ext4 = scratch.encrypt(&image, &quick()).unwrap();
+    fs::remove_file(source.join("link")).unwrap();
+    let fat = quick().with_filesystem(Some(sectorlock_container::fs::FilesystemType::Fat));
+    let fat = scratch.create("fat", &fat.with_source(&source)).unwrap();
+    let (mut payloads, other) = (vec![ext4, fat], Scratch::new());
+    if let Some(mut mkfs) = tool("mkfs.exfat") {
+        set_length(&image, 3 * MIB);
+        run(mkfs.args(["-b", "4K"]).arg(&image));
+        payloads.push(other.encrypt(&image, &quick()).unwrap());
+    }
+    for payload in payloads {
+        let mut bytes = Vec::new();
+        payload.decrypt_to(&mut bytes, &mut |_| {}).unwrap();
+        // Unused space is zeros or, where it was never written, noise.
+        let is_structure = |sector: &[u8]| sector.iter().filter(|&&byte| byte == 0).count() > 100;
+        let places: Vec<usize> = (0..bytes.len())
+            .filter(|&at| {
+                ![0, 0xff].contains(&bytes[at]) && is_structure(&bytes[at / 512 * 512..][..512])
+            })
+            .collect();
+        assert_noise_is_called_damage(&payload, &places, 6);
+    }
 }

@@ -131,6 +131,19 @@ fn a_table_in_hundreds_of_fragments_is_read() {
 }
 
 #[test]
+fn noise_in_records_is_called_damage() {
+    let scratch = Scratch::new();
+    let filling = " sh('mkdir -p m/a/b; echo 1 > m/a/b/file; seq 3000 > m/long')";
+    let Some(()) = write_ntfs(&scratch, "2M", 4096, filling) else { return };
+    let image = fs::read(scratch.path("image")).unwrap();
+    let is_record =
+        |at: &usize| [b"FILE", b"INDX"].iter().any(|magic| image[*at..].starts_with(*magic));
+    let records = (0..image.len()).step_by(1024).filter(is_record);
+    let places: Vec<usize> = records.flat_map(|at| at + 4..at + 450).collect();
+    crate::damage::assert_noise_is_called_damage(&in_memory(&image), &places, 60);
+}
+
+#[test]
 fn damage_to_an_index_or_a_record_spares_the_other_files() {
     let scratch = Scratch::new();
     sample(&scratch);

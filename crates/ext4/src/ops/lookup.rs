@@ -15,8 +15,12 @@ impl Ext4 {
         check_name(name)?;
         self.inspect(|state| {
             let directory = state.directory(dir)?;
-            let number = state.resolve(&directory, name)?.ok_or(Error::NotFound)?;
-            Ok(state.named_node(&directory, number)?.metadata())
+            let number = state.resolve(&directory, name)?;
+            let node = number.map(|number| state.named_node(&directory, number)).transpose()?;
+            if matches!(name, b"." | b"..") && !node.as_ref().is_some_and(Inode::is_directory) {
+                return Err(directory.damaged("is a directory without . or .."));
+            }
+            Ok(node.ok_or(Error::NotFound)?.metadata())
         })
     }
 

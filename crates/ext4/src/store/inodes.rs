@@ -52,7 +52,14 @@ impl State {
     /// A node as callers know it: one that has a name, or is kept alive as an orphan.
     pub(crate) fn node(&mut self, id: NodeId) -> Result<Inode> {
         let number = u32::try_from(id.0).map_err(|_| Error::NotFound)?;
-        if number != inode::ROOT && number < self.layout.first_inode {
+        if number == inode::ROOT {
+            return match self.inode(number) {
+                Ok(root) if root.is_directory() && root.links() > 0 => Ok(root),
+                Ok(_) | Err(Error::NotFound) => Err(Error::Corrupt("its root is missing".into())),
+                Err(other) => Err(other),
+            };
+        }
+        if number < self.layout.first_inode {
             return Err(Error::NotFound);
         }
         let inode = self.inode(number)?;

@@ -92,7 +92,17 @@ impl State {
     }
 
     pub(crate) fn xattr_names(&mut self, inode: &Inode) -> Result<Vec<Vec<u8>>> {
-        Ok(self.attributes(inode)?.iter().filter_map(|attribute| attribute.key.name()).collect())
+        let mut names = Vec::new();
+        for Attribute { key, .. } in self.attributes(inode)? {
+            let Some(name) = key.name() else { continue };
+            if !Key::parse(&name).is_ok_and(|parsed| parsed == key) {
+                return Err(inode.damaged("has an attribute with an impossible name"));
+            }
+            // An ACL with no entries counts as absent.
+            let is_empty_acl = key.is_acl() && matches!(self.acl(inode, key.prefix), Ok(None));
+            names.extend((!is_empty_acl).then_some(name));
+        }
+        Ok(names)
     }
 
     pub(crate) fn set_xattr(

@@ -43,6 +43,9 @@ pub(super) fn open(device: Arc<dyn BlockDevice>) -> Option<Result<Arc<dyn Filesy
         let (nodes, listings, free) = Default::default();
         let table = read_table(&device, &ntfs)?;
         let adaptor = Adaptor { device, ntfs, table, nodes, listings, free };
+        if adaptor.node(ROOT)?.metadata.kind != FileKind::Directory {
+            return Err(Error::Corrupt("its root is no directory".into()));
+        }
         adaptor.listing(ROOT).map(|_| Arc::new(adaptor) as _)
     }))
 }

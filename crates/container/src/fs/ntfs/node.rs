@@ -56,7 +56,12 @@ impl Node {
                     node.data.add(ntfs, attribute, reader)?;
                 }
                 NtfsAttributeType::ReparsePoint => {
-                    node.target = link_target(&small_value(attribute, reader, LONGEST_REPARSE)?);
+                    let reparse = small_value(attribute, reader, LONGEST_REPARSE)?;
+                    node.target = link_target(&reparse).filter(|target| !target.is_empty());
+                    let tag = number(&reparse, 0, 4);
+                    if node.target.is_none() && matches!(tag, None | Some(JUNCTION | SYMLINK)) {
+                        return corrupt("a link's target breaks off");
+                    }
                     node.refusal = Some(
                         "reading an NTFS file that a Windows driver compresses or keeps elsewhere",
                     );
