@@ -88,8 +88,8 @@ pub struct CopyReport {
     pub directories: u64,
     /// The bytes of data copied, holes apart.
     pub bytes: u64,
-    /// What the destination could not hold, such as a device node or an attribute. After 100, the
-    /// last line says that there was more.
+    /// What the destination was not expected to hold, such as an attribute on FAT or one that only
+    /// root may set. After 100, the last line says that there was more.
     pub warnings: Vec<String>,
 }
 

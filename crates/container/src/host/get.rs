@@ -8,7 +8,7 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -19,6 +19,7 @@ use super::attributes::{Handle, Xattrs, host_kind};
 use super::descent::Descent;
 use super::draft::{Draft, Spare};
 use super::lock::{lock, refuse_if_held};
+use super::omissions::{Omissions, SELINUX_LABEL};
 use super::{Identity, Source, ends_in_slash, open_parent, system};
 use crate::error::{Inside, OnHost};
 use crate::files::{BUFFER, Last, Node, Step, Walk, resolve, split};
@@ -38,8 +39,9 @@ impl Container {
     ///
     /// # Errors
     /// It stops at a name that is taken, a file that is locked or protected, or a full or failing
-    /// host. It goes on past damage in a tree, and then gives [`Error::Incomplete`].
-    /// Either way, each file that it made is whole.
+    /// host. It goes on past damage in a tree, and past a special file, mode, time or attribute that
+    /// the host refuses, and then gives [`Error::Incomplete`]. Owners and the attributes that only
+    /// root may set count only for root. Either way, each file that it made is whole.
     pub fn get(
         &self,
         path: impl AsRef<[u8]>,
@@ -74,6 +76,7 @@ impl Container {
             buffer: vec![0; BUFFER],
             meter: Stage::Copying.begin(Some(total), progress),
             report: CopyReport::default(),
+            omissions: Omissions::default(),
         };
         export.run().and_then(|report| self.verify_up_to_date().map(|()| report))
     }
@@ -111,11 +114,11 @@ struct Export<'a> {
     buffer: Vec<u8>,
     meter: Meter<'a>,
     report: CopyReport,
+    omissions: Omissions,
 }
 
 impl Export<'_> {
     fn run(mut self) -> Result<CopyReport> {
-        let (mut first, mut skipped) = (None, 0);
         while let Some(step) = self.walk.next() {
             let outcome = step.and_then(|step| match step {
                 Step::Enter(node) | Step::Leave(node) if self.is_empty_lost_and_found(&node) => {
@@ -128,15 +131,12 @@ impl Export<'_> {
             match outcome {
                 // The container's fault, in a tree: there is more to be saved.
                 Err(error @ Error::File { .. }) if self.report.directories > 0 => {
-                    first.get_or_insert(error);
-                    skipped += 1;
+                    self.omissions.add(error);
                 }
                 other => other?,
             }
         }
-        first.map_or(Ok(self.report), |first| {
-            Err(Error::Incomplete { first: first.into(), skipped })
-        })
+        self.omissions.or(self.report)
     }
 
     fn is_empty_lost_and_found(&self, node: &Node) -> bool {
@@ -198,10 +198,10 @@ impl Export<'_> {
     fn copy_leaf(&mut self, node: &Node) -> Result<()> {
         let Node { name, metadata, .. } = node;
         self.refuse_twin(name)?;
-        let _replaced = self.check_way_is_clear(name)?;
+        let replaced = self.check_way_is_clear(name)?;
         if !self.link_again(node)? {
             if metadata.kind == FileKind::File {
-                self.copy_file(node)?;
+                self.copy_file(node, replaced.is_some())?;
             } else if !self.copy_special(node)? {
                 return Ok(());
             }
@@ -307,10 +307,18 @@ impl Export<'_> {
         self.failed(&node.name, spare.rename(&node.name, self.options.overwrite))
     }
 
-    fn copy_file(&mut self, node: &Node) -> Result<()> {
+    fn copy_file(&mut self, node: &Node, replaces: bool) -> Result<()> {
         let draft = self.failed(&node.name, Draft::new(self.descent.current()))?;
         self.copy_data(node, &draft.file)?;
         self.restore(node, Handle::Open(draft.file.as_fd()))?;
+        // A crash must not take the old file and the new. And the hosts on which a draft needs a
+        // name, such as NFS, may report a failed write only now.
+        if replaces || draft.file.metadata().is_ok_and(|draft| draft.nlink() > 0) {
+            match rustix::fs::fsync(&draft.file) {
+                Err(Errno::INVAL | Errno::NOTSUP | Errno::NOSYS) => {}
+                synced => self.failed(&node.name, synced)?,
+            }
+        }
         self.failed(&node.name, draft.publish(&node.name, self.options.overwrite))
     }
 
@@ -359,7 +367,7 @@ impl Export<'_> {
             Spare::make(&here, |spare| system::make_node(&here, spare, host_kind(*kind)?, *device))
         };
         if let Err(error @ (Errno::PERM | Errno::NOTSUP | Errno::NOSYS)) = made {
-            self.warn(node, b"this kind of file", error);
+            self.omit(node, b"this kind of file", error);
             return Ok(false);
         }
         let (spare, ()) = self.failed(&node.name, made)?;
@@ -371,8 +379,24 @@ impl Export<'_> {
         let mut metadata = node.metadata.clone();
         (metadata.uid, metadata.gid) = self.options.owner.unwrap_or((metadata.uid, metadata.gid));
         let xattrs = xattrs(self.fs, metadata.id).inside(self.walk.path())?;
-        handle.restore(&metadata, xattrs, &mut |what, error| self.warn(node, what, error));
+        handle.restore(&metadata, xattrs, &mut |what, error| {
+            let needs_root = what.starts_with(b"trusted.") || what.starts_with(b"security.");
+            if what == SELINUX_LABEL || needs_root && !rustix::process::geteuid().is_root() {
+                self.warn(node, what, error);
+            } else {
+                self.omit(node, what, error);
+            }
+        });
         Ok(())
+    }
+
+    fn omit(&mut self, node: &Node, what: &[u8], error: Errno) {
+        let cause = std::io::Error::other(format!("could not keep {}: {error}", escape(what)));
+        self.omissions.add(Error::Host {
+            action: "finish",
+            path: self.host_path(&node.name),
+            cause,
+        });
     }
 
     fn warn(&mut self, node: &Node, what: &[u8], error: Errno) {

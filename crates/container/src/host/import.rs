@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 
 use super::attributes::{Handle, stray_acls};
+use super::omissions::{Omissions, SELINUX_LABEL};
 use super::twins::Placed;
 use super::walk::{HostStep, HostWalk, Item};
 use super::{Directory, Identity, Source, system};
@@ -15,7 +16,7 @@ use crate::files::{BUFFER, Place, write_all};
 use crate::fs::{self, Changes, FileKind, Filesystem, NewNode, NodeId, XattrMode};
 use crate::progress::Meter;
 use crate::text::{escape, shown};
-use crate::{CopyReport, OnProgress, Result, Stage};
+use crate::{CopyReport, Error, OnProgress, Result, Stage};
 
 /// Where the top of a tree goes.
 #[derive(Clone, Copy)]
@@ -46,6 +47,7 @@ pub(super) struct Import<'a> {
     buffer: Vec<u8>,
     meter: Meter<'a>,
     report: CopyReport,
+    omissions: Omissions,
 }
 
 impl<'a> Import<'a> {
@@ -64,6 +66,7 @@ impl<'a> Import<'a> {
             buffer: vec![0; BUFFER],
             meter: Stage::Copying.begin(Some(source.contents().bytes), progress),
             report: CopyReport::default(),
+            omissions: Omissions::default(),
         }
     }
 
@@ -100,7 +103,7 @@ impl<'a> Import<'a> {
             }
             levels.extend(entered);
         }
-        Ok(self.report)
+        self.omissions.or(self.report)
     }
 
     fn enter(&mut self, placement: Placement<'_>) -> fs::Result<Level<'a>> {
@@ -216,11 +219,7 @@ impl<'a> Import<'a> {
         }
         for (name, value) in xattrs {
             match self.fs.set_xattr(id, &name, &value, XattrMode::Any) {
-                Err(error) if self.cannot_hold(&error) => self.report.warn(format_args!(
-                    "{}: could not keep {}: {error}",
-                    escape(&self.path),
-                    escape(&name)
-                )),
+                Err(error) if self.cannot_hold(&error) => self.leave_out(&name, &error),
                 other => other.inside(&self.path)?,
             }
         }
@@ -237,6 +236,16 @@ impl<'a> Import<'a> {
             changes = changes.with_mode(host.mode);
         }
         self.fs.change(id, &changes).map(drop).inside(&self.path)
+    }
+
+    fn leave_out(&mut self, attribute: &[u8], error: &fs::Error) {
+        let what = format!("could not keep {}: {error}", escape(attribute));
+        // FAT has no attributes at all, and other namespaces are settings of the host's filesystem.
+        if matches!(error, fs::Error::Unsupported(_)) || attribute == SELINUX_LABEL {
+            return self.report.warn(format_args!("{}: {what}", escape(&self.path)));
+        }
+        let (path, cause) = (self.walk.path().into(), std::io::Error::other(what));
+        self.omissions.add(Error::Host { action: "copy all of", path, cause });
     }
 
     /// Whether an attribute was refused for what it is, and not because the filesystem is failing.

@@ -11,6 +11,7 @@ mod get;
 mod import;
 mod lock;
 mod new_file;
+mod omissions;
 mod presence;
 mod put;
 mod source;

@@ -7,7 +7,7 @@ use super::{Source, ends_in_slash, open_parent};
 use crate::error::{Inside, OnHost};
 use crate::files::{Last, make_directories, make_parent, resolve};
 use crate::fs::{self, FileKind};
-use crate::{Container, CopyOptions, CopyReport, OnProgress, Result, Stage};
+use crate::{Container, CopyOptions, CopyReport, Error, OnProgress, Result, Stage};
 
 impl Container {
     /// Copies a file or a tree in from the host, as `cp -a` would: with hard and symbolic links,
@@ -20,7 +20,8 @@ impl Container {
     ///
     /// # Errors
     /// It stops at a source that cannot be read, a name that is taken, or a full container. The
-    /// files before that stay, each whole, and one that was being replaced is as it was.
+    /// files before that stay, each whole, and one that was being replaced is as it was. It goes on
+    /// past an attribute that ext4 has no room for, and then gives [`Error::Incomplete`].
     pub fn put(
         &self,
         source: impl AsRef<Path>,
@@ -55,9 +56,11 @@ impl Container {
                 (Placement::Named(parent.id, name), path.to_vec())
             }
         };
-        let report = Import::new(fs, &source, &shown, progress).run(placement)?;
-        Stage::Syncing.announce(progress);
-        self.sync()?;
-        Ok(report)
+        let report = Import::new(fs, &source, &shown, progress).run(placement);
+        if matches!(report, Ok(_) | Err(Error::Incomplete { .. })) {
+            Stage::Syncing.announce(progress);
+            self.sync()?;
+        }
+        report
     }
 }

@@ -79,7 +79,7 @@ pub(crate) fn plant(root: &Path) {
 
     let attributes = [
         ("sub/4096", "user.colour", b"green\0blue".to_vec()),
-        ("sub/4096", "user.long", seeded_bytes(9, 1500)),
+        ("sub/4096", "user.long", seeded_bytes(9, 900)),
         ("sub", "user.empty", Vec::new()),
         ("sub/4095", "system.posix_acl_access", acl()),
         ("pipe", "system.posix_acl_access", acl()),

@@ -62,7 +62,7 @@ fn debugfs_sees_what_was_put() {
         ("stat triplet", "Links: 3"),
         ("stat pipe", "Type: FIFO"),
         ("stat near", "dest: \"sub/1\""),
-        ("ea_list sub/4096", "user.long (1500)"),
+        ("ea_list sub/4096", "user.long (900)"),
         ("ea_list shared", "system.posix_acl_default"),
     ];
     for (command, fact) in facts {
@@ -210,4 +210,35 @@ fn a_whole_tree_is_listed_despite_a_wrong_parent_but_not_round_a_cycle() {
     let names = Vec::from_iter(listed.unwrap().into_iter().map(|entry| entry.name));
     assert_eq!(names, [&b"b"[..], b"b/file"]);
     assert_fails(list(&["link a a/b/loop"]).unwrap(), ErrorKind::Damaged, "two places");
+}
+
+#[test]
+fn an_attribute_that_does_not_fit_fails_the_copy_in_once_the_rest_is_there() {
+    let scratch = Scratch::new();
+    let file = scratch.file("tree/a", "first");
+    scratch.file("tree/b", "second");
+    if rustix::fs::setxattr(&file, "user.big", &[1; 2000], rustix::fs::XattrFlags::empty()).is_err()
+    {
+        return sectorlock_testkit::skip("the host has no extended attributes");
+    }
+    let options = quick().with_size(8 * MIB).with_block_size(1024);
+    let container = scratch.create("c", &options).unwrap().open_filesystem().unwrap();
+    let copied = container.put(scratch.path("tree"), "/", &CopyOptions::new(), &mut |_| {});
+    assert_fails(copied, ErrorKind::Io, "could not keep user.big");
+    assert_eq!(container.read("tree/a").unwrap(), b"first");
+    assert_eq!(container.read("tree/b").unwrap(), b"second");
+}
+
+#[test]
+fn an_attribute_that_the_host_refuses_fails_the_copy_out_once_the_rest_is_there() {
+    let scratch = Scratch::new();
+    let container = scratch.container();
+    container.write("z", "last").unwrap();
+    // Linux allows no `user.` attribute on a symbolic link.
+    let (inside, node) = (container.filesystem(), sectorlock_container::fs::NewNode::symlink(b"z"));
+    let link = inside.create(inside.root(), b"link", &node).unwrap().id;
+    inside.set_xattr(link, b"user.note", b"kept", Default::default()).unwrap();
+    let copied = container.get("/", scratch.path("out"), &CopyOptions::new(), &mut |_| {});
+    assert_fails(copied, ErrorKind::Io, "could not keep user.note");
+    assert_eq!(fs::read(scratch.path("out/link")).unwrap(), b"last");
 }
