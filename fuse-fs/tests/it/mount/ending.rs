@@ -114,6 +114,23 @@ fn changes_are_committed_without_being_asked() {
 }
 
 #[test]
+fn a_quiet_mount_commits_before_the_interval_is_over() {
+    let Some(site) = Site::new(&[]) else { return };
+    let site = site.with_vault("16M");
+    // A loaded machine may miss a round, but the interval of five seconds can win none.
+    wait_until("a copy has the note in time", || {
+        let start = std::time::Instant::now();
+        site.mount("");
+        site.write("m/note", format!("{start:?}"));
+        std::thread::sleep(std::time::Duration::from_millis(250));
+        site.sh("cp vault copy");
+        let is_in_time = start.elapsed().as_secs() < 4;
+        site.unmount();
+        is_in_time && site.run("cat copy note --key-file key").text() == format!("{start:?}")
+    });
+}
+
+#[test]
 fn a_synchronous_write_needs_no_fsync() {
     let Some(site) = Site::new(&[]) else { return };
     let site = site.with_vault("16M");

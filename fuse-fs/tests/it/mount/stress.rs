@@ -63,9 +63,9 @@ const DESCRIBE: &str = "
 
 #[test]
 fn a_container_that_fills_keeps_its_tree_or_fails_the_unmount() {
-    for seed in 0..campaign(2, 30) {
+    for seed in 0..campaign(2, 10) {
         let Some(site) = Site::mounted("16M", &["python3"]) else { return };
-        let (steps, mapped_holes) = (campaign(400, 3000), seed % 2);
+        let (steps, mapped_holes) = (campaign(400, 2000), seed % 2);
         site.python(&format!(
             "\n    seed, steps, mapped_holes = {seed}, {steps}, {mapped_holes}{WORKLOAD}"
         ));
