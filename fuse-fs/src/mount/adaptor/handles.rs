@@ -88,14 +88,14 @@ impl Handles {
 
 #[cfg(test)]
 mod tests {
-    use rustix::fs::OFlags;
-
     use super::*;
 
     const FILE: INodeNo = INodeNo(12);
 
     #[test]
     fn a_file_is_mappable_while_it_is_open_for_reading_and_writing() {
+        use rustix::fs::OFlags;
+
         let handles = Handles::default();
         let [writer, both] = [OFlags::WRONLY, OFlags::RDWR]
             .map(|flags| handles.open(FILE, OpenFlags(flags.bits() as i32)).0);
