@@ -8,7 +8,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
 use super::lock::{in_use, lock, lock_backing};
-use super::presence::{self, Presence, State};
+use super::presence::{Presence, State};
 use super::{Identity, system};
 use crate::block::{self, BlockDevice, FileDevice, Operation};
 use crate::error::OnHost;
@@ -104,7 +104,7 @@ impl HostFile {
 
     /// Where it is now, which differs from [`path`](Self::path) after a rename.
     pub(crate) fn current_path(&self) -> Option<PathBuf> {
-        presence::current_path(self.file())
+        self.presence.current_path(self.file())
     }
 
     pub(crate) fn verify_present(&self) -> Result<()> {

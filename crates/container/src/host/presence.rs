@@ -1,10 +1,10 @@
 //! Whether an open container can still be found on its host, and still holds what we wrote.
 
 use std::fs::File;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rustix::fs::AtFlags;
 use rustix::io::Errno;
@@ -34,6 +34,8 @@ type Place = (Directory, Vec<u8>);
 pub(super) struct Presence {
     /// Where the file was last seen. A device has no place, nor has a file that is being made.
     place: Mutex<Option<Place>>,
+    /// The file opened by its name. One that was made without a name never shows it in `/proc`.
+    by_name: OnceLock<OwnedFd>,
     pub(super) witness: Witness,
     lost: AtomicBool,
 }
@@ -46,7 +48,25 @@ impl Presence {
     /// From now on, expects to find the file at `path`, or wherever it is moved from there.
     pub(super) fn watch(&self, path: &Path) -> rustix::io::Result<()> {
         *self.place() = Some(open_parent(path)?);
+        #[cfg(target_os = "linux")]
+        {
+            use rustix::fs::{Mode, OFlags};
+            let by_name = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
+            let _ = by_name.map(|by_name| self.by_name.set(by_name));
+        }
         Ok(())
+    }
+
+    /// The path that leads to `file` now, as far as Linux's `/proc` knows one.
+    pub(super) fn current_path(&self, file: &File) -> Option<PathBuf> {
+        let identity = Identity::of(&rustix::fs::fstat(file).ok()?);
+        let link = format!("/proc/self/fd/{}", self.by_name.get()?.as_raw_fd());
+        let mut path = std::fs::read_link(&link).ok()?;
+        // It may be renamed again between the two calls.
+        while Identity::at(&path) != Some(identity) {
+            path = std::fs::read_link(&link).ok().filter(|next| *next != path)?;
+        }
+        Some(path)
     }
 
     /// Whether [`check`](Self::check) has ever found the file lost.
@@ -55,7 +75,7 @@ impl Presence {
     }
 
     pub(super) fn check(&self, file: &File) -> State {
-        let Some(state) = self.place().as_mut().map(|place| follow(file, place)) else {
+        let Some(state) = self.place().as_mut().map(|place| self.follow(file, place)) else {
             return State::Present;
         };
         if state == State::Lost || self.witness.sees_change(file) {
@@ -63,45 +83,33 @@ impl Presence {
         }
         if self.is_lost() { State::Lost } else { state }
     }
-}
 
-/// Looks for `file` at `place`, which is updated if the file has moved.
-fn follow(file: &File, place: &mut Place) -> State {
-    // A network host's passing trouble is no proof, and will show in the I/O itself.
-    let ours = match rustix::fs::fstat(file) {
-        Ok(ours) => ours,
-        Err(Errno::NOENT | Errno::STALE) => return State::Lost,
-        Err(_) => return State::Present,
-    };
-    let name_is_taken = match rustix::fs::statat(&place.0, &place.1[..], AtFlags::empty()) {
-        Ok(there) if Identity::of(&there) != Identity::of(&ours) => true,
-        Err(Errno::NOENT | Errno::STALE) => false,
-        _ => return State::Present,
-    };
-    if let Some(moved) = current_path(file).and_then(|path| open_parent(&path).ok()) {
-        if DELETED_PREFIXES.iter().any(|prefix| moved.1.starts_with(prefix)) {
-            return State::Lost;
+    /// Looks for `file` at `place`, which is updated if the file has moved.
+    fn follow(&self, file: &File, place: &mut Place) -> State {
+        // A network host's passing trouble is no proof, and will show in the I/O itself.
+        let ours = match rustix::fs::fstat(file) {
+            Ok(ours) => ours,
+            Err(Errno::NOENT | Errno::STALE) => return State::Lost,
+            Err(_) => return State::Present,
+        };
+        let name_is_taken = match rustix::fs::statat(&place.0, &place.1[..], AtFlags::empty()) {
+            Ok(there) if Identity::of(&there) != Identity::of(&ours) => true,
+            Err(Errno::NOENT | Errno::STALE) => false,
+            _ => return State::Present,
+        };
+        if let Some(moved) = self.current_path(file).and_then(|path| open_parent(&path).ok()) {
+            if DELETED_PREFIXES.iter().any(|prefix| moved.1.starts_with(prefix)) {
+                return State::Lost;
+            }
+            *place = moved;
+            return State::Present;
         }
-        *place = moved;
-        return State::Present;
+        match name_is_taken {
+            _ if ours.st_nlink == 0 || !counts_links(file) => State::Lost,
+            true => State::Superseded,
+            false => State::Present,
+        }
     }
-    match name_is_taken {
-        _ if ours.st_nlink == 0 || !counts_links(file) => State::Lost,
-        true => State::Superseded,
-        false => State::Present,
-    }
-}
-
-/// The path that leads to `file` now, as far as Linux's `/proc` knows one.
-pub(super) fn current_path(file: &File) -> Option<PathBuf> {
-    let identity = Identity::of(&rustix::fs::fstat(file).ok()?);
-    let read = || std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd())).ok();
-    let mut path = read()?;
-    // It may be renamed again between the two calls.
-    while Identity::at(&path) != Some(identity) {
-        path = read().filter(|next| *next != path)?;
-    }
-    Some(path)
 }
 
 /// Many FUSE hosts show one link for every file, even a deleted one.

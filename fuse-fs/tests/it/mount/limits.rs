@@ -28,7 +28,7 @@ fn assert_some_fail_and_the_last_works(site: &Site, setups: impl Iterator<Item =
 #[test]
 fn a_mount_with_few_descriptors_works_or_leaves_nothing() {
     let Some(site) = Site::new(&[]) else { return };
-    let setups = (5..28).map(|count| format!("ulimit -n {count}"));
+    let setups = (5..32).map(|count| format!("ulimit -n {count}"));
     assert_some_fail_and_the_last_works(&site.with_vault("16M"), setups);
 }
 
