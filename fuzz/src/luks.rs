@@ -62,7 +62,10 @@ pub fn run(disk: MemoryDevice, mut choices: Choices<'_>) -> Option<()> {
     let made = match action {
         0 => header.add_key(&key, &new, choices.flag().then_some(index), &kdf).ok(),
         1 => header.change_key(&key, &new, index, &kdf).ok(),
-        2 => header.remove_key(index).ok().and(None),
+        2 => {
+            let remaining = header.find_slots(&passphrase.into(), None).ok()?;
+            header.remove_slot(index, &remaining).ok().and(None)
+        }
         3 => back_up(&header, &disk, passphrase).and(None),
         _ => None,
     };

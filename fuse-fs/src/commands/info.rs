@@ -67,7 +67,11 @@ fn print_text(info: &volume::Info) -> Result<()> {
         ("Requires", requirements),
     ];
     let slots = info.key_slots.iter().map(|slot| {
-        let remark = if slot.opens_volume { "" } else { " (does not open the data)" };
+        let remark = match (slot.opens_volume, info.is_recovery_slot(slot.index)) {
+            (false, _) => " (does not open the data)",
+            (true, true) => " (recovery key)",
+            (true, false) => "",
+        };
         (format!("Key slot {}", slot.index), format!("{}{remark}", slot.kdf))
     });
     let tokens =
@@ -106,7 +110,7 @@ fn to_json(info: &volume::Info) -> Value {
         "sector_size": info.sector_size,
         "payload_offset": info.payload_offset,
         "payload_size": info.payload_size,
-        "key_slots": info.key_slots.iter().map(key_slot_json).collect::<Value>(),
+        "key_slots": info.key_slots.iter().map(|slot| key_slot_json(info, slot)).collect::<Value>(),
         "tokens": tokens.collect::<Value>(),
         "details": details.collect::<Value>(),
         "requirements": info.requirements,
@@ -114,7 +118,7 @@ fn to_json(info: &volume::Info) -> Value {
     })
 }
 
-pub(crate) fn key_slot_json(slot: &KeySlot) -> Value {
+pub(crate) fn key_slot_json(info: &volume::Info, slot: &KeySlot) -> Value {
     json!({
         "index": slot.index,
         "pbkdf": slot.kdf.algorithm.to_string(),
@@ -125,5 +129,6 @@ pub(crate) fn key_slot_json(slot: &KeySlot) -> Value {
         "cipher": slot.cipher,
         "key_size": slot.key_bits,
         "opens_volume": slot.opens_volume,
+        "recovery_key": info.is_recovery_slot(slot.index),
     })
 }

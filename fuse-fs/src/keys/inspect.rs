@@ -28,7 +28,7 @@ impl List {
         info.warnings.iter().for_each(warn);
         if self.json {
             let slots = info.key_slots.iter().map(|slot| {
-                let mut object = key_slot_json(slot);
+                let mut object = key_slot_json(&info, slot);
                 object["token_types"] = tokens(&info, slot).collect();
                 object
             });

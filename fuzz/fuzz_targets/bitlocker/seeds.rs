@@ -82,8 +82,11 @@ fn boot_sector(kind: Kind) -> Vec<u8> {
 
 fn metadata(kind: Kind, method: u64, protector: &[u8]) -> Vec<u8> {
     let volume_key = sealed(3, Key::Master, volume_key().expose());
+    let flags = if kind == Kind::UsedSpaceOnly { 0x40 } else { 0 };
+    let virtualisation = entry(15, 15, &[&structure(32, b"", &[(24, 8, flags)])]);
+    let description = entry(7, 2, &[b"C\0:\0\0\0"]);
     let mut set =
-        data_set(method, &[&entry(7, 2, &[b"C\0:\0\0\0"]), protector, &volume_key].concat());
+        data_set(method, &[&description, protector, &volume_key, &virtualisation].concat());
     set.resize(set.len().next_multiple_of(16), 0);
     let (version, unit) = if kind == Kind::Vista { (1, 1) } else { (2, 16) };
     let (state, encrypted) = if kind == Kind::Converting { (2, SIZE / 2) } else { (4, SIZE) };

@@ -108,6 +108,7 @@ impl Segment {
         read_only: bool,
     ) -> Result<Box<dyn BlockDevice>> {
         self.check_fits(device.size())?;
+        let cipher = Box::new(super::keyed::StackWiping::new(cipher));
         let crypt = SectorCrypt::from_cipher(cipher, self.sector_size, self.numbering);
         Ok(Box::new(CryptDevice::new(device, crypt.parallel(), self, read_only)))
     }

@@ -57,21 +57,6 @@ impl<D: BlockDevice> LuksHeader<D> {
         self.erase_slot(index)
     }
 
-    /// Removes slot `index`, and overwrites its key material. It asks for no proof of a right to.
-    ///
-    /// # Errors
-    /// [`Error::NoSuchKeySlot`], [`Error::LastKeySlot`], a volume with requirements, or if the
-    /// device fails.
-    pub fn remove_key(&mut self, index: u32) -> Result<()> {
-        self.reload_for_edit()?;
-        let slot = self.metadata.slot(index).ok_or(Error::NoSuchKeySlot(index))?;
-        let is_other = |other: &Slot| other.index != index && other.wrapping.is_ok();
-        if slot.bound && !self.metadata.bound().any(is_other) {
-            return Err(Error::LastKeySlot(index));
-        }
-        self.erase_slot(index)
-    }
-
     pub(super) fn erase_slot(&mut self, index: u32) -> Result<()> {
         let area = self.metadata.slot(index).ok_or(Error::NoSuchKeySlot(index))?.area.clone();
         self.table.erase(&self.device, index)?;

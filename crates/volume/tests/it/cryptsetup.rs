@@ -87,7 +87,8 @@ fn both_add_change_and_remove_keys_in_turn() {
         bench.assert_opens("disk", &["first", "fourth", "fifth"]);
 
         bench.run("luksRemoveKey disk fifth");
-        header.remove_key(0).unwrap();
+        let header_now = LuksHeader::read(file(&path)).unwrap();
+        header.remove_slot(0, &header_now.find_slots(&"fourth".into(), None).unwrap()).unwrap();
         bench.assert_opens("disk", &["fourth"]);
     }
 }
@@ -184,7 +185,8 @@ fn tokens_priorities_and_unbound_slots_survive() {
     let (mut header, key) = unlocked(&disk);
     assert_eq!(slot_of(&disk, "second"), None);
     assert!(!header.info().key_slots[1].opens_volume);
-    assert_refused(header.remove_key(0), ErrorKind::InvalidInput, "last");
+    let first = header.find_slots(&"first".into(), None).unwrap();
+    assert_refused(header.remove_passphrase(&first), ErrorKind::InvalidInput, "last");
     assert_eq!(header.change_key(&key, &"third".into(), 0, &cheap_argon2()).unwrap(), 0);
     assert_eq!(exported(), parsed(token));
     let dump = bench.run("luksDump disk");
@@ -194,8 +196,9 @@ fn tokens_priorities_and_unbound_slots_survive() {
     );
 
     header.add_key(&key, &"fourth".into(), None, &cheap()).unwrap();
-    header.remove_key(0).unwrap();
-    header.remove_key(1).unwrap();
+    let fourth = header.find_slots(&"fourth".into(), None).unwrap();
+    header.remove_slot(0, &fourth).unwrap();
+    header.remove_slot(1, &fourth).unwrap();
     bench.assert_opens("disk", &["fourth"]);
     assert_eq!(exported(), parsed(&token.replace(r#"["0"]"#, "[]")));
 
@@ -208,11 +211,13 @@ fn tokens_priorities_and_unbound_slots_survive() {
 fn a_volume_in_mid_reencryption_is_described_and_refused() {
     let Some(bench) = Bench::new() else { return };
     bench.format(Format::Luks2, CHEAP);
+    let (earlier, _) = unlocked(file(&bench.path("disk")));
+    let first = earlier.find_slots(&"first".into(), None).unwrap();
     let flags = "--init-only --force-offline-reencrypt --disable-locks";
     bench.run(&format!("reencrypt {flags} {CHEAP} disk --key-file first"));
     let disk = file(&bench.path("disk"));
     let mut header = LuksHeader::read(&disk).unwrap();
     assert!(header.info().requirements[0].starts_with("online-reencrypt"));
-    assert_refused(header.remove_key(0), ErrorKind::Unsupported, "mid-reencryption");
+    assert_refused(header.remove_slot(0, &first), ErrorKind::Unsupported, "mid-reencryption");
     assert_refused(OpenOptions::new().check(&disk), ErrorKind::Unsupported, "mid-reencryption");
 }

@@ -99,7 +99,7 @@ fn a_recovery_key_is_listed_and_sets_a_new_passphrase() {
     sandbox.run(&change).succeeds().says("The recovery key");
     assert!(opens(&sandbox, "saved") && opens(&sandbox, "a"));
     let list = sandbox.json("key list vault --json");
-    let is_marked = |index: usize| list[index]["token_types"][0] == "systemd-recovery";
+    let is_marked = |index: usize| list[index]["recovery_key"] == true;
     assert_eq!([0, 1, 2].map(is_marked), [false, true, false]);
     if let Some(dump) = cryptsetup(&sandbox, "luksDump vault") {
         assert!(dump.contains("0: systemd-recovery\n\tKeyslot:    1"), "{dump}");
