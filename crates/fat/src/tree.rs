@@ -45,7 +45,7 @@ impl State {
                 None => Naming { alias, case: 0, spelling: slot::spell(long, &alias) },
             });
         }
-        Err(Error::NoSpace)
+        Err(Error::DirectoryFull)
     }
 
     /// Finds `count` free slots in a row, and grows the directory if it must.
@@ -59,8 +59,10 @@ impl State {
         let start = (hole_end.map_or(uses.len(), |last| last + 1) - free) as u64;
         let end = start + count as u64;
         while end * SLOT > dir.chain.length() {
-            if dir.entry.first == 0 || end * SLOT > self.layout.largest_directory() {
-                return Err(Error::NoSpace);
+            if dir.entry.first == 0 {
+                return Err(Error::RootFull);
+            } else if end * SLOT > self.layout.largest_directory() {
+                return Err(Error::DirectoryFull);
             }
             let added = self.allocate(1)?;
             self.store.write_directory_cluster(self.layout.offset_of(added[0]), &[])?;
@@ -96,7 +98,7 @@ impl State {
             self.edit_slot(Stage::Link, dir, number, |slot| put(slot, 0, part))?;
         }
         let last = u64::from(start + naming.length() - 1);
-        let place = dir.chain.locate(last * SLOT).ok_or(Error::NoSpace)?;
+        let place = dir.chain.locate(last * SLOT).ok_or(Error::DirectoryFull)?;
         // No end mark may be left before an entry that reaches the device.
         self.store.edit(Stage::Link, place, slot::delete)?;
         Ok((start, place))

@@ -37,9 +37,21 @@ pub enum Error {
     /// The offset is beyond the largest file that the filesystem can hold.
     #[error("the file would be too large")]
     FileTooLarge,
-    /// Blocks or inodes have run out, or a directory's room for names or a file's for attributes.
-    #[error("no space left in the filesystem")]
+    /// Blocks have run out. This and the next four are all `ENOSPC`.
+    #[error("no space left in the filesystem: it has too few free blocks")]
     NoSpace,
+    /// Inodes have run out, though there may be free blocks.
+    #[error("no space left for another file: the filesystem has run out of inodes")]
+    NoInodes,
+    /// The root directory of a FAT12 or FAT16 has run out of entries.
+    #[error("no space left in the root directory, whose size is fixed on a small FAT")]
+    RootFull,
+    /// The directory is as large as the format allows.
+    #[error("no space left in the directory: it has as many names as it can hold")]
+    DirectoryFull,
+    /// The node's extended attributes would outgrow the room that it has for them.
+    #[error("no space left for this file's extended attributes")]
+    AttributesFull,
     /// The file has no such extended attribute.
     #[error("no such attribute")]
     NoAttribute,
@@ -92,7 +104,11 @@ impl Error {
             Self::NotPermitted(_) => Kind::PermissionDenied,
             Self::TooManyLinks => Kind::TooManyLinks,
             Self::FileTooLarge => Kind::FileTooLarge,
-            Self::NoSpace => Kind::StorageFull,
+            Self::NoSpace
+            | Self::NoInodes
+            | Self::RootFull
+            | Self::DirectoryFull
+            | Self::AttributesFull => Kind::StorageFull,
             Self::ReadOnly => Kind::ReadOnlyFilesystem,
             Self::Unsupported(_) => Kind::Unsupported,
             Self::Unrecognised(_) | Self::Corrupt(_) => Kind::InvalidData,

@@ -122,7 +122,7 @@ impl Workload {
     ) -> Option<T> {
         match (expected, outcome) {
             (Ok(()), Ok(value)) => return Some(value),
-            (Ok(()), Err(Error::NoSpace)) => self.ran_out(filesystem),
+            (Ok(()), Err(Error::NoSpace | Error::NoInodes)) => self.ran_out(filesystem),
             (Err(expected), Err(found)) if discriminant(&expected) == discriminant(&found) => {}
             (expected, found) => panic!("expected {expected:?}, found {:?}", found.map(drop)),
         }

@@ -219,7 +219,7 @@ impl<'a> Import<'a> {
         }
         for (name, value) in xattrs {
             match self.fs.set_xattr(id, &name, &value, XattrMode::Any) {
-                Err(error) if self.cannot_hold(&error) => self.leave_out(&name, &error),
+                Err(error) if cannot_hold(&error) => self.leave_out(&name, &error),
                 other => other.inside(&self.path)?,
             }
         }
@@ -247,16 +247,13 @@ impl<'a> Import<'a> {
         let (path, cause) = (self.walk.path().into(), std::io::Error::other(what));
         self.omissions.add(Error::Host { action: "copy all of", path, cause });
     }
+}
 
-    /// Whether an attribute was refused for what it is, and not because the filesystem is failing.
-    fn cannot_hold(&self, error: &fs::Error) -> bool {
-        match error {
-            fs::Error::NoSpace => self.fs.statistics().is_ok_and(|now| now.available_blocks > 0),
-            fs::Error::Unsupported(_)
-            | fs::Error::InvalidArgument(_)
-            | fs::Error::NotPermitted(_)
-            | fs::Error::NameTooLong => true,
-            _ => false,
-        }
-    }
+/// Whether an attribute was refused for what it is, and not because the filesystem is failing.
+fn cannot_hold(error: &fs::Error) -> bool {
+    use fs::Error::{AttributesFull, InvalidArgument, NameTooLong, NotPermitted, Unsupported};
+    matches!(
+        error,
+        AttributesFull | Unsupported(_) | InvalidArgument(_) | NotPermitted(_) | NameTooLong
+    )
 }

@@ -43,7 +43,7 @@ impl State {
     }
 
     fn find_free_inode(&mut self) -> Result<u32> {
-        let mut outcome = Error::NoSpace;
+        let mut outcome = Error::NoInodes;
         if self.totals.free_inodes == 0 {
             return Err(outcome);
         }

@@ -98,7 +98,7 @@ impl State {
         let logical = self.block_count(directory);
         let size = (logical + 1) * self.layout.block_size;
         if size >= 1 << 31 && !self.layout.features.incompatible.contains(Incompatible::LARGE_DIR) {
-            return Err(Error::NoSpace);
+            return Err(Error::DirectoryFull);
         }
         let hole = Run::new(logical..logical + 1, Backing::Hole);
         if self.run_at(directory, logical)?.backing != Backing::Hole {

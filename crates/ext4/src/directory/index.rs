@@ -176,7 +176,7 @@ impl State {
                 });
             }
             if tier == Tier::Root && path.steps.len() > self.max_levels() {
-                return Err(Error::NoSpace);
+                return Err(Error::DirectoryFull);
             }
             // A full root moves all its slots down. Any other block gives away its upper half.
             let moved = slots.split_off(if tier == Tier::Root { 0 } else { slots.len() / 2 });

@@ -60,8 +60,8 @@ impl Ext4 {
     /// Sets an extended attribute. An access ACL also sets the mode's permission bits.
     ///
     /// # Errors
-    /// As `mode` says, and [`Error::NoSpace`](crate::Error::NoSpace) once a node's attributes
-    /// outgrow its inode and one block.
+    /// As `mode` says, and [`Error::AttributesFull`](crate::Error::AttributesFull) once a node's
+    /// attributes outgrow its inode and one block.
     pub fn set_xattr(&self, id: NodeId, name: &[u8], value: &[u8], mode: XattrMode) -> Result<()> {
         self.edit_xattrs(id, |state, inode| state.set_xattr(inode, name, value, mode))
     }

@@ -13,7 +13,8 @@ impl Ext4 {
     /// Makes a node with one name.
     ///
     /// # Errors
-    /// [`Error::Exists`], [`Error::NotDirectory`], [`Error::NameTooLong`] or [`Error::TooManyLinks`].
+    /// [`Error::Exists`], [`Error::NotDirectory`], [`Error::NameTooLong`], [`Error::TooManyLinks`],
+    /// [`Error::NoInodes`] or [`Error::DirectoryFull`].
     pub fn create(&self, dir: NodeId, name: &[u8], node: &NewNode<'_>) -> Result<Metadata> {
         check_name(name)?;
         self.transact(|state| {

@@ -39,7 +39,7 @@ impl State {
         });
         let block_room = self.layout.block_size as usize - BLOCK_HEADER - TERMINATOR;
         if outside.iter().map(Attribute::size).sum::<usize>() > block_room {
-            return Err(Error::NoSpace);
+            return Err(Error::AttributesFull);
         }
         outside.sort_by(|left, right| left.rank().cmp(&right.rank()));
         if outside != self.block_attributes(inode)? {

@@ -77,7 +77,7 @@ fn an_attribute_that_does_not_fit_leaves_the_others() {
     filesystem.set_xattr(file, b"user.small", b"kept", XattrMode::Create).unwrap();
     filesystem.set_xattr(file, "user.größe".as_bytes(), &[b'x'; 4000], XattrMode::Create).unwrap();
     let set = |name: &[u8], length, mode| filesystem.set_xattr(file, name, &vec![1; length], mode);
-    assert!(matches!(set(b"user.more", 200, XattrMode::Any), Err(Error::NoSpace)));
+    assert!(matches!(set(b"user.more", 200, XattrMode::Any), Err(Error::AttributesFull)));
     assert!(matches!(set(b"user.small", 1, XattrMode::Create), Err(Error::Exists)));
     assert!(matches!(set(b"user.absent", 1, XattrMode::Replace), Err(Error::NoAttribute)));
     assert!(matches!(set(b"other.name", 1, XattrMode::Any), Err(Error::Unsupported(_))));

@@ -50,7 +50,7 @@ fn inodes_run_out_and_come_back() {
         new_file(&filesystem, &index.to_string());
     }
     let refused = filesystem.create(filesystem.root(), b"one more", &NewNode::file());
-    assert!(matches!(refused, Err(Error::NoSpace)));
+    assert!(matches!(refused, Err(Error::NoInodes)));
     filesystem.unlink(filesystem.root(), b"7").unwrap();
     new_file(&filesystem, "one more");
     filesystem.close().unwrap();

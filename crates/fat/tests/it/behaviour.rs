@@ -97,6 +97,7 @@ fn a_pinned_file_outlives_its_name_and_a_full_disk_recovers() {
     assert_eq!(fat.write(new, 0, &data).unwrap(), free * 512);
     let made = (0..).take_while(|n| fat.create_file(root, &format!("{n}")).is_ok()).count();
     assert_eq!(made, 511);
+    assert!(matches!(fat.create_file(root, "more"), Err(Error::RootFull)));
     fat.pin(new);
     fat.unlink(root, "a").unwrap();
     fat.close().unwrap();
