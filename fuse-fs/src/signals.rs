@@ -36,9 +36,14 @@ pub(crate) fn heed(signal: c_int) -> io::Result<()> {
     if let Some(handle) = &*watcher {
         return handle.add_signal(signal);
     }
-    let mut signals = Signals::new([signal])?;
-    *watcher = Some(signals.handle());
-    thread::Builder::new().spawn(move || signals.forever().for_each(receive)).map(drop)
+    let mut signals = Signals::new::<_, c_int>([])?;
+    let handle = signals.handle();
+    match thread::Builder::new().spawn(move || signals.forever().for_each(receive)) {
+        Ok(_) => watcher.insert(handle).add_signal(signal),
+        // With no thread to receive it, the signal just ends us, which every command survives.
+        Err(_) if HANDLER.get().is_none() => Ok(()),
+        Err(error) => Err(error),
+    }
 }
 
 fn receive(signal: c_int) {

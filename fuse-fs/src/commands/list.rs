@@ -45,7 +45,8 @@ impl Ls {
         let entries = if self.recursive { container.list_all(path) } else { container.list(path) };
         let entries = entries.about(self.open.file())?;
         if self.json {
-            return json::print(&entries.iter().map(to_json).collect());
+            json::print(&entries.iter().map(to_json).collect())?;
+            return container.verify_up_to_date().about(self.open.file());
         }
         // A pipe gets the exact bytes, so that a script can pass a name back to us.
         let on_terminal = io::stdout().is_terminal();
@@ -62,7 +63,8 @@ impl Ls {
             }
             text.push(b'\n');
         }
-        print_bytes(&text)
+        print_bytes(&text)?;
+        container.verify_up_to_date().about(self.open.file())
     }
 }
 

@@ -125,7 +125,7 @@ impl SectorCrypt {
         self.cipher.encrypt_to(input, output, self.sector_size, tweaks).map_err(Error::invalid)
     }
 
-    /// Shares long runs with rayon's global pool.
+    /// Shares long runs with other threads.
     pub(crate) fn parallel(self) -> Self {
         Self { cipher: Box::new(Parallel::new(self.cipher)), ..self }
     }

@@ -170,7 +170,7 @@ fn explain(error: Error, is_device: bool) -> Failure {
     match error {
         Error::File { .. } if is_device => Failure::from(error)
             .hint("the device is overwritten, and holds only part of the folder"),
-        Error::File { cause: fs::Error::NoSpace, .. } => {
+        Error::File { cause: fs::Error::NoSpace | fs::Error::NoInodes, .. } => {
             Failure::from(error).hint("nothing was made; give a larger --size, or --size auto")
         }
         Error::Host { ref cause, .. } if cause.kind() == io::ErrorKind::StorageFull => {

@@ -18,7 +18,11 @@ pub(super) fn errno(error: &Error) -> Errno {
         Error::NotPermitted(_) => Errno::EPERM,
         Error::TooManyLinks => Errno::EMLINK,
         Error::FileTooLarge => Errno::EFBIG,
-        Error::NoSpace => Errno::ENOSPC,
+        Error::NoSpace
+        | Error::NoInodes
+        | Error::RootFull
+        | Error::DirectoryFull
+        | Error::AttributesFull => Errno::ENOSPC,
         Error::NoAttribute => Errno::ENODATA,
         Error::NoSuchOffset => Errno::ENXIO,
         Error::ReadOnly | Error::Device(block::Error::ReadOnly) => Errno::EROFS,

@@ -16,3 +16,20 @@ fn long_runs_are_decrypted_on_one_thread() {
     assert!(Outcome::of(&mut cat).succeeds().stdout == data);
     Outcome::of(&mut sandbox.command_after(NO_THREADS, "check vault --key-file key")).succeeds();
 }
+
+#[test]
+fn commands_that_write_work_on_one_thread() {
+    let (sandbox, data) = (Sandbox::new(), seeded_bytes(2, 4 << 20));
+    sandbox.write("tree/big", &data);
+    for line in [
+        &format!("create vault --from tree {}", crate::support::CHEAP_KDF),
+        "grow vault --size 32M",
+        "put vault tree/big copy",
+        "get vault copy out",
+        "decrypt vault image",
+    ] {
+        let line = format!("{line} --key-file key");
+        Outcome::of(&mut sandbox.command_after(NO_THREADS, &line)).succeeds();
+    }
+    assert!(sandbox.read("out") == data);
+}

@@ -50,7 +50,7 @@ impl Reclaim {
     /// Runs `action`, and once more if it lacked space.
     pub(super) fn with_space<T>(&self, mut action: impl FnMut() -> fs::Result<T>) -> fs::Result<T> {
         match action() {
-            Err(fs::Error::NoSpace) => {
+            Err(fs::Error::NoSpace | fs::Error::NoInodes) => {
                 self.wait(AMPLE_DELAY);
                 action()
             }
