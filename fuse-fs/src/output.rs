@@ -2,13 +2,14 @@
 
 use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, AtFlags, CWD, FileType, Stat, accessat};
 use rustix::io::Errno;
 use sectorlock_container::NewFile;
 
 use crate::failure::{Failure, Result};
+use crate::flags::truecrypt::keyfiles_in;
 use crate::terminal::shown;
 use crate::{signals, stdio};
 
@@ -23,11 +24,10 @@ pub(crate) fn prepare(output: &Path, inputs: &[&Path]) -> Result<()> {
     if is_among(target.as_ref(), inputs) {
         return Err(also_read().about(shown(output)));
     }
+    refuse_to_join(output, inputs)?;
     if target.is_none() {
         // Found out now, so that nobody types a passphrase in vain.
-        let folder = output.parent().filter(|parent| !parent.as_os_str().is_empty());
-        let allowed =
-            accessat(CWD, folder.unwrap_or(Path::new(".")), Access::WRITE_OK, AtFlags::EACCESS);
+        let allowed = accessat(CWD, folder_of(output), Access::WRITE_OK, AtFlags::EACCESS);
         if let Err(refusal @ (Errno::NOENT | Errno::NOTDIR | Errno::ACCESS | Errno::ROFS)) = allowed
         {
             let subject = format!("cannot create {}", shown(output));
@@ -62,21 +62,45 @@ pub(crate) fn refuse_as_key(changed: &Path, key_files: &[&Path]) -> Result<()> {
     Ok(())
 }
 
+/// A folder among the inputs holds keyfiles, and one more file in it would change the key.
+fn refuse_to_join(output: &Path, inputs: &[&Path]) -> Result<()> {
+    // A link that leads nowhere yet is followed, and its target made.
+    let linked = output.read_link().map(|target| folder_of(output).join(target));
+    for path in [Ok(output), linked.as_deref()].into_iter().flatten() {
+        if is_among(rustix::fs::stat(folder_of(path)).ok().as_ref(), inputs) {
+            return Err(Failure::usage("a new file in a folder of keyfiles would change the key")
+                .about(shown(output))
+                .hint("choose another folder for the output"));
+        }
+    }
+    Ok(())
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// The `inputs`, and the keyfiles in any folder among them.
+pub(crate) fn with_keyfiles(inputs: &[&Path]) -> Vec<PathBuf> {
+    let keyfiles = inputs.iter().flat_map(|input| keyfiles_in(input).unwrap_or_default());
+    inputs.iter().map(PathBuf::from).chain(keyfiles).collect()
+}
+
 fn also_read() -> Failure {
     Failure::usage("this command reads that file, so it cannot also replace it")
         .hint("choose another name for the output")
 }
 
 fn is_among(target: Option<&Stat>, inputs: &[&Path]) -> bool {
-    let is_target = |input: &&Path| {
+    let is_target = |input: &PathBuf| {
         let stat = match stdio::is_dash(input) {
             true => rustix::fs::fstat(io::stdin()),
-            false => rustix::fs::stat(*input),
+            false => rustix::fs::stat(input),
         };
         let same = |(a, b): (Stat, &Stat)| (a.st_dev, a.st_ino) == (b.st_dev, b.st_ino);
         stat.ok().zip(target).is_some_and(same)
     };
-    inputs.iter().any(is_target)
+    with_keyfiles(inputs).iter().any(is_target)
 }
 
 pub(crate) fn new_file(path: &Path, force: bool) -> Result<NewFile> {

@@ -1,15 +1,20 @@
 //! Deriving the key, and saying why a passphrase was refused.
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
-use sectorlock_container::volume::{self, Credential};
+use sectorlock_container::volume::{self, Credential, KeyEvidence};
 use sectorlock_container::{Error, Payload, Storage};
 
 use crate::failure::{Exit, Failure, Result};
 use crate::given::Given;
 use crate::passphrase;
 use crate::progress::with_spinner;
-use crate::terminal::{shown, warn};
+use crate::terminal::{note, shown, warn};
+
+/// How many times a terminal asks for a passphrase, as in cryptsetup. After a refusal, people tend
+/// to type it again without looking, and a shell would keep it in its history.
+pub(crate) const TRIES: u32 = 3;
 
 /// A locked container and what should open it.
 pub(crate) struct Gathered {
@@ -17,11 +22,31 @@ pub(crate) struct Gathered {
     credential: Credential,
     file: PathBuf,
     key_slot: Option<u32>,
+    /// How many more times the passphrase may be asked for.
+    retries: u32,
 }
 
 impl Gathered {
     pub(crate) fn new(storage: Storage, credential: Credential, file: &Path) -> Self {
-        Self { storage, credential, file: file.to_owned(), key_slot: None }
+        Self { storage, credential, file: file.to_owned(), key_slot: None, retries: 0 }
+    }
+
+    /// Takes the passphrase of `file` from `key_file`, or else asks for it.
+    pub(crate) fn read(
+        storage: Storage,
+        key_file: Option<&Path>,
+        file: &Path,
+        tries: u32,
+    ) -> Result<Self> {
+        let given = key_file.map_or_else(|| passphrase::ask(file), passphrase::read_key_file)?;
+        let is_typed = key_file.is_none() && passphrase::can_prompt();
+        let retries = if is_typed { tries.saturating_sub(1) } else { 0 };
+        Ok(Self { retries, ..Self::new(storage, given.into(), file) })
+    }
+
+    /// The same key, for `storage`.
+    pub(crate) fn on(self, storage: Storage) -> Self {
+        Self { storage, ..self }
     }
 
     /// Notes the one key slot that is tried, for the message if it does not open.
@@ -35,7 +60,17 @@ impl Gathered {
 
     /// Derives the key, and wipes the passphrase.
     pub(crate) fn unlock(self) -> Result<Payload> {
-        let payload = self.attempt(|credential| self.storage.unlock(credential))?;
+        let tried = Cell::new(0);
+        let payload = self.attempt(|credential| {
+            let payload = self.storage.unlock(credential)?;
+            // A plain volume takes any key, so only its contents show a slip. What follows from
+            // the last try is for the command to say.
+            let takes_any = payload.volume().abilities().key_evidence == KeyEvidence::None;
+            if takes_any && tried.replace(tried.get() + 1) < self.retries {
+                payload.verify_key()?;
+            }
+            Ok::<_, Error>(payload)
+        })?;
         self.warn_of_news(&payload.volume().info());
         Ok(payload)
     }
@@ -48,24 +83,40 @@ impl Gathered {
     }
 
     /// As [`unlock`](Self::unlock), for the volume key and the slot that held it.
-    pub(crate) fn unlock_key(self) -> Result<(Storage, volume::Unlocked)> {
-        let unlocked = self.attempt(|credential| self.storage.unlock_key(credential))?;
-        self.warn_of_news(&unlocked.info);
-        Ok((self.storage, unlocked))
+    pub(crate) fn unlock_key(self) -> Result<volume::Unlocked> {
+        let unlocked = self.attempt(|credential| self.storage.unlock_key(credential));
+        unlocked.inspect(|unlocked| self.warn_of_news(&unlocked.info))
+    }
+
+    /// As [`unlock_key`](Self::unlock_key), but a detached header is taken at its word.
+    pub(crate) fn test_key(self) -> Result<volume::Unlocked> {
+        let unlocked = self.attempt(|credential| self.storage.test_key(credential));
+        unlocked.inspect(|unlocked| self.warn_of_news(&unlocked.info))
     }
 
     /// Runs `unlock`, which must change nothing. If the passphrase is refused, runs it again with
-    /// look-alikes, only to say which of them is right.
+    /// what is typed next, and at last with look-alikes, only to say which of them is right.
     pub(crate) fn attempt<T, E: Into<Failure>>(
         &self,
         unlock: impl Fn(&Credential) -> Result<T, E>,
     ) -> Result<T> {
-        let failure = match with_spinner("deriving the key", || unlock(&self.credential)) {
-            Ok(unlocked) => return Ok(unlocked),
-            Err(error) => error.into().about(shown(&self.file)),
+        let (mut retyped, mut retries) = (None, self.retries);
+        let failure = loop {
+            let credential = retyped.as_ref().unwrap_or(&self.credential);
+            let failure = match with_spinner("deriving the key", || unlock(credential)) {
+                Ok(unlocked) => return Ok(unlocked),
+                Err(error) => error.into().about(shown(&self.file)),
+            };
+            if failure.exit != Exit::WrongKey || retries == 0 {
+                break failure;
+            }
+            note(&failure.cause);
+            // Someone who gives up has still given a wrong passphrase.
+            let Ok(again) = passphrase::ask(&self.file) else { break failure };
+            (retyped, retries) = (Some(again.into()), retries - 1);
         };
-        let (Exit::WrongKey, Credential::Passphrase(given)) = (failure.exit, &self.credential)
-        else {
+        let credential = retyped.as_ref().unwrap_or(&self.credential);
+        let (Exit::WrongKey, Credential::Passphrase(given)) = (failure.exit, credential) else {
             return Err(failure);
         };
         let cause = with_spinner("wrong passphrase; checking for a hidden difference", || {

@@ -21,14 +21,23 @@ pub struct CheckReport {
     pub files: u64,
     /// The directories seen.
     pub directories: u64,
+    /// Whether the payload [may be noise](Payload::verify_contents), so that nothing is known of it.
+    pub unrecognised: bool,
+    /// Whether tags vouch for the contents of files. Without them a changed byte cannot be seen.
+    pub file_contents_verified: bool,
 }
 
 impl CheckReport {
     const MAX_LISTED: usize = 1 << 16;
 
-    /// Whether no damage was found.
+    /// Whether the payload was recognised, and no damage was found.
     pub fn is_clean(&self) -> bool {
-        self.header_problems.is_empty() && self.bad_sector_count == 0 && self.problems.is_empty()
+        !self.unrecognised && !self.shows_damage()
+    }
+
+    /// Whether any damage was found.
+    pub fn shows_damage(&self) -> bool {
+        !self.header_problems.is_empty() || self.bad_sector_count > 0 || !self.problems.is_empty()
     }
 
     fn add_bad_sector(&mut self, offset: u64) {
@@ -66,7 +75,11 @@ impl Payload {
         let mut unrecognised = false;
         match self.check_filesystem(&mut report, progress) {
             Ok(()) => {}
-            Err(Error::UnknownFilesystem { looks_like }) => unrecognised = looks_like.is_none(),
+            Err(Error::UnknownFilesystem { looks_like }) => {
+                unrecognised = looks_like.is_none();
+                // A sector that cannot be read is reported by the scan.
+                report.unrecognised = self.verify_contents().is_err();
+            }
             Err(error) if error.kind() == ErrorKind::Damaged => {
                 report.problems.push(Problem::new(None, error.to_string()));
             }
@@ -88,6 +101,7 @@ impl Payload {
             sectors.dedup();
             sectors.into_iter().for_each(|offset| report.add_bad_sector(offset));
         }
+        report.file_contents_verified = info.integrity.is_some() && report.filesystem.is_some();
         Ok(report)
     }
 

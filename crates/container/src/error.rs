@@ -3,6 +3,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::text::{escape, shown};
+use crate::volume::{KeyEvidence, ReadOnly};
 use crate::{block, fs, volume};
 
 /// The result of an operation on a container.
@@ -35,6 +36,40 @@ pub enum Error {
         /// Who has it. Empty if the system does not tell.
         holders: Vec<Holder>,
     },
+    /// The kernel is using the file through a loop device, as after `cryptsetup open`.
+    #[error("{} is in use by the loop device {}", shown(path), shown(device))]
+    #[non_exhaustive]
+    LoopDevice {
+        /// The file.
+        path: PathBuf,
+        /// The loop device.
+        device: PathBuf,
+    },
+    /// The host has no locks, so nothing would keep a second writer out.
+    #[error("{} is on a filesystem without locks, so another writer could have it", shown(path))]
+    #[non_exhaustive]
+    NoLocks {
+        /// The file.
+        path: PathBuf,
+    },
+    /// Another payload of the same [`Storage`](crate::Storage) is open, and one of the two would write.
+    #[error("the container is unlocked already: drop that payload, and all that was made from it")]
+    AlreadyUnlocked,
+    /// The volume takes no writes.
+    #[error("the volume is read-only: {0}")]
+    ReadOnly(ReadOnly),
+    /// The payload may be noise, as a wrong key, cipher or header makes it.
+    #[error("{}, so {} may be wrong", found(*looks_like), suspects(*evidence))]
+    #[non_exhaustive]
+    Unverified {
+        /// What else speaks for the key.
+        evidence: KeyEvidence,
+        /// What its signature suggests, if the rest does not bear that out.
+        looks_like: Option<&'static str>,
+    },
+    /// A hidden volume that the new passphrase opens is there, and overwriting was not asked for.
+    #[error("that passphrase opens a hidden volume there already")]
+    HiddenVolumeExists,
     /// A host file is in the way, and overwriting was not asked for.
     #[error("{} exists already", shown(path))]
     #[non_exhaustive]
@@ -174,9 +209,17 @@ impl Error {
     pub fn kind(&self) -> ErrorKind {
         match self {
             Self::Missing { .. } => ErrorKind::Missing,
-            Self::InUse { .. } => ErrorKind::InUse,
-            Self::Exists { .. } => ErrorKind::Exists,
-            Self::TooSmall { .. } | Self::InvalidInput(_) => ErrorKind::InvalidInput,
+            Self::InUse { .. } | Self::LoopDevice { .. } | Self::AlreadyUnlocked => {
+                ErrorKind::InUse
+            }
+            Self::Exists { .. } | Self::HiddenVolumeExists => ErrorKind::Exists,
+            Self::TooSmall { .. }
+            | Self::InvalidInput(_)
+            | Self::ReadOnly(ReadOnly::HiddenVolume) => ErrorKind::InvalidInput,
+            Self::Unverified { looks_like: Some(_), .. } => ErrorKind::Damaged,
+            Self::Unverified { evidence: KeyEvidence::None, .. } => ErrorKind::WrongKey,
+            Self::Unverified { .. } => ErrorKind::Unsupported,
+            Self::NoLocks { .. } | Self::ReadOnly(_) => ErrorKind::Io,
             Self::NotAFile { .. } | Self::UnknownFilesystem { .. } => ErrorKind::Unsupported,
             Self::Truncated { .. } | Self::Mismatch { .. } => ErrorKind::Damaged,
             Self::Incomplete { first, .. } => first.kind(),
@@ -204,6 +247,7 @@ impl From<Error> for io::Error {
             (Error::Host { cause, .. } | Error::Stream(cause), _) => cause.kind(),
             (Error::File { cause, .. } | Error::Filesystem(cause), _) => cause.io_kind(),
             (Error::Device(cause), _) => cause.io_kind(),
+            (Error::ReadOnly(_), _) => Kind::ReadOnlyFilesystem,
             (_, ErrorKind::InvalidInput) => Kind::InvalidInput,
             (_, ErrorKind::WrongKey) => Kind::PermissionDenied,
             (_, ErrorKind::OutOfMemory) => Kind::OutOfMemory,
@@ -247,6 +291,20 @@ fn device_kind(error: &block::Error) -> ErrorKind {
         block::Error::Authentication { .. } | block::Error::OutOfRange { .. } => ErrorKind::Damaged,
         block::Error::Unsupported(_) => ErrorKind::Unsupported,
         _ => ErrorKind::Io,
+    }
+}
+
+fn found(looks_like: Option<&str>) -> String {
+    match looks_like {
+        Some(name) => format!("the contents begin like {name}, but go on as noise or are damaged"),
+        None => "the contents are no filesystem or anything else that is known".to_owned(),
+    }
+}
+
+fn suspects(evidence: KeyEvidence) -> &'static str {
+    match evidence {
+        KeyEvidence::None => "the key or the cipher's settings",
+        _ => "the header, or the cipher that it names,",
     }
 }
 

@@ -1,7 +1,5 @@
-use crate::block::{self, BlockDevice};
+use crate::block::BlockDevice;
 use crate::fs::{self, Filesystem};
-use crate::keys::counts_from_file_start;
-use crate::volume::{Format, Info};
 use crate::{Allocation, Error, OnProgress, Payload, Result, Stage, Storage, stream};
 
 /// How to enlarge a container.
@@ -11,7 +9,7 @@ pub struct GrowOptions {
 }
 
 impl GrowOptions {
-    /// Reserves the new space on the host, unless the file is sparse.
+    /// Has the new space as the old was had: reserved on the host, sparse or filled.
     pub fn new() -> Self {
         Self::default()
     }
@@ -52,31 +50,22 @@ impl Payload {
         options: &GrowOptions,
         progress: OnProgress<'_>,
     ) -> Result<Growth> {
-        let allocation = options.allocation.unwrap_or_else(|| {
-            if is_sparse(self.storage()) { Allocation::Sparse } else { Allocation::Reserve }
-        });
         let (volume, device) = (self.volume(), self.storage().device());
-        let Info { format, payload_offset, first_tweak, .. } = volume.info();
-        if !matches!(format, Format::Luks1 | Format::Luks2 | Format::Plain | Format::Integrity) {
-            return Err(Error::invalid(format!(
-                "a {format} container cannot grow: convert it first"
-            )));
-        }
-        if volume.is_read_only() {
-            return Err(block::Error::ReadOnly.into());
-        }
-        if self.storage().options().is_headerless
-            && counts_from_file_start(first_tweak, payload_offset)
-        {
-            return Err(Error::invalid(
-                "this looks like a VeraCrypt container, which cannot grow: convert it first",
-            ));
-        }
+        let Some(limit) = volume.abilities().growth_limit else {
+            return Err(Error::invalid("this container's size is fixed: convert it first"));
+        };
+        self.require_writable()?;
+        self.verify_key()?;
         let old_size = device.size();
         let payload_size = volume.payload_size_in(size);
         if payload_size < volume.payload_size_in(old_size).max(volume.size()) {
             return Err(Error::invalid(format!(
                 "the container has {old_size} bytes already, and cannot shrink to {size}"
+            )));
+        }
+        if payload_size > limit.max(volume.size()) {
+            return Err(Error::invalid(format!(
+                "its cipher's IVs are safe only up to {limit} bytes: convert it first"
             )));
         }
         let container = match self.open_filesystem() {
@@ -86,6 +75,14 @@ impl Payload {
         if let Some(container) = &container {
             require_growable(&**container.filesystem(), payload_size)?;
         }
+
+        let used = container.as_ref().map_or(volume.size(), |it| it.filesystem().summary().size);
+        let allocation = match options.allocation {
+            Some(chosen) => chosen,
+            None if volume.info().integrity.is_none() && self.is_filled(used)? => Allocation::Fill,
+            None if is_sparse(self.storage()) => Allocation::Sparse,
+            None => Allocation::Reserve,
+        };
 
         // Linux refuses a payload that does not end on a sector.
         let spare = size.saturating_sub(volume.info().payload_offset) % volume.sector_size() as u64;
@@ -97,7 +94,6 @@ impl Payload {
             write_tags(volume, payload_size, progress)?;
             Stage::Growing.announce(progress);
         } else {
-            // A header may fix the payload's size.
             volume.resize(payload_size).inspect_err(|_| drop(device.resize(old_size)))?;
         }
         volume.flush()?;
@@ -112,6 +108,22 @@ impl Payload {
             container.close()?;
         }
         Ok(Growth { old_size, new_size: device.size(), filesystem_size })
+    }
+
+    /// Whether samples of the payload's first `length` bytes find no blank space. Nothing records
+    /// that a container was filled, and one that is merely full loses nothing by being taken for it.
+    fn is_filled(&self, length: u64) -> Result<bool> {
+        const SAMPLES: u64 = 1024;
+        let device = crate::block::Unaligned::new(self.storage().device());
+        let (base, mut sample) = (self.volume().info().payload_offset, [0; 512]);
+        let sectors = length.min(self.volume().size()) / 512;
+        for sector in (0..sectors).step_by(sectors.div_ceil(SAMPLES).max(1) as usize) {
+            device.read_at(base + 512 * sector, &mut sample)?;
+            if sample == [0; 512] {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Fills what an interrupted growth left blank between the filesystem's end and the storage's

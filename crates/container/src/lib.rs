@@ -28,7 +28,9 @@
 #![cfg_attr(not(unix), allow(dead_code))]
 
 mod check;
+mod claims;
 mod container;
+mod contents;
 mod create;
 mod error;
 mod files;

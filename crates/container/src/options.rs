@@ -22,8 +22,9 @@ pub struct OpenOptions {
     pub(crate) header: Option<PathBuf>,
     #[cfg(unix)]
     pub(crate) header_edits: bool,
-    /// A key backup stands in for a header, of which nothing is known.
-    pub(crate) is_headerless: bool,
+    #[cfg(unix)]
+    pub(crate) no_locks: bool,
+    pub(crate) unverified: bool,
     pub(crate) filesystem: fs::OpenOptions,
     pub(crate) volume: volume::OpenOptions,
 }
@@ -59,6 +60,20 @@ impl OpenOptions {
     #[must_use]
     pub fn with_header_edits(self, header_edits: bool) -> Self {
         Self { header_edits, ..self }
+    }
+
+    /// Chooses whether the file is locked and a loop device over it is refused, as by default.
+    /// Without that, it is up to you that nobody else uses the container.
+    #[cfg(unix)]
+    #[must_use]
+    pub fn with_locks(self, locks: bool) -> Self {
+        Self { no_locks: !locks, ..self }
+    }
+
+    /// Goes ahead with a payload that [may be noise](crate::Payload::verify_contents).
+    #[must_use]
+    pub fn with_unverified(self, unverified: bool) -> Self {
+        Self { unverified, ..self }
     }
 
     /// Gives freed space back to the host, which shows anyone how much is in use.

@@ -2,7 +2,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use crate::block::BlockDevice;
 use crate::fs::{self, Filesystem};
-use crate::volume::{Format, Volume};
+use crate::volume::Volume;
 use crate::{Container, Error, Result, Storage};
 
 /// An unlocked volume: the decrypted sectors, whatever they hold.
@@ -34,6 +34,17 @@ impl Payload {
         self.volume.clone()
     }
 
+    /// Refuses a volume that takes no writes, and says why.
+    ///
+    /// # Errors
+    /// [`Error::ReadOnly`], or the device's own refusal if it was opened for reading.
+    pub fn require_writable(&self) -> Result<()> {
+        match &self.volume.abilities().read_only {
+            Some(reason) => Err(Error::ReadOnly(reason.clone())),
+            None => Ok(crate::block::check_write(&self.volume, 0, 0)?),
+        }
+    }
+
     /// Opens the filesystem, and recovers it if it had crashed. A clean one is not written to.
     ///
     /// # Errors
@@ -57,8 +68,7 @@ impl Payload {
     /// Only a payload that runs to the end of its device, with no tags, can lose its end unnoticed.
     fn blame(&self, error: Error) -> Error {
         let info = self.volume.info();
-        let is_open_ended = matches!(info.format, Format::Luks1 | Format::Luks2 | Format::Plain)
-            && info.integrity.is_none();
+        let is_open_ended = info.abilities.growth_limit.is_some() && info.integrity.is_none();
         self.require_whole().err().filter(|_| is_open_ended).unwrap_or(error)
     }
 
@@ -74,6 +84,23 @@ impl Payload {
         }
         refuse_if_open(&self.filesystem.lock().unwrap_or_else(PoisonError::into_inner))
     }
+}
+
+/// Tells a volume whose key has a limit of writes how many its filesystem has made.
+pub(crate) fn with_lifetime_writes(volume: Volume) -> Volume {
+    if volume.abilities().write_limit.is_none() || volume.is_read_only() {
+        return volume;
+    }
+    let shared = Arc::new(volume);
+    let bytes = lifetime_writes(shared.clone());
+    let mut volume = Arc::into_inner(shared).expect("the filesystem has been dropped");
+    volume.set_lifetime_writes(bytes);
+    volume
+}
+
+/// The bytes that the filesystem on `device` has written in its life, if it keeps count.
+pub(crate) fn lifetime_writes(device: Arc<dyn BlockDevice>) -> Option<u64> {
+    fs::open(device, &fs::OpenOptions::new().with_read_only(true)).ok()?.lifetime_bytes_written()
 }
 
 /// Refuses a filesystem on `device` that is larger than the `found` bytes that there are of it.

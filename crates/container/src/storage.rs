@@ -3,19 +3,22 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::block::BlockDevice;
+use crate::claims::{Claims, Loan};
 #[cfg(unix)]
 use crate::host::{HostFile, Identity};
+use crate::payload::with_lifetime_writes;
 use crate::{Access, OpenOptions, Payload, Result, volume};
 
 /// A container before it is unlocked: the encrypted bytes, and perhaps a detached header.
 ///
 /// A file's lock is `flock`'s, so it survives `fork`. It goes when this, its clones and everything
-/// made from them have been dropped.
+/// made from them have been dropped. Among those too there is one writer or many readers.
 #[derive(Clone)]
 pub struct Storage {
     device: Arc<dyn BlockDevice>,
     header: Option<Arc<dyn BlockDevice>>,
     options: OpenOptions,
+    claims: Claims,
     /// The same as `device` and `header`, where those are the host's files.
     #[cfg(unix)]
     pub(crate) file: Option<Arc<HostFile>>,
@@ -27,10 +30,12 @@ impl Storage {
     /// Opens and locks a file or block device, and its detached header. Reads nothing.
     ///
     /// # Errors
-    /// [`Missing`](crate::Error::Missing), [`InUse`](crate::Error::InUse), or the host's refusal.
+    /// [`Missing`](crate::Error::Missing), [`InUse`](crate::Error::InUse),
+    /// [`LoopDevice`](crate::Error::LoopDevice), [`NoLocks`](crate::Error::NoLocks), or the host's
+    /// refusal.
     #[cfg(unix)]
     pub fn open(path: impl AsRef<Path>, options: &OpenOptions) -> Result<Self> {
-        let file = HostFile::open(path.as_ref(), options.access)?;
+        let file = HostFile::open(path.as_ref(), options.access, !options.no_locks)?;
         let header_access = match options.access {
             Access::ReadWrite if !options.header_edits => Access::ReadOnly,
             same => same,
@@ -38,7 +43,7 @@ impl Storage {
         let header = match &options.header {
             // A container is its own header, and a second lock on it would be refused.
             Some(header) if file.is_at(header) => None,
-            Some(header) => Some(HostFile::open(header, header_access)?),
+            Some(header) => Some(HostFile::open(header, header_access, !options.no_locks)?),
             None => None,
         };
         Ok(Self::from_files(Arc::new(file), header.map(Arc::new), options))
@@ -55,6 +60,7 @@ impl Storage {
             device: file.clone(),
             header,
             options: options.clone(),
+            claims: Claims::default(),
             file: Some(file),
             header_file,
         }
@@ -72,6 +78,7 @@ impl Storage {
             device: Arc::new(device),
             header: None,
             options: options.clone(),
+            claims: Claims::default(),
             #[cfg(unix)]
             file: None,
             #[cfg(unix)]
@@ -91,9 +98,16 @@ impl Storage {
     pub fn with_options(&self, options: &OpenOptions) -> Self {
         let access = match self.options.access {
             Access::ReadWrite => options.access,
+            Access::ReadOnly if options.access == Access::Inspect => Access::Inspect,
             narrower => narrower,
         };
         Self { options: options.clone().with_access(access), ..self.clone() }
+    }
+
+    /// The same locked file, as the payload that `plain` describes.
+    pub(crate) fn without_header(&self, plain: volume::PlainOptions) -> Self {
+        let volume = self.options.volume.without_header(plain);
+        Self { header: None, options: self.options.clone().with_volume(volume), ..self.clone() }
     }
 
     /// The encrypted bytes.
@@ -154,7 +168,7 @@ impl Storage {
     /// As `info`; a payload that is missing or unsupported; or discards with authentication.
     pub fn check(&self) -> Result<volume::Info> {
         let info = self.volume_options().check(&self.device)?;
-        if self.options.filesystem.discards() && info.integrity.is_some() {
+        if self.options.filesystem.discards() && !info.abilities.can_discard {
             return Err(crate::Error::invalid(
                 "an authenticated container cannot discard: the sectors would lose their tags",
             ));
@@ -166,7 +180,7 @@ impl Storage {
     ///
     /// # Errors
     /// A wrong passphrase or key, too little memory, or an unrecognised, unsupported or damaged
-    /// header.
+    /// header; or [`AlreadyUnlocked`](crate::Error::AlreadyUnlocked).
     pub fn unlock(&self, credential: &volume::Credential) -> Result<Payload> {
         if self.options.filesystem.discards() {
             match self.check() {
@@ -174,16 +188,51 @@ impl Storage {
                 Err(error) => return Err(error),
             }
         }
-        Ok(self.adopt(self.volume_options().open(self.device.clone(), credential)?))
+        Ok(self.unlock_with_key(credential)?.0)
     }
 
-    /// Takes over a volume that was opened on [`device`](Self::device).
-    pub(crate) fn adopt(&self, volume: volume::Volume) -> Payload {
+    pub(crate) fn unlock_with_key(
+        &self,
+        credential: &volume::Credential,
+    ) -> Result<(Payload, volume::Unlocked)> {
+        let open = |device| Ok(self.volume_options().open_with_key(device, credential)?);
+        let (volume, unlocked) = self.claims.lend(&self.device, self.options.access, open)?;
+        Ok((self.adopt(with_lifetime_writes(volume))?, unlocked))
+    }
+
+    /// Refuses to go on while a volume that is open here rules out `access`.
+    pub(crate) fn require_unclaimed(&self, access: Access) -> Result<()> {
+        self.claims.check(access)
+    }
+
+    /// Has `create` make a volume on the device, unless another is being written.
+    pub(crate) fn create_volume(
+        &self,
+        create: impl FnOnce(Loan) -> volume::Result<volume::Volume>,
+    ) -> Result<Payload> {
+        // A hidden volume is made while its outer one is read.
+        let made = self.claims.lend(&self.device, Access::ReadOnly, |loan| Ok((create(loan)?, ())));
+        self.adopt(made?.0)
+    }
+
+    fn adopt(&self, volume: volume::Volume) -> Result<Payload> {
+        if volume.abilities().is_hidden && !volume.is_read_only() {
+            self.keep_modification_time()?;
+        }
         #[cfg(unix)]
         if let Some(file) = &self.file {
             file.watch_contents(volume.info().payload_offset);
         }
-        Payload::new(self.clone(), volume)
+        Ok(Payload::new(self.clone(), volume))
+    }
+
+    /// A new time that the outer volume does not explain would give a hidden one away.
+    pub(crate) fn keep_modification_time(&self) -> Result<()> {
+        #[cfg(unix)]
+        if let Some(file) = &self.file {
+            return file.keep_modification_time();
+        }
+        Ok(())
     }
 
     /// Where the file is now, if it has a name and the system can tell. It follows renames.

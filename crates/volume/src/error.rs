@@ -83,6 +83,15 @@ pub enum Error {
         /// What is there.
         found: Format,
     },
+    /// Anyone can make a volume that needs no key, so it must not stand in for one that does.
+    #[error("this is a BitLocker volume that needs no key, so it opens only if its type is named")]
+    Keyless,
+    /// A key was given for a volume that takes none, so nothing could check it.
+    #[error("wrong key: this BitLocker volume takes none")]
+    NeedlessKey,
+    /// What is named has been made over the first copy of the header, which an edit would mend.
+    #[error("the header is read-only: {0} has been made over its first copy")]
+    Overlaid(&'static str),
     /// The device holds a header whose data is elsewhere.
     #[error("this is a detached header: its data is on another device")]
     DetachedHeader,
@@ -214,12 +223,14 @@ impl Error {
             | Self::PaddedVolumeKey
             | Self::IgnoredKeySlot { .. }
             | Self::WrongTags(_)
+            | Self::NeedlessKey
             | Self::NoKeySlots => ErrorKind::WrongKey,
             Self::NotEnoughMemory { .. } => ErrorKind::OutOfMemory,
             Self::Unrecognised
             | Self::NoSuperblock
             | Self::NoSignature(_)
             | Self::WrongFormat { .. }
+            | Self::Keyless
             | Self::DetachedHeader => ErrorKind::Unrecognised,
             Self::Unsupported(_) | Self::NeedsHardware(_) | Self::Limit { .. } => {
                 ErrorKind::Unsupported
@@ -239,7 +250,9 @@ impl Error {
             | Self::UntriedKeySlot { .. }
             | Self::HeaderChanged
             | Self::LastKeySlot(_) => ErrorKind::InvalidInput,
-            Self::KeySlotInUse(_) | Self::WouldOverwrite(_) => ErrorKind::Exists,
+            Self::KeySlotInUse(_) | Self::WouldOverwrite(_) | Self::Overlaid(_) => {
+                ErrorKind::Exists
+            }
             Self::Device(_) | Self::System { .. } => ErrorKind::Io,
         }
     }

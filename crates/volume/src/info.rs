@@ -1,7 +1,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{Error, Kdf, Overhead, Warning};
+use crate::{Abilities, Error, Kdf, Overhead, Warning};
 
 /// A kind of volume.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,6 +110,8 @@ pub struct Info {
     /// Facts that only some formats have, as text for people under names that stay: `volume`,
     /// `key_derivation` and `protectors`.
     pub details: Vec<(&'static str, String)>,
+    /// What may be done to it.
+    pub abilities: Abilities,
     /// What the user should be told.
     pub warnings: Vec<Warning>,
 }

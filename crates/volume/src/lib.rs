@@ -39,6 +39,8 @@
 //! The crate opens no container and takes no lock: keeping a second writer away is up to you.
 
 #[forbid(unsafe_code)]
+mod abilities;
+#[forbid(unsafe_code)]
 mod authenticated;
 #[cfg(feature = "bitlocker")]
 #[forbid(unsafe_code)]
@@ -73,6 +75,8 @@ mod open;
 mod plain;
 mod secret;
 #[forbid(unsafe_code)]
+mod signature;
+#[forbid(unsafe_code)]
 mod stream;
 #[cfg(any(feature = "freeotfe", feature = "truecrypt"))]
 #[cfg_attr(not(all(feature = "freeotfe", feature = "truecrypt")), allow(dead_code))]
@@ -85,7 +89,10 @@ mod truecrypt;
 mod volume;
 #[forbid(unsafe_code)]
 mod warning;
+#[forbid(unsafe_code)]
+mod write_count;
 
+pub use abilities::{Abilities, KeyEvidence, Origin, ReadOnly};
 pub use authenticated::{Integrity, Overhead};
 pub use create::{CreateOptions, Plan};
 pub use crypt::{CipherSpec, SectorCrypt};
@@ -99,6 +106,7 @@ pub use open::{OpenOptions, Unlocked};
 pub use plain::PlainOptions;
 pub use secret::{Credential, Passphrase, VolumeKey, forbid_core_dumps};
 pub use sectorlock_block as block;
+pub use signature::{Signature, SignatureKind};
 pub use stream::Stream;
 #[cfg(any(feature = "freeotfe", feature = "truecrypt"))]
 pub use trial::Trial;

@@ -3,7 +3,7 @@
 use crate::crypt::{Numbering, Segment, check_sector_size};
 use crate::hash::Hash;
 use crate::secret::{SecretBytes, with_stack_wiped};
-use crate::{CipherSpec, Credential, Error, Format, Info, Result, VolumeKey};
+use crate::{Abilities, CipherSpec, Credential, Error, Format, Info, Origin, Result, VolumeKey};
 
 const DEFAULT_KEY_BITS: usize = 256;
 
@@ -23,6 +23,7 @@ pub struct PlainOptions {
     skip: u64,
     iv_large_sectors: bool,
     tweaks: Option<Numbering>,
+    origin: Option<Origin>,
 }
 
 impl PlainOptions {
@@ -91,6 +92,12 @@ impl PlainOptions {
         Self { tweaks: Some(Numbering { first, step, wide: true }), ..self }
     }
 
+    /// Says whose payload this is, so that it can do no more than its own header would allow.
+    #[must_use]
+    pub fn with_origin(self, origin: Origin) -> Self {
+        Self { origin: Some(origin), ..self }
+    }
+
     pub(crate) fn segment(&self) -> Result<Segment> {
         if let Some(bits) = self.key_bits {
             self.cipher.check_key_bits(bits)?;
@@ -124,7 +131,12 @@ impl PlainOptions {
 
     pub(crate) fn info(&self, key: Option<&VolumeKey>, device_size: u64) -> Result<Info> {
         let length = key.map_or(self.key_bits.unwrap_or(DEFAULT_KEY_BITS) / 8, VolumeKey::len);
-        Ok(self.segment()?.info(Format::Plain, Some(length), device_size))
+        let mut info = self.segment()?.info(Format::Plain, Some(length), device_size);
+        if let Some(origin) = self.origin {
+            let key_evidence = info.abilities.key_evidence;
+            info.abilities = Abilities { key_evidence, ..origin.abilities() };
+        }
+        Ok(info)
     }
 
     pub(crate) fn key(&self, credential: &Credential) -> Result<VolumeKey> {

@@ -1,10 +1,12 @@
 use std::fmt;
 use std::ops::Deref;
+use std::sync::Arc;
 
 use sectorlock_block::{self as block, BlockDevice};
 use sectorlock_integrity::{IntegrityDevice, JournalState};
 
-use crate::{Format, Info, OpenOptions, Passphrase, Result, Stream, Warning};
+use crate::write_count::WriteCount;
+use crate::{Abilities, Info, OpenOptions, Passphrase, ReadOnly, Result, Stream, Warning};
 
 /// An open volume: a block device that holds the plaintext.
 ///
@@ -22,6 +24,7 @@ pub struct Volume {
     payload: Payload,
     info: Info,
     key_slot: Option<u32>,
+    write_count: Option<WriteCount>,
 }
 
 /// The plaintext of a volume.
@@ -56,7 +59,47 @@ impl Volume {
         {
             info.warnings.push(Warning::DamagedJournal);
         }
-        Self { payload, info, key_slot }
+        Self { payload, info, key_slot, write_count: None }
+    }
+
+    /// Enforces the [limit of writes](Abilities::write_limit), with the count that `header` keeps.
+    pub(crate) fn counted_in(mut self, header: Arc<dyn BlockDevice>) -> Result<Self> {
+        if let Some(limit) = self.abilities().write_limit.filter(|_| !self.is_read_only()) {
+            let count = WriteCount::read(header, limit)?;
+            self.info.abilities.forbid_writes(count.refusal(self.sectors()));
+            self.write_count = Some(count);
+        }
+        Ok(self)
+    }
+
+    /// For a volume with a [limit of writes](Abilities::write_limit): tells it how many bytes the
+    /// filesystem inside has written in its life, if that keeps count. The header then keeps none.
+    /// The volume turns read-only if the limit is near, or if nothing can keep the count.
+    pub fn set_lifetime_writes(&mut self, bytes: Option<u64>) {
+        let (sectors, sector_size) = (self.sectors(), self.sector_size());
+        let Some(count) = &mut self.write_count else { return };
+        if let Some(bytes) = bytes {
+            count.leave_to_filesystem(bytes, sector_size);
+        }
+        let uncounted = (!count.is_kept()).then_some(ReadOnly::Uncounted);
+        self.info.abilities.forbid_writes(count.refusal(sectors).or(uncounted));
+    }
+
+    /// Records that the filesystem inside wrote its first `bytes` under another key, so that they
+    /// do not count towards this one's [limit](Abilities::write_limit).
+    ///
+    /// # Errors
+    /// If the header cannot be written.
+    pub fn exclude_earlier_writes(&self, bytes: u64) -> Result<()> {
+        self.write_count.as_ref().map_or(Ok(()), |count| count.store(Some(bytes)))
+    }
+
+    fn sectors(&self) -> u64 {
+        self.size() / self.sector_size() as u64
+    }
+
+    fn check_writable(&self) -> block::Result<()> {
+        block::check_write(self, 0, 0)
     }
 
     /// The description from when it was opened, with today's size.
@@ -65,6 +108,11 @@ impl Volume {
             Payload::Encrypted(_) => Info { payload_size: self.size(), ..self.info.clone() },
             Payload::Authenticated(device) => self.info.clone().with_layout(&device.layout()),
         }
+    }
+
+    /// What may be done to it.
+    pub fn abilities(&self) -> &Abilities {
+        &self.info.abilities
     }
 
     /// The key slot that opened it, if one did.
@@ -78,8 +126,8 @@ impl Volume {
             return device.layout().capacity(device_size);
         }
         let mut room = device_size.saturating_sub(self.info.payload_offset);
-        if !matches!(self.info.format, Format::Luks1 | Format::Luks2 | Format::Plain) {
-            // These cannot grow, and what follows the payload may be a backup of the header.
+        if self.abilities().growth_limit.is_none() {
+            // What follows the payload may be a backup of the header.
             room = room.min(self.size());
         }
         room - room % self.sector_size() as u64
@@ -94,7 +142,8 @@ impl Volume {
         match &self.payload {
             Payload::Encrypted(_) => Ok(()),
             Payload::Authenticated(device) => device.settle(),
-        }
+        }?;
+        self.write_count.as_ref().map_or(Ok(()), WriteCount::save)
     }
 
     /// Turns it into something to read, write and seek in, at any offset.
@@ -113,7 +162,7 @@ impl BlockDevice for Volume {
     }
 
     fn is_read_only(&self) -> bool {
-        self.payload.is_read_only()
+        self.payload.is_read_only() || self.abilities().read_only.is_some()
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> block::Result<()> {
@@ -121,6 +170,10 @@ impl BlockDevice for Volume {
     }
 
     fn write_at(&self, offset: u64, data: &[u8]) -> block::Result<()> {
+        self.check_writable()?;
+        if let Some(count) = &self.write_count {
+            count.add((data.len() / self.sector_size()) as u64, self.sectors(), offset)?;
+        }
         self.payload.write_at(offset, data)
     }
 
@@ -129,6 +182,10 @@ impl BlockDevice for Volume {
     }
 
     fn resize(&self, size: u64) -> block::Result<()> {
+        self.check_writable()?;
+        if size > self.size().max(self.abilities().growth_limit.unwrap_or(0)) {
+            return Err(block::Error::Unsupported(block::Operation::Resize));
+        }
         self.payload.resize(size)
     }
 

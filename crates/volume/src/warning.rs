@@ -22,7 +22,7 @@ pub enum Warning {
         /// How many bytes are left out.
         bytes: u64,
     },
-    /// The cipher chosen for a new volume has a known weakness.
+    /// The cipher has a known weakness.
     #[non_exhaustive]
     WeakCipher {
         /// Its specification.
@@ -36,9 +36,9 @@ pub enum Warning {
         /// Its name.
         hash: &'static str,
     },
-    /// A wide-block cipher was chosen with sectors that a disk may write only in part.
+    /// CBC or a wide-block cipher has sectors that a disk may write only in part.
     #[non_exhaustive]
-    LargeWideSector {
+    TornSectors {
         /// The sector size in bytes.
         sector_size: usize,
     },
@@ -150,9 +150,9 @@ impl fmt::Display for Warning {
                  so any that are not will read as noise",
             ),
             Self::WeakHash { hash } => write!(f, "{hash} is a weak choice: prefer sha256"),
-            Self::LargeWideSector { sector_size } => write!(
+            Self::TornSectors { sector_size } => write!(
                 f,
-                "with a wide-block cipher, a power cut in mid-write can destroy a whole \
+                "with this cipher, a power cut in mid-write can destroy data in a \
                  {sector_size}-byte sector, even data that was synced; 512-byte sectors are safe"
             ),
         }

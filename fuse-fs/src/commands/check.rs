@@ -25,7 +25,6 @@ pub(crate) struct Check {
 impl Check {
     pub(crate) fn run(self) -> Result<()> {
         let payload = self.open.payload(Access::ReadOnly)?;
-        self.open.warn_if_unverified(&payload);
         let report = with_progress(|progress| payload.check(progress)).about(self.open.file())?;
         let info = payload.volume().info();
         let sector_size = info.sector_size as u64;
@@ -36,6 +35,9 @@ impl Check {
         }
         if report.is_clean() {
             return Ok(());
+        }
+        if !report.shows_damage() {
+            return payload.verify_contents().about(self.open.file());
         }
         if let Err(error @ Error::Truncated { .. }) = payload.open_filesystem() {
             return Err(error).about(self.open.file());
@@ -71,32 +73,36 @@ fn print_text(report: &CheckReport, sector_size: u64, payload: &Payload) -> Resu
         let subject = problem.path.as_ref().map_or_else(|| "filesystem".to_owned(), escape);
         print(format_args!("{subject}: {}", escape(&problem.description)))?;
     }
-    let verdict = if report.is_clean() { "No damage found" } else { "Damage found" };
+    let verdict = if report.shows_damage() { "Damage found" } else { "No damage found" };
+    let lead = if report.shows_damage() { "Damage found, and the" } else { "The" };
     match report.filesystem {
         Some(name) => print(format_args!(
-            "{verdict}: {name} with {} in {}.",
+            "{verdict}: {name} with {} in {}.{}",
             count(report.files, "file"),
-            count(report.directories, "folder")
+            count(report.directories, "folder"),
+            if report.file_contents_verified { "" } else { UNTAGGED }
         )),
         None if !report.problems.is_empty() => print("Damage found: the filesystem does not open."),
-        // Every sector has been authenticated, which another volume's key would not do.
+        None if report.unrecognised => {
+            print(format_args!("{lead} contents were not checked: they may be noise."))
+        }
         None if payload.volume().info().integrity.is_some() => {
             print(format_args!("{verdict}; there is no known filesystem inside to check."))
         }
         None => {
-            let lead = if report.is_clean() { "The" } else { "Damage found, and the" };
             print(format_args!("{lead} contents were not checked: {}.", why_unchecked(payload)))
         }
     }
 }
+
+const UNTAGGED: &str = " File contents cannot be verified without --integrity.";
 
 fn why_unchecked(payload: &Payload) -> String {
     match fs::probe(&*payload.device()) {
         Err(Error::UnknownFilesystem { looks_like: Some(name), .. }) => {
             format!("they look like {name}")
         }
-        _ => "there is no known filesystem inside, so the header or key may be another volume's"
-            .into(),
+        _ => "there is no known filesystem inside".into(),
     }
 }
 
@@ -115,7 +121,8 @@ fn to_json(report: &CheckReport, sector_size: u64, has_tags: bool) -> Value {
     });
     json!({
         "clean": report.is_clean(),
-        "contents_checked": has_tags || report.filesystem.is_some(),
+        "contents_checked": (has_tags && !report.unrecognised) || report.filesystem.is_some(),
+        "file_contents_verified": report.file_contents_verified,
         "header_problems": report.header_problems,
         "sector_size": sector_size,
         "bad_sectors": sectors(&report.bad_sectors),

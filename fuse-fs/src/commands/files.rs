@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use rustix::fs::Mode;
 use sectorlock_container::{Access, Container, CopyOptions, CopyReport, OpenOptions};
 
 use crate::failure::{About, Failure, REPLACE, Result};
@@ -71,7 +72,8 @@ impl Get {
         output::prepare(&self.dest, &self.open.inputs())?;
         let container = self.open.container(Access::ReadOnly)?;
         let options = CopyOptions::new().with_overwrite(self.force);
-        let options = self.open.inputs().into_iter().fold(options, CopyOptions::with_protected);
+        let inputs = output::with_keyfiles(&self.open.inputs());
+        let options = inputs.into_iter().fold(options, CopyOptions::with_protected);
         let copied = with_progress(|progress| {
             container.get(self.path.as_bytes(), &self.dest, &options, progress)
         });
@@ -108,14 +110,14 @@ impl Put {
     pub(crate) fn run(self) -> Result<()> {
         let options = CopyOptions::new()
             .with_overwrite(self.force)
+            .with_umask(umask())
             .given(self.owner, |options, Owner { uid, gid }| options.with_owner(uid, gid));
         let path = self.path.as_bytes();
         if stdio::is_dash(&self.source) || stdio::names_descriptor(&self.source) {
             let mut input = stdio::open(&self.source, "the file to put")?;
             if self.force {
                 self.open.storage(OpenOptions::new().with_access(Access::Inspect))?;
-                // Whatever feeds it may have to read this container first. Locked out, it would
-                // give nothing, and that would replace the file.
+                // Whatever feeds it may have to read this container first.
                 stdio::await_data(&input);
             }
             edit(&self.open, |container| container.write_from(path, &mut input, &options))?;
@@ -147,6 +149,13 @@ impl Rm {
             with_spinner("removing", || container.remove_all(self.path.as_bytes()))
         })
     }
+}
+
+/// It can be read only by setting it, so call this before any thread makes a file.
+fn umask() -> u16 {
+    let mask = rustix::process::umask(Mode::all());
+    rustix::process::umask(mask);
+    mask.bits() as u16
 }
 
 /// Makes a change, and closes the container cleanly whether or not that worked.

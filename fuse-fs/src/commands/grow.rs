@@ -31,7 +31,6 @@ impl Grow {
         warn_of_size(self.size);
         signals::watch()?;
         let payload = self.open.payload(Access::ReadWrite)?;
-        self.open.warn_if_unverified(&payload);
         let mut options = GrowOptions::new();
         if let Some(allocation) = self.space.allocation() {
             options = options.with_allocation(allocation);

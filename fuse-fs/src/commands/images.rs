@@ -1,14 +1,17 @@
 //! `decrypt`, `encrypt` and `convert`: whole payloads out and in.
 
 use std::io::IsTerminal;
+use std::os::unix::fs::FileTypeExt;
 use std::path::PathBuf;
 
-use sectorlock_container::{Access, CopyOptions, Error, encrypt, encrypt_file};
+use sectorlock_container::volume::{Info, KeySlot};
+use sectorlock_container::{
+    Access, CopyOptions, Error, OpenOptions, Payload, encrypt, encrypt_file,
+};
 
 use crate::failure::{About, Exit, Failure, Result};
-use crate::flags::make::{MakeArgs, announce};
+use crate::flags::make::{LockArgs, MakeArgs, announce};
 use crate::flags::open::OpenArgs;
-use crate::flags::truecrypt::may_hide_another;
 use crate::keys::warn_of_size;
 use crate::progress::with_progress;
 use crate::terminal::warn;
@@ -49,6 +52,7 @@ impl Decrypt {
             }
         }
         let payload = self.open.payload(Access::ReadOnly)?;
+        payload.verify_key().about(self.open.file())?;
         self.open.warn_if_unverified(&payload);
         let copied = with_progress(|progress| match stream {
             Some(mut stream) => payload.decrypt_to(&mut stream, progress),
@@ -80,6 +84,9 @@ pub(crate) struct Encrypt {
 
     #[command(flatten)]
     make: MakeArgs,
+
+    #[command(flatten)]
+    locks: LockArgs,
 }
 
 fn parse_no_filesystem(text: &str) -> Result<(), &'static str> {
@@ -92,7 +99,8 @@ fn parse_no_filesystem(text: &str) -> Result<(), &'static str> {
 /// Corrects the help of the flags that choose how empty space is had, since an image leaves none.
 fn disown_space(arg: clap::Arg) -> clap::Arg {
     match arg.get_id().as_str() {
-        "sparse" | "fill" => arg.help("No effect: the whole image is written"),
+        "sparse" => arg.help("No effect: the whole image is written"),
+        "fill" => arg.help("Fill the rest of a device with random data"),
         _ => arg,
     }
 }
@@ -109,11 +117,15 @@ impl Encrypt {
             return Err(Failure::usage("the image cannot be typed at a terminal")
                 .hint("pipe it in, or name a file in place of -"));
         }
-        if stream.is_some() && self.make.is_veracrypt() {
+        let is_pipe = self
+            .image
+            .metadata()
+            .is_ok_and(|image| image.file_type().is_fifo() || image.file_type().is_char_device());
+        if (stream.is_some() || is_pipe) && self.make.is_veracrypt() {
             return Err(Failure::usage("a VeraCrypt container's size must be known at the start")
                 .hint("name a file in place of -"));
         }
-        let options = self.make.options()?;
+        let options = self.make.options()?.with_locks(!self.locks.disable_locks);
         self.make.prepare(&self.file, &[&self.image])?;
         options.check_image(&self.file)?.iter().for_each(warn);
         let passphrase = self.make.passphrase(&self.file)?;
@@ -157,22 +169,57 @@ pub(crate) struct Convert {
 
 impl Convert {
     pub(crate) fn run(self) -> Result<()> {
-        let options = self.make.options()?;
+        let options = self.make.options()?.with_locks(!self.open.target.disable_locks);
         self.make.prepare(&self.new, &self.open.inputs())?;
+        let gathered = self.open.gather(OpenOptions::new().with_read_only(true))?;
+        // A header that is encrypted describes a volume with no tags.
+        let options = match gathered.storage().info() {
+            Ok(source) => options.for_copy_of(&source).map_err(|error| {
+                Failure::from(error)
+                    .hint("choose with --new-integrity, where `none` drops the tags")
+            })?,
+            Err(_) => options,
+        };
         options.check_image(&self.new)?.iter().for_each(warn);
-        let payload = self.open.payload(Access::ReadOnly)?;
-        self.open.warn_if_unverified(&payload);
+        let payload = gathered.unlock()?;
+        payload.verify_contents().about(self.open.file())?;
         warn_of_size(payload.volume().info().payload_size);
-        if may_hide_another(payload.volume().info().format) && !self.open.layout.truecrypt.hidden {
+        let passphrase = self.make.passphrase(&self.new)?;
+        let made =
+            with_progress(|progress| payload.convert(&self.new, &passphrase, &options, progress));
+        announce(&self.new, &made?);
+        self.name_what_is_left(&payload);
+        Ok(())
+    }
+
+    /// Says what only the original has, since the next step is usually to delete it.
+    fn name_what_is_left(&self, payload: &Payload) {
+        let info = payload.volume().info();
+        if info.abilities.may_hide_another {
             warn(
                 "if this container has a hidden volume, it is not carried along: \
                  convert that by itself before you delete the original",
             );
         }
-        let passphrase = self.make.passphrase(&self.new)?;
-        let made =
-            with_progress(|progress| payload.convert(&self.new, &passphrase, &options, progress));
-        announce(&self.new, &made?);
-        Ok(())
+        if self.open.target.header.is_some() && self.make.new_header.is_none() {
+            warn("the copy holds its own header, for anyone to see; --new-header detaches it");
+        }
+        let is_other = |slot: &&KeySlot| Some(slot.index) != payload.volume().key_slot();
+        let slots = info.key_slots.iter().filter(is_other).map(|slot| describe(slot, &info));
+        let protectors = info.details.iter().filter(|(name, _)| *name == "protectors");
+        let lacking = Vec::from_iter(slots.chain(protectors.map(|(_, names)| names.clone())));
+        if !lacking.is_empty() {
+            warn(format_args!(
+                "only its new passphrase opens the copy, which lacks these of the original: {}; \
+                 `sectorlock key add` gives it more",
+                lacking.join(", ")
+            ));
+        }
     }
+}
+
+fn describe(slot: &KeySlot, info: &Info) -> String {
+    let tokens = info.tokens.iter().filter(|token| token.key_slots.contains(&slot.index));
+    let tokens: String = tokens.map(|token| format!(" ({})", token.kind)).collect();
+    format!("key slot {}{tokens}", slot.index)
 }

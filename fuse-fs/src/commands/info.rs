@@ -30,7 +30,7 @@ impl Info {
         let storage = self.open.storage(OpenOptions::new().with_access(Access::Inspect))?;
         let is_encrypted = has_encrypted_header(&storage);
         let info = if is_encrypted || self.open.names_a_key() {
-            self.open.gather_for(storage)?.unlock_key()?.1.info
+            self.open.gather_for(storage)?.test_key()?.info
         } else {
             storage.info().about(self.open.file())?
         };

@@ -8,7 +8,7 @@ use std::io;
 use std::path::Path;
 use std::process::ExitCode;
 
-pub(crate) use self::translate::{MEND_FILESYSTEM, REPLACE};
+pub(crate) use self::translate::{MEND_FILESYSTEM, REPLACE, read_only_hint};
 use crate::terminal;
 
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;

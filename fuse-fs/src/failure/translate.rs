@@ -64,6 +64,8 @@ impl From<container::Error> for Failure {
             Error::Missing { .. }
                 | Error::NotAFile { .. }
                 | Error::InUse { .. }
+                | Error::LoopDevice { .. }
+                | Error::NoLocks { .. }
                 | Error::Exists { .. }
                 | Error::Replaced { .. }
                 | Error::Host { .. }
@@ -79,6 +81,28 @@ fn container_hint(error: &container::Error) -> Option<String> {
         Error::Missing { .. } => {
             Some("check the path; a new container is made with `sectorlock create`".into())
         }
+        Error::InUse { holders, .. } if holders.is_empty() => Some(
+            "wait for whoever has it, or close its mount with `sectorlock unmount`; \
+             if the lock is stale, as a network host can leave it, add --disable-locks"
+                .into(),
+        ),
+        Error::LoopDevice { device, .. } => Some(format!(
+            "close what uses it, as with `cryptsetup close`, and `losetup -d {}` if it remains",
+            quoted(device)
+        )),
+        Error::NoLocks { .. } => {
+            Some("if you are sure that nobody else has it open, add --disable-locks".into())
+        }
+        Error::ReadOnly(reason) => Some(read_only_hint(reason).into()),
+        Error::Unverified { evidence: volume::KeyEvidence::None, .. } => Some(
+            "check the passphrase, --cipher, --key-size, --hash and --offset; \
+             if they are right, --unverified goes ahead"
+                .into(),
+        ),
+        Error::Unverified { .. } => {
+            Some("check that the header is this volume's; if it is, --unverified goes ahead".into())
+        }
+        Error::HiddenVolumeExists => Some("nothing was changed; --force replaces it".into()),
         Error::InUse { path, .. } => Some(format!(
             "wait for that process, or close its mount with `sectorlock unmount {}`",
             quoted(path)
@@ -109,9 +133,21 @@ fn container_hint(error: &container::Error) -> Option<String> {
     }
 }
 
+pub(crate) fn read_only_hint(reason: &volume::ReadOnly) -> &'static str {
+    match reason {
+        volume::ReadOnly::HiddenVolume => "add --protect-hidden, or --no-hidden if it has none",
+        volume::ReadOnly::Signature(_) => {
+            "if that is no longer there, `wipefs` removes its signature"
+        }
+        _ => "`sectorlock convert` makes a copy that can be written",
+    }
+}
+
 pub(crate) const MEND_FILESYSTEM: &str = "if this is a copy, copy it again; or else keep a copy, \
     and run e2fsck, fsck.fat or the like on the payload that `sectorlock mount --raw` shows";
 pub(crate) const REPLACE: &str = "choose another name, or add --force to replace it";
+const NO_FSYNC: &str = "the filesystem that holds the file has no fsync, so nothing on it can be \
+    made durable: work on a local disk, and copy the container when it is closed";
 const FIND_DAMAGE: &str = "`sectorlock check` lists what is damaged; the rest stays readable";
 
 fn volume_hint(error: &volume::Error) -> Option<&'static str> {
@@ -163,6 +199,15 @@ fn volume_hint(error: &volume::Error) -> Option<&'static str> {
             "give a detached header with --header, or name the --type (veracrypt, truecrypt, freeotfe, plain, integrity); \
              a lost header comes back with `sectorlock header restore`",
         ),
+        (Error::Keyless, _) => {
+            Some("if you expected that, add --type bitlocker; if not, the file has been replaced")
+        }
+        (Error::NeedlessKey, _) => {
+            Some("if you expected that, give no key; if not, the file has been replaced")
+        }
+        (Error::Overlaid(_), _) => {
+            Some("if that is no longer there, `wipefs` removes its signature")
+        }
         (Error::DetachedHeader, _) => Some("name the container, and give this file with --header"),
         (_, ErrorKind::Unrecognised) => Some("leave out --type, and `sectorlock info` tells it"),
         (_, ErrorKind::Damaged) => Some(
@@ -193,6 +238,11 @@ fn filesystem_hint(error: &fs::Error) -> Option<&'static str> {
 
 fn device_hint(error: &block::Error) -> Option<&'static str> {
     match error {
+        block::Error::Io { operation: block::Operation::Flush, cause, .. }
+            if matches!(cause.kind(), io::ErrorKind::Unsupported | io::ErrorKind::InvalidInput) =>
+        {
+            Some(NO_FSYNC)
+        }
         block::Error::Io { cause, .. } => host_hint(cause),
         block::Error::Authentication { .. } => Some(FIND_DAMAGE),
         _ => None,
@@ -211,6 +261,9 @@ fn host_hint(error: &io::Error) -> Option<&'static str> {
         ErrorKind::FileTooLarge => {
             Some("the host limits the size of a file: FAT32 to 4 GiB, and see `ulimit -f`")
         }
+        ErrorKind::Unsupported => Some(
+            "the filesystem that holds the file lacks that call: use a local disk, and copy the file",
+        ),
         ErrorKind::ReadOnlyFilesystem => Some("copy the file to a disk that takes writes"),
         _ => None,
     }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use sectorlock_container::volume::{Integrity, Passphrase};
+use sectorlock_container::volume::{self, Integrity, Passphrase};
 
 use crate::failure::{About, Failure, Result};
 use crate::passphrase;
@@ -42,9 +42,10 @@ impl IntegrityArgs {
 #[derive(Clone, clap::Args)]
 pub(crate) struct NewIntegrityArgs {
     /// Detect changes with a tag for each sector: hmac-sha256 (recommended), hmac-sha512, aead or
-    /// poly1305; with --type integrity, crc32c or an HMAC
+    /// poly1305; with --type integrity, crc32c or an HMAC [default: none; in a copy, as its source]
     #[arg(long = "integrity", short = 'I', value_name = "ALGORITHM", help_heading = AUTHENTICATED)]
-    pub(crate) new_integrity: Option<Integrity>,
+    #[arg(value_parser = parse_tags)]
+    pub(crate) new_integrity: Option<Tags>,
 
     /// With --type integrity, the file that holds the HMAC's key
     #[arg(long = "integrity-key-file", value_name = "FILE", help_heading = AUTHENTICATED)]
@@ -57,11 +58,28 @@ pub(crate) struct NewIntegrityArgs {
     new_integrity_key_size: Option<usize>,
 }
 
+#[derive(Clone, Copy)]
+pub(crate) enum Tags {
+    None,
+    By(Integrity),
+}
+
+fn parse_tags(text: &str) -> volume::Result<Tags> {
+    if text.eq_ignore_ascii_case("none") { Ok(Tags::None) } else { text.parse().map(Tags::By) }
+}
+
 impl NewIntegrityArgs {
+    pub(crate) fn algorithm(&self) -> Option<Integrity> {
+        match self.new_integrity? {
+            Tags::By(integrity) => Some(integrity),
+            Tags::None => None,
+        }
+    }
+
     /// As [`IntegrityArgs::key`], for a new volume that may or may not be standalone.
     pub(crate) fn key(&self, standalone: bool) -> Result<Option<Passphrase>> {
         match (standalone, self.new_integrity_key_file.as_deref()) {
-            (true, file) => standalone_key(self.new_integrity, file, self.new_integrity_key_size),
+            (true, file) => standalone_key(self.algorithm(), file, self.new_integrity_key_size),
             (false, None) => Ok(None),
             (false, Some(_)) => Err(Failure::usage("LUKS2 makes its own key for the tags")
                 .hint("give the passphrase with --key-file")),

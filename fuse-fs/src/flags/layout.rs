@@ -96,6 +96,7 @@ impl LayoutArgs {
 
     pub(crate) fn options(&self) -> Result<volume::OpenOptions> {
         let options = volume::OpenOptions::new().with_journal(!self.tags.integrity_no_journal);
+        let options = options.with_no_hidden_volume(self.truecrypt.no_hidden);
         if self.tags.integrity.is_some() && !self.is_integrity() {
             return Err(Failure::usage("--integrity describes a volume that has no header").hint(
                 "add --type integrity, or leave it out: a LUKS header records it; \
@@ -130,7 +131,8 @@ impl LayoutArgs {
             Some(VolumeType::Freeotfe) => options
                 .with_freeotfe(self.freeotfe.options(self.offset.map(|sectors| sectors * SECTOR))),
             Some(VolumeType::Bitlocker) => options.with_format(Format::BitLocker),
-            None | Some(VolumeType::Luks) => options,
+            None => options,
+            Some(VolumeType::Luks) => options.with_luks(),
             Some(VolumeType::Luks1) => options.with_format(Format::Luks1),
             Some(VolumeType::Luks2) => options.with_format(Format::Luks2),
             Some(VolumeType::Integrity) => options

@@ -6,7 +6,7 @@ use clap::{Arg, Args, Command};
 use sectorlock_container::volume::{self, CipherSpec, Format, Passphrase};
 use sectorlock_container::{Allocation, CreateOptions, Payload};
 
-use super::integrity::NewIntegrityArgs;
+use super::integrity::{NewIntegrityArgs, Tags};
 use super::kdf::{DERIVING, KdfArgs};
 use super::open::OpenArgs;
 use super::truecrypt::{CipherName, NewVeraCryptArgs, factors, parse_cipher_name};
@@ -127,9 +127,16 @@ impl MakeArgs {
             Options::new()
                 .given(cipher.map(str::parse::<CipherSpec>).transpose()?, Options::with_cipher)
         };
+        let options = match self.tags.new_integrity {
+            Some(Tags::None) if self.is_standalone() => {
+                return Err(Failure::usage("a volume of the type integrity must have tags"));
+            }
+            Some(Tags::None) => options.without_integrity(),
+            Some(Tags::By(integrity)) => options.with_integrity(integrity),
+            None => options,
+        };
         Ok(options
             .given(format, Options::with_format)
-            .given(self.tags.new_integrity, Options::with_integrity)
             .given(self.new_key_size, Options::with_key_bits)
             .given(self.new_uuid.as_deref(), Options::with_uuid)
             .with_kdf(self.kdf.options(self.new_hash.as_deref())))
@@ -201,6 +208,14 @@ impl MakeArgs {
             _ => arg.alias(long),
         }
     }
+}
+
+/// For a command that opens nothing, and so lacks the flag of that name.
+#[derive(Clone, clap::Args)]
+pub(crate) struct LockArgs {
+    /// Take no lock, and overlook loop devices; you must know that nobody else is writing
+    #[arg(long, help_heading = MAKING)]
+    pub(crate) disable_locks: bool,
 }
 
 /// Tells a person what was made.

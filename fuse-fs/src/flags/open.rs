@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use sectorlock_container::volume::{self, VolumeKey};
+use sectorlock_container::volume::{self, KeyEvidence, VolumeKey};
 use sectorlock_container::{Access, Container, Error, OpenOptions, Payload, Storage};
 
 use super::layout::LayoutArgs;
@@ -10,7 +10,7 @@ use crate::failure::{About, Failure, Result};
 use crate::given::Given;
 use crate::keys::BackupArgs;
 use crate::terminal::{quoted, warn};
-use crate::unlock::Gathered;
+use crate::unlock::{Gathered, TRIES};
 use crate::{mount, passphrase, stdio};
 
 pub(crate) const OPENING: &str = "Opening";
@@ -26,12 +26,17 @@ pub(crate) struct HeaderArgs {
     /// The header, if it is kept apart from the container
     #[arg(long, value_name = "FILE", help_heading = OPENING)]
     pub(crate) header: Option<PathBuf>,
+
+    /// Take no lock, and overlook loop devices; you must know that nobody else is writing
+    #[arg(long, help_heading = OPENING)]
+    pub(crate) disable_locks: bool,
 }
 
 impl HeaderArgs {
     /// Opens and locks the files, and reads nothing.
     pub(crate) fn storage(&self, options: OpenOptions) -> Result<Storage> {
         let options = options.given(self.header.clone(), OpenOptions::with_header);
+        let options = options.with_locks(!self.disable_locks);
         mount::open_when_closed(&self.file, &options).about(&self.file)
     }
 }
@@ -56,6 +61,15 @@ pub(crate) struct OpenArgs {
     /// Try only this key slot
     #[arg(long, short = 'S', value_name = "NUMBER", help_heading = OPENING)]
     pub(crate) key_slot: Option<u32>,
+
+    /// How many times a terminal asks for a passphrase that is wrong
+    #[arg(long, short = 'T', value_name = "NUMBER", default_value_t = TRIES, help_heading = OPENING)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    tries: u32,
+
+    /// Go ahead with contents that are not recognised, and so may be the noise of a wrong key
+    #[arg(long, help_heading = OPENING)]
+    unverified: bool,
 
     #[command(flatten)]
     pub(crate) layout: LayoutArgs,
@@ -94,7 +108,8 @@ impl OpenArgs {
             layout.key_size.get_or_insert(PLAIN_KEY_BITS);
         }
         let volume = layout.options()?.given(self.key_slot, volume::OpenOptions::with_key_slot);
-        self.target.storage(options.with_volume(volume))
+        let unverified = self.unverified || self.backup.unverified_backup;
+        self.target.storage(options.with_volume(volume).with_unverified(unverified))
     }
 
     /// Does all that comes before the key derivation. A file that is missing, foreign or busy is
@@ -122,6 +137,7 @@ impl OpenArgs {
     /// Asks for the passphrase of `storage`, or reads the key that the flags name.
     pub(crate) fn gather_for(&self, storage: Storage) -> Result<Gathered> {
         if let Some((storage, credential)) = self.backup.load(&storage, self.file())? {
+            let storage = self.layout.truecrypt.settle_backup(storage, self.file())?;
             return Ok(Gathered::new(storage, credential, self.file()));
         }
         if self.layout.is_integrity()
@@ -133,21 +149,27 @@ impl OpenArgs {
         if self.raw_key_file().is_some() && self.layout.hash.is_some() {
             warn("--hash is not used: a plain volume's key file is the key itself");
         }
-        let credential =
+        let (file, tries) = (self.file(), self.tries);
+        let given = |credential| Gathered::new(storage.clone(), credential, file);
+        let gathered =
             match (self.volume_key_file.as_deref().or(self.raw_key_file()), &self.key_file) {
-                (Some(path), _) => VolumeKey::new(passphrase::read_key_file(path)?.expose()).into(),
-                (None, Some(path)) => passphrase::read_key_file(path)?.into(),
-                (None, None) if is_unprotected(&storage) => volume::Passphrase::new("").into(),
-                (None, None) => passphrase::ask(self.file())?.into(),
+                (Some(path), _) => {
+                    given(VolumeKey::new(passphrase::read_key_file(path)?.expose()).into())
+                }
+                (None, None) if is_unprotected(&storage) => {
+                    given(volume::Passphrase::new("").into())
+                }
+                (None, key_file) => {
+                    Gathered::read(storage.clone(), key_file.as_deref(), file, tries)?
+                }
             };
-        let storage = self.layout.truecrypt.protect(storage, self.file())?;
-        Ok(Gathered::new(storage, credential, self.file()).in_slot(self.key_slot))
+        let storage = self.layout.truecrypt.settle(storage, file, tries)?;
+        Ok(gathered.on(storage).in_slot(self.key_slot))
     }
 
-    /// A plain volume's key file is its key, though cryptsetup hashes standard input if told how.
+    /// A plain volume's key file is its key. As in cryptsetup, standard input is a passphrase.
     fn raw_key_file(&self) -> Option<&Path> {
-        let hashed = |path: &Path| stdio::is_dash(path) && self.layout.hash.is_some();
-        self.key_file.as_deref().filter(|path| self.layout.is_plain() && !hashed(path))
+        self.key_file.as_deref().filter(|path| self.layout.is_plain() && !stdio::is_dash(path))
     }
 
     pub(crate) fn payload(&self, access: Access) -> Result<Payload> {
@@ -155,7 +177,11 @@ impl OpenArgs {
     }
 
     pub(crate) fn container(&self, access: Access) -> Result<Container> {
-        self.filesystem(&self.payload(access)?)
+        let payload = self.payload(access)?;
+        if access == Access::ReadWrite {
+            payload.require_writable().about(self.file())?;
+        }
+        self.filesystem(&payload)
     }
 
     pub(crate) fn filesystem(&self, payload: &Payload) -> Result<Container> {
@@ -175,15 +201,12 @@ impl OpenArgs {
         opened.about(self.file())
     }
 
-    /// For commands that would copy noise without complaint if the key were not the payload's.
+    /// For commands that go ahead with what may be noise, since a header has confirmed the key.
     pub(crate) fn warn_if_unverified(&self, payload: &Payload) {
-        let probed = || sectorlock_container::fs::probe(&*payload.device());
-        // With tags, a wrong key fails every read.
-        if payload.volume().info().integrity.is_none()
-            && matches!(probed(), Err(Error::UnknownFilesystem { looks_like: None, .. }))
-        {
-            let doubt = if self.layout.is_plain() { PLAIN_DOUBT } else { HEADER_DOUBT };
-            warn(format_args!("no filesystem was found inside: {doubt}"));
+        let is_confirmed = payload.volume().abilities().key_evidence == KeyEvidence::Header;
+        if let Err(doubt @ Error::Unverified { .. }) = payload.verify_contents() {
+            let lead = if is_confirmed { "the header confirms the key, but " } else { "" };
+            warn(format_args!("{lead}{doubt}"));
         }
     }
 }
@@ -192,5 +215,4 @@ fn is_unprotected(storage: &Storage) -> bool {
     storage.info().is_ok_and(|info| info.warnings.contains(&volume::Warning::Unprotected))
 }
 
-const HEADER_DOUBT: &str = "if there should be one, the header or key may be another volume's";
 const PLAIN_DOUBT: &str = "a plain volume cannot tell a wrong key, so check the passphrase, --cipher, --key-size and --hash";

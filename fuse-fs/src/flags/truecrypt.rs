@@ -1,16 +1,18 @@
 //! The flags of TrueCrypt and VeraCrypt, whose headers tell nothing until they open.
 
 use std::fs::{self, File};
+use std::io;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use sectorlock_container::Storage;
-use sectorlock_container::volume::{self, CipherSpec, Format, Passphrase, Trial, TrueCryptOptions};
+use sectorlock_container::volume::{self, CipherSpec, ReadOnly, Trial, TrueCryptOptions};
+use sectorlock_container::{Access, Storage};
 
 use super::first_given;
 use crate::failure::{About, Failure, Result};
 use crate::given::Given;
 use crate::terminal::shown;
+use crate::unlock::Gathered;
 use crate::{passphrase, progress};
 
 const TRUECRYPT: &str = "TrueCrypt and VeraCrypt (with --type truecrypt, veracrypt or tcrypt)";
@@ -43,7 +45,11 @@ pub(crate) struct TrueCryptArgs {
     #[arg(long, conflicts_with_all = ["hidden", "key_backup"], help_heading = TRUECRYPT)]
     protect_hidden: bool,
 
-    /// Take that passphrase from a file
+    /// Write without asking: there is no hidden volume, or it may be destroyed
+    #[arg(long, conflicts_with_all = ["hidden", "protect_hidden"], help_heading = TRUECRYPT)]
+    pub(crate) no_hidden: bool,
+
+    /// Take the protected volume's passphrase from a file
     #[arg(long, value_name = "FILE", requires = "protect_hidden", help_heading = TRUECRYPT)]
     hidden_key_file: Option<PathBuf>,
 
@@ -78,21 +84,53 @@ impl TrueCryptArgs {
         Ok(options.given(hash, TrueCryptOptions::with_hash))
     }
 
-    /// With `--protect-hidden`, finds the hidden volume and has `storage` keep writes from it.
-    pub(crate) fn protect(&self, storage: Storage, file: &Path) -> Result<Storage> {
-        let opening = storage.options().volume();
-        let Some(outer) = opening.truecrypt_options().filter(|_| self.protect_hidden) else {
+    /// Before an outer volume is written, finds the hidden one and has `storage` keep writes from
+    /// it, or learns that there is none. If neither flag nor terminal tells, it opens read-only.
+    pub(crate) fn settle(&self, storage: Storage, file: &Path, tries: u32) -> Result<Storage> {
+        let Some(outer) = storage.options().volume().truecrypt_options().cloned() else {
             return Ok(storage);
         };
+        let is_undecided = !self.hidden && !self.no_hidden && !self.protect_hidden;
+        if is_undecided && storage.options().access() == Access::ReadWrite {
+            match ask_about_hidden(file)? {
+                Some(true) => {}
+                Some(false) => return Ok(with_no_hidden(&storage)),
+                None => return Ok(storage),
+            }
+        } else if !self.protect_hidden {
+            return Ok(storage);
+        }
         let pim = self.hidden_veracrypt_pim.or(self.veracrypt_pim);
         let hidden = factors(pim, &self.hidden_veracrypt_keyfile)?.with_hidden(true);
-        let passphrase = other_passphrase(self.hidden_key_file.as_deref(), "hidden", file)?;
-        let found = progress::with_spinner("finding the hidden volume", || {
-            reopened(&storage, hidden).unlock_key(&passphrase.into())
-        });
-        let found = found.map_err(|error| Failure::from(error).about(named("hidden", file)))?;
-        Ok(reopened(&storage, outer.clone().with_protection(&found.info)))
+        let (key_file, name) = (self.hidden_key_file.as_deref(), named("hidden", file));
+        let hidden = Gathered::read(reopened(&storage, hidden), key_file, name.as_ref(), tries)?;
+        let found = hidden.attempt(|credential| hidden.storage().test_key(credential))?;
+        Ok(reopened(&storage, outer.with_protection(&found.info)))
     }
+
+    /// As [`settle`](Self::settle), for storage that a key backup opens.
+    pub(crate) fn settle_backup(&self, storage: Storage, file: &Path) -> Result<Storage> {
+        let is_outer =
+            |info: volume::Info| info.abilities.read_only == Some(ReadOnly::HiddenVolume);
+        if storage.options().access() != Access::ReadWrite || !storage.info().is_ok_and(is_outer) {
+            return Ok(storage);
+        }
+        match ask_about_hidden(file)? {
+            Some(true) => Err(Failure::usage("a key backup cannot protect a hidden volume")
+                .hint("open it by its passphrase, or only for reading")),
+            Some(false) => Ok(with_no_hidden(&storage)),
+            None => Ok(storage),
+        }
+    }
+}
+
+fn ask_about_hidden(file: &Path) -> Result<Option<bool>> {
+    passphrase::yes_or_no(&format!("Does {} hold a hidden volume to protect?", shown(file)))
+}
+
+fn with_no_hidden(storage: &Storage) -> Storage {
+    let volume = storage.options().volume().clone().with_no_hidden_volume(true);
+    storage.with_options(&storage.options().clone().with_volume(volume))
 }
 
 fn reopened(storage: &Storage, options: TrueCryptOptions) -> Storage {
@@ -102,16 +140,6 @@ fn reopened(storage: &Storage, options: TrueCryptOptions) -> Storage {
 
 pub(crate) fn named(which: &str, file: &Path) -> String {
     format!("the {which} volume of {}", shown(file))
-}
-
-/// The passphrase of the volume that shares `file` with the one that a command is about.
-pub(crate) fn other_passphrase(
-    key_file: Option<&Path>,
-    which: &str,
-    file: &Path,
-) -> Result<Passphrase> {
-    key_file
-        .map_or_else(|| passphrase::ask(Path::new(&named(which, file))), passphrase::read_key_file)
 }
 
 pub(crate) fn factors(pim: Option<u32>, keyfiles: &[PathBuf]) -> Result<TrueCryptOptions> {
@@ -136,15 +164,20 @@ fn keyfiles_at(path: &Path) -> Result<Vec<PathBuf>> {
             .hint("save it to a file first"))
         .about(path);
     }
+    let files = keyfiles_in(path).about(path)?;
+    if files.is_empty() {
+        return Err(Failure::usage("this folder holds no keyfile")).about(path);
+    }
+    Ok(files)
+}
+
+pub(crate) fn keyfiles_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut files = Vec::new();
-    for entry in fs::read_dir(path).about(path)? {
-        let entry = entry.about(path)?;
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
         if entry.path().is_file() && !entry.file_name().as_encoded_bytes().starts_with(b".") {
             files.push(entry.path());
         }
-    }
-    if files.is_empty() {
-        return Err(Failure::usage("this folder holds no keyfile")).about(path);
     }
     Ok(files)
 }
@@ -175,9 +208,4 @@ pub(crate) fn parse_cipher_name(text: &str) -> volume::Result<CipherName> {
         Err(error) if veracrypt.plan_for_payload(512).is_err() => Err(error),
         _ => Ok(CipherName(text.to_owned())),
     }
-}
-
-/// Whether a volume of this format may hold a second one that nobody can see.
-pub(crate) fn may_hide_another(format: Format) -> bool {
-    matches!(format, Format::TrueCrypt | Format::VeraCrypt | Format::FreeOtfe)
 }

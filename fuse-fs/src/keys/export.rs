@@ -8,10 +8,9 @@ use sectorlock_container::keys::{check_export, export};
 use sectorlock_container::{Access, NewFile, OpenOptions};
 
 use super::backup::read_wrap_key;
-use super::inspect::confirm_plain_key;
 use crate::failure::{About, Failure, Result};
 use crate::flags::open::OpenArgs;
-use crate::terminal::{note, shown, warn};
+use crate::terminal::{note, shown};
 use crate::unlock::has_encrypted_header;
 use crate::{output, stdio};
 
@@ -117,11 +116,7 @@ impl Export {
         if self.open.backup.key_backup.is_none() && !has_encrypted_header(&storage) {
             check_export(&storage.info().about(file)?).about(file)?;
         }
-        let (storage, unlocked) = self.open.gather_for(storage)?.unlock_key()?;
-        if let Err(doubt) = confirm_plain_key(&storage, &unlocked) {
-            warn(format_args!("{}; the backup may hold a wrong key", doubt.cause));
-        }
-        export(&unlocked).about(file)
+        export(&self.open.gather_for(storage)?.unlock_key()?).about(file)
     }
 
     fn explain(&self, backup: &KeyBackup) {

@@ -95,8 +95,11 @@ impl Restore {
             .about(path)?;
 
         if self.target.header.is_some() && written.symlink_metadata().is_err() {
-            let _lock =
-                open_when_closed(&self.target.file, &OpenOptions::new().with_read_only(true))?;
+            let reading = OpenOptions::new().with_read_only(true);
+            let _lock = open_when_closed(
+                &self.target.file,
+                &reading.with_locks(!self.target.disable_locks),
+            )?;
             write_new(&saved, written, false)?;
             advise(RESTORED);
             return Ok(());

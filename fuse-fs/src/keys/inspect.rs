@@ -1,10 +1,10 @@
 //! `key list` and `key test`, which change nothing and so work beside a mount.
 
-use sectorlock_container::volume::{Format, Info, KeySlot, Unlocked};
-use sectorlock_container::{Access, Error, OpenOptions, Storage, fs};
+use sectorlock_container::volume::{Info, KeySlot, Warning};
+use sectorlock_container::{Access, OpenOptions};
 
 use crate::commands::key_slot_json;
-use crate::failure::{About, Exit, Failure, Result};
+use crate::failure::{About, Result};
 use crate::flags::open::{HeaderArgs, OpenArgs};
 use crate::json;
 use crate::terminal::{escape, print, print_table, warn};
@@ -64,30 +64,15 @@ pub(crate) struct Test {
 impl Test {
     pub(crate) fn run(self) -> Result<()> {
         let gathered = self.open.gather(OpenOptions::new().with_access(Access::Inspect))?;
-        let unlocked = gathered.attempt(|credential| {
-            let unlocked = gathered.storage().unlock_key(credential)?;
-            confirm_plain_key(gathered.storage(), &unlocked).map(|()| unlocked)
-        })?;
-        gathered.warn_of_news(&unlocked.info);
+        let unlocked = gathered.test_key()?;
         match unlocked.key_slot {
+            _ if !self.open.names_a_key()
+                && unlocked.info.warnings.contains(&Warning::Unprotected) =>
+            {
+                print("The volume needs no key.")
+            }
             Some(slot) => print(format_args!("The passphrase opens key slot {slot}.")),
             None => print("The key opens the volume."),
         }
-    }
-}
-
-/// A plain volume takes any key, so only what it then holds can show that the key is right.
-pub(super) fn confirm_plain_key(storage: &Storage, unlocked: &Unlocked) -> Result<()> {
-    if unlocked.info.format != Format::Plain {
-        return Ok(());
-    }
-    let payload = storage.unlock(&unlocked.key.clone().into())?;
-    match fs::probe(&*payload.device()) {
-        Ok(_) | Err(Error::UnknownFilesystem { looks_like: Some(_), .. }) => Ok(()),
-        Err(Error::UnknownFilesystem { .. }) => {
-            Err(Failure::new(Exit::WrongKey, "the key decrypts no filesystem in this plain volume")
-                .hint("check the passphrase, --cipher, --key-size, --hash and --offset"))
-        }
-        Err(other) => Err(other.into()),
     }
 }

@@ -14,12 +14,10 @@ use super::life::{Life, Plan};
 use super::options::Options;
 use super::point::{self, MountPoint};
 use super::{detach, table};
-use crate::failure::{About, Exit, Failure, Result};
+use crate::failure::{About, Exit, Failure, Result, read_only_hint};
 use crate::flags::open::OpenArgs;
 use crate::terminal::{advise, quoted, shown, warn};
 use crate::units::parse_duration;
-
-const UNWRITABLE: &str = "this volume cannot be written; `sectorlock convert` makes one that can";
 
 const EXAMPLES: &str = "\
 Examples:
@@ -121,10 +119,14 @@ impl Mount {
 
     /// What to show, and why it cannot be written if it cannot.
     fn content(&self, payload: &Payload) -> Result<(Content, Option<String>)> {
+        let reason = payload.volume().abilities().read_only.as_ref();
+        let refusal = reason.map(|reason| format!("{reason}; {}", read_only_hint(reason)));
         if self.raw {
-            self.open.warn_if_unverified(payload);
             let device = payload.device();
-            let refusal = device.is_read_only().then(|| UNWRITABLE.to_owned());
+            if !device.is_read_only() {
+                payload.verify_key().about(self.open.file())?;
+            }
+            self.open.warn_if_unverified(payload);
             return Ok((Content::Raw(device), refusal));
         }
         let filesystem = self.open.filesystem(payload)?.filesystem().clone();
@@ -132,12 +134,9 @@ impl Mount {
         if self.discard && filesystem.name() != "ext4" {
             warn("--discard has no effect: only ext4 gives space back");
         }
-        let refusal = filesystem.read_only_reason().map(|reason| {
-            if payload.device().is_read_only() {
-                return UNWRITABLE.to_owned();
-            }
-            let file = quoted(self.open.file());
-            format!("{reason}; `sectorlock mount --raw {file} DIR` hands it to other tools")
+        let refusal = refusal.or_else(|| {
+            let (reason, file) = (filesystem.read_only_reason()?, quoted(self.open.file()));
+            Some(format!("{reason}; `sectorlock mount --raw {file} DIR` hands it to other tools"))
         });
         Ok((Content::Files(filesystem), refusal))
     }

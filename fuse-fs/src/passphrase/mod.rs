@@ -47,6 +47,24 @@ pub(crate) fn ask(container: &Path) -> Result<Passphrase> {
     }
 }
 
+/// Whether questions reach a person.
+pub(crate) fn can_prompt() -> bool {
+    matches!(Source::find(), Ok(Source::Terminal(_)))
+}
+
+/// Asks until the answer is yes or no. `None` if there is no terminal to ask on.
+pub(crate) fn yes_or_no(question: &str) -> Result<Option<bool>> {
+    let Ok(Source::Terminal(prompt)) = Source::find() else { return Ok(None) };
+    loop {
+        let answer = prompt.ask_aloud(&format!("{question} (yes or no): "))?;
+        match &answer.trim_ascii().to_ascii_lowercase()[..] {
+            b"y" | b"yes" => return Ok(Some(true)),
+            b"n" | b"no" => return Ok(Some(false)),
+            _ => {}
+        }
+    }
+}
+
 /// Gets a passphrase that `container` is about to be given.
 pub(crate) fn read_new(key_file: Option<&Path>, container: &Path) -> Result<Passphrase> {
     let passphrase = match key_file {

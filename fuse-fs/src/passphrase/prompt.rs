@@ -16,7 +16,7 @@ use signal_hook::consts::SIGINT;
 use zeroize::Zeroizing;
 
 use super::{no_passphrase, read_line};
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::signals;
 
 /// What a special character is set to when it is switched off.
@@ -55,6 +55,17 @@ impl Prompt {
         if (&self.terminal).write_all(text.as_bytes()).is_err() {
             let _ = io::stderr().write_all(text.as_bytes());
         }
+    }
+
+    /// For an answer that is no secret.
+    pub(super) fn ask_aloud(&self, question: &str) -> Result<Zeroizing<Vec<u8>>> {
+        self.show(question);
+        let line = read_line(&self.terminal, b"\n")?;
+        if line.is_empty() {
+            self.show("\n");
+            return Err(Failure::usage("the question was not answered").hint("nothing was changed"));
+        }
+        Ok(line)
     }
 
     pub(super) fn ask(&self, question: &str) -> Result<Passphrase> {

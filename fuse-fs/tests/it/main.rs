@@ -6,5 +6,6 @@ mod manual;
 mod mount;
 mod package;
 mod pty;
+mod safety;
 mod support;
 mod transcripts;

@@ -3,19 +3,21 @@
 use sectorlock_fat::Fat;
 
 use super::recipe::formatting;
-use super::{Allocation, CreateOptions, Created, Recipe, build};
-use crate::volume::{self, Passphrase};
-use crate::{CopyReport, Error, OnProgress, Payload, Result, Storage};
+use super::{CreateOptions, Created, Recipe, format};
+use crate::volume::{self, Passphrase, Signature};
+use crate::{Access, CopyReport, Error, OnProgress, Payload, Result, Storage};
 
 /// Adds a hidden volume, of the size that the options give, to the VeraCrypt container in `storage`.
-/// It replaces any other hidden volume, since nothing shows that there is one.
+/// It replaces any hidden volume that has another passphrase, since nothing shows that one. The
+/// file keeps its modification time.
 ///
 /// `outer` is that container, unlocked, so that its files can be seen to be out of the way. Without
 /// it, whatever they have at the end is lost.
 ///
 /// # Errors
 /// [`Error::InvalidInput`] if there is too little room, or the outer volume holds no FAT or exFAT
-/// to tell how much; or options that cannot be met. Those change nothing. A source that turns out
+/// to tell how much; [`Error::HiddenVolumeExists`] unless the options overwrite; or options that
+/// cannot be met. Those change nothing. A source that turns out
 /// not to fit leaves an unfinished hidden volume.
 pub fn create_hidden(
     storage: &Storage,
@@ -27,6 +29,10 @@ pub fn create_hidden(
     if let Ok(info) = volume::OpenOptions::new().info(storage.device()) {
         return Err(Error::invalid(format!("this is a {} volume, not VeraCrypt", info.format)));
     }
+    if let Some(found) = Signature::find(storage.device()) {
+        return Err(Error::invalid(format!("this looks like {}, not VeraCrypt", found.name)));
+    }
+    storage.require_unclaimed(Access::ReadOnly)?;
     if options.header.is_some() {
         return Err(Error::invalid("a VeraCrypt volume has no detached header"));
     }
@@ -55,9 +61,19 @@ pub fn create_hidden(
             )));
         }
     }
-    // The space is there, and is not ours to fill.
-    let options = options.clone().with_allocation(Allocation::Sparse);
-    let payload = build(storage, passphrase, &options, &recipe, contents, progress)?;
+    let opens = |hidden| {
+        let opening = recipe.volume.search_options(hidden);
+        opening.unlock(storage.device(), &passphrase.clone().into()).is_ok()
+    };
+    // The outer header is tried first, so the hidden volume would never open in VeraCrypt.
+    if outer.is_none() && opens(false) {
+        return Err(Error::invalid("the hidden volume needs a passphrase of its own"));
+    }
+    if !options.overwrite && opens(true) {
+        return Err(Error::HiddenVolumeExists);
+    }
+    storage.keep_modification_time()?;
+    let payload = format(storage, passphrase, options, &recipe, contents, progress)?;
     let copied = CopyReport::default();
     #[cfg(unix)]
     let copied = source.map_or(Ok(copied), |source| source.copy_into(&payload, progress))?;

@@ -4,6 +4,7 @@
 mod hidden;
 mod options;
 mod recipe;
+mod wipe;
 
 #[cfg(feature = "truecrypt")]
 pub use hidden::create_hidden;
@@ -12,12 +13,13 @@ pub(crate) use recipe::{Contents, Recipe, caller};
 #[cfg(unix)]
 pub(crate) use recipe::{Image, Length, check_length};
 
+use self::wipe::{is_blank, wipe_signatures};
 use crate::block::BlockDevice;
 use crate::grow::enlarge;
 #[cfg(unix)]
 use crate::host::Source;
 use crate::volume::{Format, Passphrase};
-use crate::{CopyReport, Error, OnProgress, Payload, Result, Stage, Storage, stream};
+use crate::{Access, CopyReport, Error, OnProgress, Payload, Result, Stage, Storage, stream};
 
 /// A container that has just been made.
 #[derive(Debug)]
@@ -35,7 +37,7 @@ pub struct Created {
 /// The device is used whole, and is enlarged if it is empty or the options give a larger size.
 ///
 /// # Errors
-/// Options that cannot be met, or a volume already there unless they overwrite: those change
+/// Options that cannot be met, or a device that is not blank unless they overwrite: those change
 /// nothing. After any other failure the device's contents are lost.
 pub fn create_on(
     storage: &Storage,
@@ -43,8 +45,11 @@ pub fn create_on(
     options: &CreateOptions,
     progress: OnProgress<'_>,
 ) -> Result<Created> {
-    if !options.overwrite && storage.info().is_ok() {
-        return Err(Error::invalid("the device holds a volume already"));
+    storage.require_unclaimed(Access::ReadWrite)?;
+    for device in storage.detached_header().into_iter().chain([storage.device()]) {
+        if !options.overwrite && !is_blank(device)? {
+            return Err(Error::invalid("the device holds a volume or other data already"));
+        }
     }
     if options.header.is_some() {
         return Err(Error::invalid("storage that is open already brings its own detached header"));
@@ -76,16 +81,45 @@ pub(crate) fn build(
     contents: Option<Contents>,
     progress: OnProgress<'_>,
 ) -> Result<Payload> {
-    let device = storage.device();
-    // VeraCrypt has no signature, and only random bytes keep it and a hidden volume unseen.
-    let allocation = match (recipe.plan.format, options.allocation) {
+    let allocation = allocation(options, recipe);
+    erase(storage, allocation, progress)?;
+    enlarge(storage, recipe.plan.device_size, allocation, progress)?;
+    format(storage, passphrase, options, recipe, contents, progress)
+}
+
+pub(crate) fn allocation(options: &CreateOptions, recipe: &Recipe) -> Allocation {
+    match (recipe.plan.format, options.allocation) {
+        // It has no signature, and only random bytes keep it and a hidden volume unseen.
         (Format::VeraCrypt, Allocation::Reserve) => Allocation::Fill,
         (_, chosen) => chosen,
-    };
-    if allocation == Allocation::Fill && device.size() > 0 {
-        stream::fill_randomly(device, 0..device.size(), progress)?;
     }
-    enlarge(storage, recipe.plan.device_size, allocation, progress)?;
+}
+
+/// Destroys the signatures of what the devices hold, or for a filled container all of it.
+pub(crate) fn erase(
+    storage: &Storage,
+    allocation: Allocation,
+    progress: OnProgress<'_>,
+) -> Result<()> {
+    storage.detached_header().map_or(Ok(()), |header| wipe_signatures(header))?;
+    let device = storage.device();
+    match allocation {
+        Allocation::Fill if device.size() > 0 => {
+            stream::fill_randomly(device, 0..device.size(), progress)
+        }
+        _ => wipe_signatures(device),
+    }
+}
+
+/// Formats the volume and an empty filesystem, in space that is there.
+fn format(
+    storage: &Storage,
+    passphrase: &Passphrase,
+    options: &CreateOptions,
+    recipe: &Recipe,
+    contents: Option<Contents>,
+    progress: OnProgress<'_>,
+) -> Result<Payload> {
     let payload = recipe.format(storage, passphrase, progress)?;
     if let Some(filesystem) = options.filesystem {
         Stage::Formatting.announce(progress);

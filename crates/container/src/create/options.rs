@@ -32,6 +32,7 @@ pub struct CreateOptions {
     pub(crate) label: Option<String>,
     pub(crate) header: Option<PathBuf>,
     pub(crate) overwrite: bool,
+    pub(crate) locks: bool,
     pub(crate) source: Option<PathBuf>,
     pub(crate) owner: Option<(u32, u32)>,
     pub(crate) source_date_epoch: Option<i64>,
@@ -49,6 +50,7 @@ impl Default for CreateOptions {
             label: None,
             header: None,
             overwrite: false,
+            locks: true,
             source: None,
             owner: None,
             source_date_epoch: None,
@@ -124,6 +126,22 @@ impl CreateOptions {
     #[must_use]
     pub fn with_overwrite(self, overwrite: bool) -> Self {
         Self { overwrite, ..self }
+    }
+
+    /// As [when opening](crate::OpenOptions::with_locks).
+    #[cfg(unix)]
+    #[must_use]
+    pub fn with_locks(self, locks: bool) -> Self {
+        Self { locks, ..self }
+    }
+
+    /// The options for a [converted](crate::Payload::convert) copy of `source`, which keeps its
+    /// integrity unless they choose another or none.
+    ///
+    /// # Errors
+    /// As [`volume::CreateOptions::for_copy_of`].
+    pub fn for_copy_of(self, source: &volume::Info) -> crate::Result<Self> {
+        Ok(Self { volume: self.volume.for_copy_of(source)?, ..self })
     }
 
     /// Fills the filesystem from a folder, as [`put`](crate::Container::put) would.

@@ -55,7 +55,10 @@ impl Recipe {
         let sector_size = volume.plan_for_payload(TRIAL_PAYLOAD)?.sector_size as u64;
         // Linux refuses a payload that does not end on a sector.
         let spare = if Some(size) == device_size { 0 } else { size % sector_size };
-        Self::sized(volume, size - spare, least)
+        Self::sized(volume, size - spare, least).map_err(|error| match error {
+            Error::TooSmall { minimum, .. } => Error::TooSmall { size, minimum },
+            other => other,
+        })
     }
 
     /// For a copy of an image.
@@ -117,8 +120,7 @@ impl Recipe {
         let tagging = &mut |done, total| {
             progress(Progress { stage: Stage::Tagging, done, total: Some(total) })
         };
-        let device = storage.device().clone();
-        Ok(storage.adopt(volume.create_with_progress(device, passphrase, tagging)?))
+        storage.create_volume(|device| volume.create_with_progress(device, passphrase, tagging))
     }
 }
 

@@ -23,6 +23,9 @@ impl Container {
     /// The filesystem, for a change. If damage keeps it read-only, that is the error.
     pub(crate) fn changeable(&self) -> Result<&dyn Filesystem> {
         let fs = &**self.filesystem();
+        if let Some(reason) = &self.payload().volume().abilities().read_only {
+            return Err(crate::Error::ReadOnly(reason.clone()));
+        }
         fs.damage().map_or(Ok(fs), |damage| Err(fs::Error::Corrupt(damage).into()))
     }
 
@@ -46,6 +49,7 @@ pub(crate) const BUFFER: usize = 1 << 20;
 pub struct CopyOptions {
     pub(crate) overwrite: bool,
     pub(crate) owner: Option<(u32, u32)>,
+    pub(crate) umask: Option<u16>,
     #[cfg(unix)]
     pub(crate) protected: Vec<std::path::PathBuf>,
 }
@@ -63,12 +67,24 @@ impl CopyOptions {
         Self { overwrite, ..self }
     }
 
-    /// Adds a file of the host, such as a key file, that a copy out must not replace.
+    /// Adds a file of the host, such as a key file, that a copy out must not replace; or a folder
+    /// that it must put no file in.
     #[cfg(unix)]
     #[must_use]
     pub fn with_protected(mut self, path: impl Into<std::path::PathBuf>) -> Self {
         self.protected.push(path.into());
         self
+    }
+
+    /// Takes these permissions from what has no original to copy them from: a file that is made
+    /// from a stream, and missing parents. The default is `0o022`.
+    #[must_use]
+    pub fn with_umask(self, umask: u16) -> Self {
+        Self { umask: Some(umask), ..self }
+    }
+
+    pub(crate) fn masked(&self, mode: u16) -> u16 {
+        mode & !self.umask.unwrap_or(0o022)
     }
 
     /// Gives every copy this owner and group.

@@ -1,5 +1,6 @@
 //! Turns paths into nodes. Links resolve as if the container were the whole world.
 
+use super::CopyOptions;
 use crate::fs::{Error, FileKind, Filesystem, Metadata, NewNode, Result};
 
 /// Linux's limit on the links in one path.
@@ -65,19 +66,21 @@ fn push(pending: &mut Vec<Vec<u8>>, path: &[u8]) {
     pending.extend(names(path).rev().map(<[u8]>::to_vec));
 }
 
-/// Resolves a directory, making what is missing. Each new one has `owner`, or else its parent's.
+/// Resolves a directory, making what is missing. Each new one has the owner in `options`, or else
+/// its parent's.
 pub(crate) fn make_directories(
     fs: &dyn Filesystem,
     path: &[u8],
-    owner: Option<(u32, u32)>,
+    options: &CopyOptions,
 ) -> Result<Metadata> {
     let mut current = fs.metadata(fs.root())?;
     for name in names(path) {
         let find = || resolve_from(fs, current.clone(), name, Last::Follow);
-        let (uid, gid) = owner.unwrap_or((current.uid, current.gid));
+        let (uid, gid) = options.owner.unwrap_or((current.uid, current.gid));
+        let node = NewNode::directory().with_owner(uid, gid).with_mode(options.masked(0o777));
         current = match find() {
             Err(Error::NotFound) => {
-                match fs.create(current.id, name, &NewNode::directory().with_owner(uid, gid)) {
+                match fs.create(current.id, name, &node) {
                     // Another thread made it, or it is a link to nothing.
                     Err(Error::Exists) => find()?,
                     made => made?,
@@ -93,8 +96,8 @@ pub(crate) fn make_directories(
 pub(crate) fn make_parent<'a>(
     fs: &dyn Filesystem,
     path: &'a [u8],
-    owner: Option<(u32, u32)>,
+    options: &CopyOptions,
 ) -> Result<(Metadata, &'a [u8])> {
     let (parent, name) = split(path).ok_or(Error::IsDirectory)?;
-    Ok((make_directories(fs, parent, owner)?, name))
+    Ok((make_directories(fs, parent, options)?, name))
 }

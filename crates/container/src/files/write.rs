@@ -18,31 +18,43 @@ impl Container {
     /// # Errors
     /// [`File`](crate::Error::File), as for lack of space. The old file is then as it was.
     pub fn write(&self, path: impl AsRef<[u8]>, data: impl AsRef<[u8]>) -> Result<()> {
-        self.write_from(path, data.as_ref(), &CopyOptions::new().with_overwrite(true)).map(drop)
+        let options = CopyOptions::new().with_overwrite(true);
+        self.write_file(path.as_ref(), &mut data.as_ref(), &options, true).map(drop)
     }
 
     /// As [`write`](Self::write), from all of `input`. Gives the length.
     ///
     /// # Errors
-    /// As `write`; a file in the way, unless `options` overwrite; or
-    /// [`Stream`](crate::Error::Stream).
+    /// As `write`; a file in the way, unless `options` overwrite; [`Stream`](crate::Error::Stream);
+    /// or empty input in place of a file that is not, since that is what a failed feeder gives.
     pub fn write_from(
         &self,
         path: impl AsRef<[u8]>,
         mut input: impl Read,
         options: &CopyOptions,
     ) -> Result<u64> {
-        let (fs, path) = (self.changeable()?, path.as_ref());
+        self.write_file(path.as_ref(), &mut input, options, false)
+    }
+
+    fn write_file(
+        &self,
+        path: &[u8],
+        input: &mut dyn Read,
+        options: &CopyOptions,
+        may_empty: bool,
+    ) -> Result<u64> {
+        let fs = self.changeable()?;
         if path.ends_with(b"/") {
             return Err(fs::Error::IsDirectory).inside(path);
         }
-        let (parent, name) = make_parent(fs, path, options.owner).inside(path)?;
+        let (parent, name) = make_parent(fs, path, options).inside(path)?;
         let place = Place::claim(fs, parent.id, name, options.overwrite).inside(path)?;
         let old = place.old.as_ref().filter(|old| old.kind == FileKind::File);
         let model = old.unwrap_or(&parent);
         let (uid, gid) = options.owner.unwrap_or((model.uid, model.gid));
-        let node =
-            NewNode::file().with_owner(uid, gid).with_mode(old.map_or(0o644, |old| old.mode));
+        let node = NewNode::file()
+            .with_owner(uid, gid)
+            .with_mode(old.map_or(options.masked(0o666), |old| old.mode));
 
         place.file(&node, path, |id| {
             if let Some(old) = old {
@@ -50,7 +62,14 @@ impl Container {
             }
             let (mut buffer, mut length) = (vec![0; BUFFER], 0);
             loop {
-                let count = read_fully(&mut input, &mut buffer).map_err(crate::Error::Stream)?;
+                let count = read_fully(input, &mut buffer).map_err(crate::Error::Stream)?;
+                let would_lose = place.old.as_ref().is_some_and(|old| old.size > 0);
+                if length == 0 && count == 0 && would_lose && !may_empty {
+                    return Err(crate::Error::invalid(format!(
+                        "the input is empty, so {} is kept as it was",
+                        crate::text::escape(path)
+                    )));
+                }
                 write_all(fs, id, length, &buffer[..count]).inside(path)?;
                 length += count as u64;
                 if count < buffer.len() {
@@ -82,7 +101,7 @@ impl Container {
     /// [`File`](crate::Error::File) if something else is in the way, or for lack of space.
     pub fn create_dir_all(&self, path: impl AsRef<[u8]>) -> Result<()> {
         let path = path.as_ref();
-        make_directories(self.changeable()?, path, None).map(drop).inside(path)
+        make_directories(self.changeable()?, path, &CopyOptions::new()).map(drop).inside(path)
     }
 }
 

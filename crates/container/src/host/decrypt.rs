@@ -20,7 +20,7 @@ impl Payload {
     ///
     /// # Errors
     /// Those of [`NewFile`]; a sector that cannot be read or authenticated;
-    /// [`Error::Truncated`]; or a full or failing host.
+    /// [`Error::Truncated`]; [`Error::Unverified`]; or a full or failing host.
     pub fn decrypt_to_file(
         &self,
         path: impl AsRef<Path>,
@@ -42,9 +42,11 @@ impl Payload {
         }
         self.require_idle()?;
         self.require_whole()?;
+        self.verify_key()?;
+        let locks = !self.storage().options().no_locks;
         let mut meter = Stage::Copying.begin(Some(size), progress);
         if options.overwrite && is_block_device(path) {
-            let device = HostFile::open(path, Access::ReadWrite)?;
+            let device = HostFile::open(path, Access::ReadWrite, locks)?;
             if device.size() < size {
                 return Err(Error::TooSmall { size: device.size(), minimum: size });
             }
@@ -55,7 +57,7 @@ impl Payload {
             Stage::Syncing.announce(progress);
             return Ok(device.flush()?);
         }
-        let new = NewFile::start(path, options.overwrite)?;
+        let new = NewFile::start(path, options.overwrite, locks)?;
         require_space(new.file(), size).on_host("reserve space for", path)?;
         let mut behind = WriteBehind::new(new.file());
         drain(self.volume(), |offset, chunk| {

@@ -8,9 +8,9 @@ use super::target::Target;
 use super::write_behind::WriteBehind;
 use super::{HostFile, Identity, is_stream, refuse_own_source, system};
 use crate::block::{BlockDevice, MemoryDevice, Unaligned};
-use crate::create::{Image, Length, Recipe, check_length};
+use crate::create::{Image, Length, Recipe, allocation, check_length, erase};
 use crate::error::OnHost;
-use crate::payload::require_whole;
+use crate::payload::{lifetime_writes, require_whole};
 use crate::stream::{compare, feed, read_fully};
 use crate::volume::Passphrase;
 use crate::{Access, Allocation, CreateOptions, Error, OnProgress, Payload, Result, Stage, fs};
@@ -23,11 +23,11 @@ const LARGEST_GUESS: u64 = 256 << 20;
 impl Payload {
     /// Copies the payload into a new container with a new key, made as [`encrypt_file`] makes one.
     /// Before it gets its name, the copy is opened afresh by its passphrase and compared with the
-    /// source, which is never written to.
+    /// source, which is never written to. It [keeps the source's integrity](CreateOptions::for_copy_of).
     ///
     /// # Errors
-    /// As `encrypt_file`; a sector that cannot be read or authenticated; [`Error::Truncated`]; or
-    /// [`Error::Mismatch`].
+    /// As `encrypt_file`; a sector that cannot be read or authenticated; [`Error::Truncated`];
+    /// [`Error::Unverified`]; or [`Error::Mismatch`].
     pub fn convert(
         &self,
         path: impl AsRef<Path>,
@@ -37,11 +37,17 @@ impl Payload {
     ) -> Result<Payload> {
         self.require_idle()?;
         self.require_whole()?;
+        self.verify_contents()?;
+        let options = &options.clone().for_copy_of(&self.volume().info())?;
         let target = claim(path.as_ref(), options, &self.storage().identities())?;
         let source = Unaligned::new(self.volume());
         // Whatever it holds has lived on the old sectors.
         let largest_sector = fs::largest_sector(&source).or(Some(self.volume().sector_size()));
-        copy_device(&source, largest_sector, &target, passphrase, options, progress)?;
+        let copy = copy_device(&source, largest_sector, &target, passphrase, options, progress)?;
+        if copy.volume().abilities().write_limit.is_some() {
+            copy.volume().exclude_earlier_writes(lifetime_writes(self.device()).unwrap_or(0))?;
+        }
+        drop(copy);
 
         Stage::Syncing.announce(progress);
         target.file().flush()?;
@@ -77,7 +83,7 @@ pub fn encrypt_file(
         system::widen_pipe(&input);
         return encrypt(&mut input, path, passphrase, options, progress);
     }
-    let source = HostFile::open(image, Access::ReadOnly)?;
+    let source = HostFile::open(image, Access::ReadOnly, options.locks)?;
     require_whole(&source, source.size())?;
     let target = claim(path.as_ref(), options, source.identity().as_slice())?;
     let largest_sector = fs::largest_sector(&source);
@@ -165,6 +171,7 @@ fn begin(
     progress: OnProgress<'_>,
 ) -> Result<Payload> {
     let recipe = Recipe::for_image(options, target.fixed_size(), image, target.is_detached())?;
+    erase(&target.storage(), allocation(options, &recipe), progress)?;
     if target.fixed_size().is_none() {
         let allocation = match image.length {
             Length::Exactly(_) => Allocation::Fill,

@@ -3,6 +3,8 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::SystemTime;
 
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
@@ -23,16 +25,18 @@ pub(crate) struct HostFile {
     presence: Presence,
     /// The file behind a loop device, which is the same container and so is locked too.
     _backing: Option<File>,
+    /// The modification time that every write puts back.
+    kept_time: OnceLock<SystemTime>,
 }
 
 impl HostFile {
-    pub(crate) fn open(path: &Path, access: Access) -> Result<Self> {
-        let file = Self::open_once(path, access)?;
+    pub(crate) fn open(path: &Path, access: Access, locks: bool) -> Result<Self> {
+        let file = Self::open_once(path, access, locks)?;
         // Whoever had the lock a moment ago may have been replacing the file.
-        if file.is_at(path) { Ok(file) } else { Self::open_once(path, access) }
+        if file.is_at(path) { Ok(file) } else { Self::open_once(path, access, locks) }
     }
 
-    fn open_once(path: &Path, access: Access) -> Result<Self> {
+    fn open_once(path: &Path, access: Access, locks: bool) -> Result<Self> {
         let kind = match path.metadata() {
             Err(error) if is_absence(&error) => return Err(Error::Missing { path: path.into() }),
             other => other.on_host("open", path)?.file_type(),
@@ -53,7 +57,7 @@ impl HostFile {
             other => File::from(other.on_host(action, path)?),
         };
         let mut backing = None;
-        if access != Access::Inspect {
+        if locks && access != Access::Inspect {
             lock(&file, access == Access::ReadWrite, path)?;
             backing = lock_backing(&file, access == Access::ReadWrite)?;
         }
@@ -72,6 +76,7 @@ impl HostFile {
             path: path.to_owned(),
             presence: Presence::default(),
             _backing: None,
+            kept_time: OnceLock::new(),
         })
     }
 
@@ -119,6 +124,25 @@ impl HostFile {
             true => Err(Error::Replaced { path: self.path.clone() }),
             false => Ok(()),
         }
+    }
+
+    /// From now on, leaves the file's modification time as it is.
+    pub(crate) fn keep_modification_time(&self) -> Result<()> {
+        if self.is_regular {
+            let keep = |time| self.file().set_modified(*self.kept_time.get_or_init(|| time));
+            let time = self.file().metadata().and_then(|found| found.modified());
+            time.and_then(keep).on_host("keep the modification time of", &self.path)?;
+        }
+        Ok(())
+    }
+
+    /// Done after every change, so that not even a crash leaves a new time.
+    fn restore_time<T>(&self, outcome: T) -> T {
+        if let Some(&time) = self.kept_time.get() {
+            // It worked when the time was taken, and a write that is done must not fail now.
+            let _ = self.file().set_modified(time);
+        }
+        outcome
     }
 
     /// Whether more than a tenth of it is holes.
@@ -219,7 +243,9 @@ impl BlockDevice for HostFile {
 
     fn write_at(&self, offset: u64, data: &[u8]) -> block::Result<()> {
         self.still_present().map_err(failed(Operation::Write, offset))?;
-        self.presence.witness.write(offset, data, || self.device.write_at(offset, data))
+        self.presence
+            .witness
+            .write(offset, data, || self.restore_time(self.device.write_at(offset, data)))
     }
 
     /// Data in a file that has lost its last name is not durable, however well it was written.
@@ -227,7 +253,7 @@ impl BlockDevice for HostFile {
         if self.is_read_only() {
             return Ok(());
         }
-        self.device.flush()?;
+        self.restore_time(self.device.flush())?;
         self.presence.check(self.file());
         self.still_present().map_err(failed(Operation::Flush, 0))
     }
@@ -246,6 +272,6 @@ impl BlockDevice for HostFile {
     fn discard(&self, offset: u64, length: u64) -> block::Result<()> {
         self.still_present().map_err(failed(Operation::Discard, offset))?;
         self.presence.witness.forget(offset..offset.saturating_add(length));
-        self.device.discard(offset, length)
+        self.restore_time(self.device.discard(offset, length))
     }
 }

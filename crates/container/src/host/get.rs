@@ -240,6 +240,11 @@ impl Export<'_> {
 
     /// Gives the file that is about to be replaced, locked.
     fn check_way_is_clear(&self, name: &[u8]) -> Result<Option<File>> {
+        // One more file in a folder of keyfiles would change the key.
+        let folder = || rustix::fs::fstat(self.descent.current()).map(|stat| Identity::of(&stat));
+        if !self.protected.is_empty() && folder().is_ok_and(|it| self.protected.contains(&it)) {
+            return Err(super::protected(&self.host_path(b".")));
+        }
         let refusal =
             match rustix::fs::statat(self.descent.current(), name, AtFlags::SYMLINK_NOFOLLOW) {
                 Err(Errno::NOENT) => return Ok(None),
@@ -273,7 +278,7 @@ impl Export<'_> {
             return refuse_if_held(&self.host_path(name)).map(|()| None);
         };
         match lock(&old, true, &self.host_path(name)) {
-            Err(error @ Error::InUse { .. }) => Err(error),
+            Err(error @ (Error::InUse { .. } | Error::LoopDevice { .. })) => Err(error),
             _ => Ok(Some(old)),
         }
     }

@@ -1,66 +1,105 @@
 //! One writer or many readers, by `flock`, and who they are.
 
-use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::ops::Range;
+use std::path::Path;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rustix::fs::{FileType, FlockOperation};
+use rustix::fs::FlockOperation;
 use rustix::io::Errno;
 
 use super::Identity;
+use super::loops::{LoopDevice, WHOLE};
 use crate::error::OnHost;
 use crate::{Error, Holder, Result};
 
 /// Locks are also held for a moment by udev, by an unmount that is finishing, and by any child
-/// process between its `fork` and its `exec`.
+/// process between its `fork` and its `exec`. A loop device outlives its last user as briefly.
 const PATIENCE: Duration = Duration::from_secs(1);
 
+/// Locks `file`, and sees that the kernel is not using it either.
 pub(super) fn lock(file: &File, exclusive: bool, path: &Path) -> Result<()> {
-    let operation = match exclusive {
-        true => FlockOperation::NonBlockingLockExclusive,
-        false => FlockOperation::NonBlockingLockShared,
-    };
-    let start = Instant::now();
-    loop {
-        match rustix::fs::flock(file, operation) {
-            Err(Errno::WOULDBLOCK) if start.elapsed() > PATIENCE => return Err(in_use(path)),
-            Err(Errno::WOULDBLOCK | Errno::INTR) => thread::sleep(Duration::from_millis(10)),
-            // Some network hosts have no locks at all, and refusing them would keep people out.
-            Err(Errno::NOLCK | Errno::NOTSUP | Errno::NOSYS) => return Ok(()),
-            other => return other.on_host("lock", path),
-        }
-    }
+    patiently(|| flock(file, exclusive, path))?;
+    let stat = rustix::fs::fstat(file).on_host("examine", path)?;
+    patiently(|| refuse_loop_devices(Identity::of(&stat), WHOLE, exclusive, None, path))
 }
 
-/// If `device` is a loop device over a whole file that can be opened, gives that file, locked.
+/// If `device` is a loop device, keeps others away from its part of the file behind it. Gives that
+/// file, locked, if the device shows all of it.
 pub(super) fn lock_backing(device: &File, exclusive: bool) -> Result<Option<File>> {
-    let find = || {
-        let stat = rustix::fs::fstat(device).ok()?;
-        (FileType::from_raw_mode(stat.st_mode) == FileType::BlockDevice).then_some(())?;
-        let (major, minor) = (rustix::fs::major(stat.st_rdev), rustix::fs::minor(stat.st_rdev));
-        let read = |name| fs::read(format!("/sys/dev/block/{major}:{minor}/loop/{name}")).ok();
-        (read("offset")? == b"0\n" && read("sizelimit")? == b"0\n").then_some(())?;
-        let path = PathBuf::from(OsStr::from_bytes(read("backing_file")?.strip_suffix(b"\n")?));
-        Some((open_to_lock(&path)?, path))
-    };
-    find().map(|(file, path)| lock(&file, exclusive, &path).map(|()| file)).transpose()
+    let Some(ours) = LoopDevice::of(device) else { return Ok(None) };
+    let path = &ours.backing_file;
+    let Some(identity) = Identity::at(path) else { return Ok(None) };
+    let file = open_to_lock(path).filter(|_| ours.range == WHOLE);
+    if let Some(file) = &file {
+        patiently(|| flock(file, exclusive, path))?;
+    }
+    patiently(|| refuse_loop_devices(identity, ours.range.clone(), exclusive, Some(&ours), path))?;
+    Ok(file)
 }
 
 /// Locks a file that is about to be replaced, so that nobody is using it or starts to.
 pub(super) fn lock_old(path: &Path) -> Result<Option<File>> {
-    match open_to_lock(path) {
-        Some(file) => lock(&file, true, path).map(|()| Some(file)),
-        None => refuse_if_held(path).map(|()| None),
+    let Some(file) = open_to_lock(path) else { return refuse_if_held(path).map(|()| None) };
+    match lock(&file, true, path) {
+        // Nothing is written to it, and a mount notices that its file was replaced.
+        Ok(()) | Err(Error::NoLocks { .. }) => Ok(Some(file)),
+        Err(error) => Err(error),
+    }
+}
+
+fn patiently(attempt: impl Fn() -> Result<()>) -> Result<()> {
+    let start = Instant::now();
+    loop {
+        match attempt() {
+            Err(Error::InUse { .. } | Error::LoopDevice { .. }) if start.elapsed() < PATIENCE => {
+                thread::sleep(Duration::from_millis(10));
+            }
+            Err(Error::InUse { path, .. }) => return Err(in_use(&path)),
+            other => return other,
+        }
+    }
+}
+
+fn flock(file: &File, exclusive: bool, path: &Path) -> Result<()> {
+    let operation = match exclusive {
+        true => FlockOperation::NonBlockingLockExclusive,
+        false => FlockOperation::NonBlockingLockShared,
+    };
+    match rustix::io::retry_on_intr(|| rustix::fs::flock(file, operation)) {
+        Err(Errno::WOULDBLOCK) => Err(Error::InUse { path: path.into(), holders: Vec::new() }),
+        // A reader can harm nobody.
+        Err(Errno::NOLCK | Errno::NOTSUP | Errno::NOSYS) if !exclusive => Ok(()),
+        Err(Errno::NOLCK | Errno::NOTSUP | Errno::NOSYS) => {
+            Err(Error::NoLocks { path: path.into() })
+        }
+        other => other.on_host("lock", path),
+    }
+}
+
+/// A writer is refused by any loop device, whose cache it would not update. A reader is refused by
+/// one that is being written through.
+fn refuse_loop_devices(
+    file: Identity,
+    range: Range<u64>,
+    exclusive: bool,
+    ours: Option<&LoopDevice>,
+    path: &Path,
+) -> Result<()> {
+    let mut others = LoopDevice::over(file, range)
+        .filter(|device| ours.is_none_or(|ours| ours.node() != device.node()));
+    match others.find(|device| exclusive || device.has_writer()) {
+        Some(device) => Err(Error::LoopDevice { path: path.into(), device: device.node() }),
+        None => Ok(()),
     }
 }
 
 /// For a file that we may not open, and so cannot lock.
 pub(super) fn refuse_if_held(path: &Path) -> Result<()> {
     match holders(path) {
-        holders if holders.is_empty() => Ok(()),
+        holders if holders.is_empty() => Identity::at(path)
+            .map_or(Ok(()), |file| refuse_loop_devices(file, WHOLE, true, None, path)),
         holders => Err(Error::InUse { path: path.to_owned(), holders }),
     }
 }

@@ -10,6 +10,7 @@ mod file;
 mod get;
 mod import;
 mod lock;
+mod loops;
 mod new_file;
 mod omissions;
 mod presence;
@@ -74,7 +75,7 @@ fn open_parent(path: &Path) -> rustix::io::Result<(Directory, Vec<u8>)> {
 /// The refusal to replace a file that [`CopyOptions`](crate::CopyOptions) protect.
 fn protected(path: &Path) -> Error {
     let path = shown(path);
-    Error::invalid(format!("{path} is needed to open the container, so it is not replaced"))
+    Error::invalid(format!("{path} is needed to open the container, so it is not changed"))
 }
 
 fn ends_in_slash(path: &Path) -> bool {

@@ -42,7 +42,7 @@ impl NewFile {
     /// # Errors
     /// [`Error::Exists`], or the host's refusal.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
-        Self::start(path.as_ref(), false)
+        Self::start(path.as_ref(), false, true)
     }
 
     /// Starts a file. One at `path`, or where a symbolic link there leads, stays as it is until
@@ -52,17 +52,17 @@ impl NewFile {
     /// [`Error::InUse`] if the old file is an open container; [`Error::InvalidInput`] if it is no
     /// regular file; or the host's refusal.
     pub fn replace(path: impl AsRef<Path>) -> Result<Self> {
-        Self::start(path.as_ref(), true)
+        Self::start(path.as_ref(), true, true)
     }
 
-    pub(super) fn start(path: &Path, overwrite: bool) -> Result<Self> {
+    pub(super) fn start(path: &Path, overwrite: bool, locks: bool) -> Result<Self> {
         if !overwrite && path.symlink_metadata().is_ok() {
             return Err(Error::Exists { path: path.into() });
         }
         if ends_in_slash(path) || path.metadata().is_ok_and(|old| !old.is_file()) {
             return Err(Error::invalid(format!("{} is not a regular file", shown(path))));
         }
-        let old = lock_old(path)?;
+        let old = if locks { lock_old(path)? } else { File::open(path).ok() };
         let (directory, name) = open_parent(&resolved(path)).on_host("create", path)?;
         // A name that the host cannot hold is better refused before the work than after it.
         match fs::statat(&directory, &name[..], AtFlags::SYMLINK_NOFOLLOW) {

@@ -42,9 +42,7 @@ impl Container {
             Err(error @ (fs::Error::Corrupt(_) | fs::Error::Device(_))) => {
                 return Err(error).inside(path);
             }
-            _ if path.ends_with(b"/") => {
-                Some(make_directories(fs, path, options.owner).inside(path)?.id)
-            }
+            _ if path.ends_with(b"/") => Some(make_directories(fs, path, options).inside(path)?.id),
             _ => None,
         };
         let prefix = path.strip_suffix(b"/").unwrap_or(path);
@@ -52,7 +50,7 @@ impl Container {
             Some(directory) if name == b"." => (Placement::Merge(directory), prefix.to_vec()),
             Some(directory) => (Placement::Named(directory, &name), [prefix, b"/", &name].concat()),
             None => {
-                let (parent, name) = make_parent(fs, path, options.owner).inside(path)?;
+                let (parent, name) = make_parent(fs, path, options).inside(path)?;
                 (Placement::Named(parent.id, name), path.to_vec())
             }
         };

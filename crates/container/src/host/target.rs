@@ -23,16 +23,19 @@ struct Part {
 }
 
 impl Part {
-    fn claim(path: &Path, overwrite: bool) -> Result<Self> {
+    fn claim(path: &Path, options: &CreateOptions) -> Result<Self> {
+        let &CreateOptions { overwrite, locks, .. } = options;
         if overwrite && is_block_device(path) {
             return Ok(Self {
-                file: Arc::new(HostFile::open(path, Access::ReadWrite)?),
+                file: Arc::new(HostFile::open(path, Access::ReadWrite, locks)?),
                 new: None,
             });
         }
-        let new = NewFile::start(path, overwrite)?;
+        let new = NewFile::start(path, overwrite, locks)?;
         let file = new.file().try_clone().on_host("create", path)?;
-        lock(&file, true, path)?;
+        if locks {
+            lock(&file, true, path)?;
+        }
         Ok(Self { file: Arc::new(HostFile::unplaced(file, &resolved(path))?), new: Some(new) })
     }
 }
@@ -48,8 +51,8 @@ impl Target {
             return Err(Error::invalid("a detached header needs a file of its own"));
         }
         Ok(Self {
-            data: Part::claim(path, options.overwrite)?,
-            header: header.map(|header| Part::claim(header, options.overwrite)).transpose()?,
+            data: Part::claim(path, options)?,
+            header: header.map(|header| Part::claim(header, options)).transpose()?,
             opening: OpenOptions::new().with_volume(options.volume.open_options()),
         })
     }

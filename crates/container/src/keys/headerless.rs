@@ -2,11 +2,16 @@
 
 use super::backup::KeyBackup;
 use super::{Error, Result, XTS, XTS_32_BIT_TWEAKS};
-use crate::volume::{self, Credential, PlainOptions};
+use crate::volume::{self, Credential, Format, Origin, PlainOptions, Signature, SignatureKind};
 use crate::{Access, ErrorKind, Storage, fs};
 
 /// Where cryptsetup and this crate put a payload, unless told otherwise.
 const USUAL_OFFSETS: [u64; 5] = [0, 1 << 20, 2 << 20, 4 << 20, 16 << 20];
+
+/// Where the data begins in FreeOTFE, and in TrueCrypt before version 6.
+const AFTER_ONE_HEADER: u64 = 512;
+/// Where an outer volume's data begins since then.
+const AFTER_BOTH_HEADERS: u64 = 128 << 10;
 
 pub(super) struct Headerless<'a> {
     pub(super) storage: &'a Storage,
@@ -96,19 +101,37 @@ impl Headerless<'_> {
         if let Some(covered) = u64::try_from(covered).ok().filter(|&covered| covered < room) {
             plain = plain.with_size(covered);
         }
-        Ok(self.as_plain(plain))
+        if let Some(origin) = self.origin(placement.offset) {
+            plain = plain.with_origin(origin);
+        }
+        Ok(self.storage.without_header(plain))
     }
 
-    /// The same locked file, without the detached header that could not be read.
-    fn as_plain(&self, plain: PlainOptions) -> Storage {
-        let volume = volume::OpenOptions::new().with_plain(plain);
-        let mut options = self.storage.options().clone().with_volume(volume);
-        options.is_headerless = true;
-        #[cfg_attr(not(unix), allow(unused_mut))]
-        let mut storage = Storage::from_device(self.storage.device().clone(), &options);
-        #[cfg(unix)]
-        storage.file.clone_from(&self.storage.file);
-        storage
+    /// An encrypted header tells nothing, so its format shows only in the layout, in the type that
+    /// the caller gave, and in the comment that a backup has by default.
+    fn origin(&self, offset: u64) -> Option<Origin> {
+        let format = match self.storage.info() {
+            Err(crate::Error::Volume(volume::Error::EncryptedHeader(format))) => Some(format),
+            _ => None,
+        };
+        let names = |name: Format| {
+            format == Some(name)
+                || self.backup.comment().is_some_and(|text| text.starts_with(&name.to_string()))
+        };
+        let is_truecrypt = names(Format::TrueCrypt) || names(Format::VeraCrypt);
+        let has_partitions = || {
+            Signature::find(self.storage.device())
+                .is_some_and(|found| found.kind == SignatureKind::PartitionTable)
+        };
+        let is_lone_header = offset == AFTER_ONE_HEADER && !is_truecrypt && !names(Format::Plain);
+        match offset {
+            _ if names(Format::FreeOtfe) || is_lone_header => Some(Origin::FreeOtfe),
+            _ if !counts_from_file_start(self.backup.scope().start(), offset) => None,
+            _ if names(Format::Plain) => None,
+            AFTER_ONE_HEADER | AFTER_BOTH_HEADERS => Some(Origin::Outer),
+            _ if has_partitions() => Some(Origin::System),
+            _ => Some(Origin::Hidden),
+        }
     }
 
     /// The superblock lies in the first sector, which decrypts under any step. So the root
@@ -126,6 +149,6 @@ impl Headerless<'_> {
 }
 
 /// With no header to say so, TrueCrypt and VeraCrypt show only in how they number their sectors.
-pub(crate) fn counts_from_file_start(first_tweak: u128, payload_offset: u64) -> bool {
+fn counts_from_file_start(first_tweak: u128, payload_offset: u64) -> bool {
     first_tweak > 0 && first_tweak == u128::from(payload_offset / 512)
 }

@@ -37,12 +37,11 @@ mod recovery;
 
 pub use error::{Error, Result};
 pub use export::{check_export, export};
-pub(crate) use headerless::counts_from_file_start;
 pub use recovery::{Evidence, Recovery};
 pub use sectorlock_keybackup as backup;
 
-use crate::Storage;
 use crate::volume::{Credential, Unlocked};
+use crate::{Access, Storage};
 
 /// The two spellings of XTS-AES with the sector's number as its tweak.
 const XTS: &str = "aes-xts-plain64";
@@ -52,8 +51,29 @@ impl Storage {
     /// Finds the volume key, for [`export`] or for editing key slots, and the slot that held it.
     ///
     /// # Errors
-    /// Those of [`unlock`](Self::unlock). A plain volume cannot tell a wrong passphrase.
+    /// Those of [`unlock`](Self::unlock), and of [`verify_key`](crate::Payload::verify_key).
     pub fn unlock_key(&self, credential: &Credential) -> crate::Result<Unlocked> {
-        Ok(self.volume_options().unlock(self.device(), credential)?)
+        match self.detached_header() {
+            Some(_) if !self.options().unverified => self.verified_key(credential),
+            _ => self.test_key(credential),
+        }
+    }
+
+    /// As [`unlock_key`](Self::unlock_key), but a detached header is taken at its word.
+    ///
+    /// # Errors
+    /// As `unlock_key`.
+    pub fn test_key(&self, credential: &Credential) -> crate::Result<Unlocked> {
+        let unlocked = self.volume_options().unlock(self.device(), credential)?;
+        match unlocked.info.abilities.key_evidence {
+            crate::volume::KeyEvidence::None => self.verified_key(credential),
+            _ => Ok(unlocked),
+        }
+    }
+
+    fn verified_key(&self, credential: &Credential) -> crate::Result<Unlocked> {
+        let inspecting = self.with_options(&self.options().clone().with_access(Access::Inspect));
+        let (payload, unlocked) = inspecting.unlock_with_key(credential)?;
+        payload.verify_key().map(|()| unlocked)
     }
 }

@@ -20,10 +20,11 @@ impl Payload {
     /// Streams the whole decrypted payload to `output`, which needs no buffer of its own.
     ///
     /// # Errors
-    /// A sector that cannot be read or authenticated, or [`Error::Stream`]. A container that is
-    /// cut short gives all that is left of it, and then [`Error::Truncated`].
+    /// A sector that cannot be read or authenticated, [`Error::Unverified`], or [`Error::Stream`].
+    /// A container that is cut short gives all that is left of it, and then [`Error::Truncated`].
     pub fn decrypt_to(&self, mut output: impl Write, progress: OnProgress<'_>) -> Result<()> {
         self.require_idle()?;
+        self.verify_key()?;
         let mut meter = Stage::Copying.begin(Some(self.volume().size()), progress);
         drain(self.volume(), |_, chunk| {
             output.write_all(chunk).map_err(Error::Stream)?;

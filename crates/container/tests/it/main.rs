@@ -2,6 +2,7 @@
 #![cfg(target_os = "linux")]
 
 mod check;
+mod claims;
 mod create;
 mod damage;
 mod fat;

@@ -77,7 +77,7 @@ impl Construction {
         with_stack_wiped(|| -> Result<Box<dyn SectorAuthenticator>> {
             Ok(match self.kind {
                 Kind::Aead(algorithm) => {
-                    // Planning refuses such a cipher for a new volume, and opening warns of it.
+                    // Planning refuses such a cipher for a new volume, and an old one opens read-only.
                     let aead = Aead::new_allowing_repeated_ivs(algorithm, cipher_key, self.iv)?;
                     Box::new(Protected::new(aead))
                 }

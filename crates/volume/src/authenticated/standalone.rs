@@ -7,7 +7,9 @@ use crate::crypt::Segment;
 use crate::error::check_not_truncated;
 use crate::open::{Locked, Opener};
 use crate::secret::{Protected, with_stack_wiped};
-use crate::{Credential, Error, Format, Info, Integrity, Result, Unlocked, VolumeKey, Warning};
+use crate::{
+    Credential, Error, Format, Info, Integrity, ReadOnly, Result, Unlocked, VolumeKey, Warning,
+};
 
 /// How many sectors at the start, and how many spread over the rest, are asked about a key.
 const SAMPLES: u64 = 16;
@@ -90,9 +92,10 @@ pub(crate) fn checksum(
 pub(crate) fn standalone_info(integrity: Integrity, layout: &Layout) -> Info {
     let segment = Segment::new("none".to_owned(), 0, layout.sector_size());
     let mut info = segment.info(Format::Integrity, None, layout.size());
-    // Old versions of integritysetup cut HMACs to four bytes, so this is no reason to refuse.
+    // Old versions of integritysetup cut HMACs to four bytes, so such a volume is still read.
     if integrity.is_hmac() && layout.tag_size() < SHORTEST_SAFE_TAG {
         info.warnings.push(Warning::ShortTags { bytes: layout.tag_size() });
+        info.abilities.forbid_writes(Some(ReadOnly::ShortTags));
     }
     Info { integrity: Some(integrity.to_string()), ..info }.with_layout(layout)
 }

@@ -33,13 +33,15 @@ pub(crate) struct BitLocker<'a> {
     device: &'a dyn BlockDevice,
     boot: BootSector,
     metadata: Metadata,
+    /// Whether the caller asked for BitLocker.
+    is_named: bool,
 }
 
 impl<'a> BitLocker<'a> {
     /// `None` if the device holds something else.
-    pub(crate) fn read(device: &'a dyn BlockDevice) -> Result<Option<Self>> {
+    pub(crate) fn read(device: &'a dyn BlockDevice, is_named: bool) -> Result<Option<Self>> {
         let Some(boot) = BootSector::read(device)? else { return Ok(None) };
-        Ok(Some(Self { metadata: Metadata::read(device, &boot)?, device, boot }))
+        Ok(Some(Self { metadata: Metadata::read(device, &boot)?, device, boot, is_named }))
     }
 
     fn protectors(&self) -> impl Iterator<Item = Protector<'_>> {
@@ -52,6 +54,10 @@ impl<'a> BitLocker<'a> {
 
     fn takes_a_secret(&self) -> bool {
         self.protectors().any(|protector| protector.secret.can_be_given())
+    }
+
+    fn is_keyless(&self) -> bool {
+        self.metadata.is_turned_off() || self.has(Secret::ClearKey)
     }
 
     fn method(&self) -> Result<Option<Method>> {
@@ -106,7 +112,10 @@ impl<'a> BitLocker<'a> {
 
     /// A secret that is given is tested, even if the clear key would do.
     fn key_for(&self, given: &[u8], method: Method) -> Result<(VolumeKey, u32)> {
-        let clear = given.is_empty() || !self.takes_a_secret();
+        let clear = given.is_empty();
+        if !clear && !self.takes_a_secret() {
+            return Err(Error::NeedlessKey);
+        }
         let mut protectors = Vec::from_iter((0..).zip(self.protectors()));
         protectors.retain(|(_, protector)| clear == (protector.secret == Secret::ClearKey));
         // Those that show at once whether the secret has their form come first.
@@ -192,8 +201,7 @@ impl Locked for BitLocker<'_> {
         let needed = metadata.encrypted_size();
         let warnings = [
             metadata.is_fallback.then_some(Warning::DamagedMetadataCopy),
-            (metadata.is_turned_off() || self.has(Secret::ClearKey))
-                .then_some(Warning::Unprotected),
+            self.is_keyless().then_some(Warning::Unprotected),
             self.layout().ok().and_then(|(_, warning)| warning),
             (size < needed).then_some(Warning::CutShort { size, needed }),
         ];
@@ -202,6 +210,9 @@ impl Locked for BitLocker<'_> {
     }
 
     fn check(&self) -> Result<()> {
+        if self.is_keyless() && !self.is_named {
+            return Err(Error::Keyless);
+        }
         at_most(self.protectors().count() as u64, MAX_PROTECTORS, "key protectors")?;
         if self.method()?.is_some() && !self.takes_a_secret() && !self.has(Secret::ClearKey) {
             let hardware = [Secret::Tpm, Secret::SmartCard].into_iter().find(|&it| self.has(it));
@@ -216,7 +227,8 @@ impl Locked for BitLocker<'_> {
         self.check()?;
         let (method, (mut layout, _)) = (self.method()?, self.layout()?);
         let (key, key_slot) = match (method, credential) {
-            (None, _) => (VolumeKey::new([]), None),
+            (None, Credential::Passphrase(given)) if given.is_empty() => (VolumeKey::new([]), None),
+            (None, _) => return Err(Error::NeedlessKey),
             (Some(method), Credential::Passphrase(given)) => {
                 let (key, index) = with_stack_wiped(|| self.key_for(given.expose(), method))?;
                 (key, Some(index))

@@ -7,7 +7,9 @@ use super::plan::SMALL_DEVICE;
 use super::{CreateOptions, Plan};
 use crate::authenticated::{self, Construction, checksum, standalone_info};
 use crate::open::Access;
-use crate::{Error, Format, Info, Integrity, Passphrase, Result, Volume, VolumeKey, Warning};
+use crate::{
+    CipherSpec, Error, Format, Info, Integrity, Passphrase, Result, Volume, VolumeKey, Warning,
+};
 
 impl CreateOptions {
     /// Gives every sector a tag, so that a change to it is detected.
@@ -26,7 +28,44 @@ impl CreateOptions {
     /// ```
     #[must_use]
     pub fn with_integrity(self, integrity: Integrity) -> Self {
-        Self { integrity: Some(integrity), ..self }
+        Self { integrity: Some(integrity), drops_integrity: false, ..self }
+    }
+
+    /// Gives sectors no tags, even in [a copy](Self::for_copy_of) of a volume that has them.
+    #[must_use]
+    pub fn without_integrity(self) -> Self {
+        Self { integrity: None, drops_integrity: true, ..self }
+    }
+
+    /// The options for a copy of `source`, which is authenticated if that is, unless they choose
+    /// [another integrity](Self::with_integrity) or [none](Self::without_integrity).
+    ///
+    /// # Errors
+    /// [`Error::InvalidOption`] if the format or cipher that they choose cannot keep the tags.
+    pub fn for_copy_of(self, source: &Info) -> Result<Self> {
+        let Some(old) = source.integrity.as_deref() else { return Ok(self) };
+        if self.integrity.is_some() || self.drops_integrity {
+            return Ok(self);
+        }
+        let old: Integrity = old.parse()?;
+        let hmac = if old.is_hmac() { old } else { Integrity::HmacSha256 };
+        let cipher = self.cipher.clone().or_else(|| {
+            let cipher = source.cipher.parse::<CipherSpec>().ok()?;
+            cipher.own_integrity().map(|_| cipher.with_random_iv())
+        });
+        let aead = cipher.as_ref().filter(|cipher| cipher.aead().is_some());
+        let integrity = aead.and_then(CipherSpec::own_integrity).unwrap_or(hmac);
+        let fits = Construction::new(&cipher.clone().unwrap_or_default(), integrity, 0).is_ok();
+        match self.chosen_format() {
+            Format::Luks2 if fits => Ok(Self { cipher, ..self }.with_integrity(integrity)),
+            Format::Integrity if !old.is_hmac() && old.standalone().is_ok() => {
+                Ok(self.with_integrity(old))
+            }
+            _ => Err(Error::invalid(format!(
+                "the source is authenticated by {}, which a copy of this type and cipher would lose",
+                old.name()
+            ))),
+        }
     }
 
     /// As [when opening](crate::OpenOptions::with_journal), for the volume that is returned.
@@ -42,12 +81,13 @@ impl CreateOptions {
 
     pub(super) fn plan_with_tags(&self, integrity: Integrity, device_size: u64) -> Result<Plan> {
         let layout = self.layout(integrity, device_size)?;
+        self.check_write_limit(&layout)?;
         let (header_size, payload_offset) = self.header_before_tags(device_size)?;
         let (key_bits, warning) = match self.is_standalone() {
             true => (0, Some(Warning::NotEncrypted)),
             false => (self.checked_key_bits()?, self.hash_warning()?),
         };
-        let mut warnings = self.cipher.warnings(layout.size(), layout.sector_size());
+        let mut warnings = self.cipher().warnings(layout.size(), layout.sector_size());
         warnings.extend(warning.into_iter().chain(self.access.warning(true)));
         Ok(Plan {
             format: self.chosen_format(),
@@ -87,6 +127,18 @@ impl CreateOptions {
         Ok(Volume::new(payload, Info { warnings, ..standalone_info(integrity, &layout) }, None))
     }
 
+    fn check_write_limit(&self, layout: &Layout) -> Result<()> {
+        let (cipher, sector_size) = (self.cipher(), layout.sector_size());
+        match cipher.largest_payload(sector_size) {
+            Some(largest) if layout.size() > largest => Err(Error::invalid(format!(
+                "{cipher} allows 2^32 writes under one key, so with {sector_size}-byte sectors a \
+                 volume has at most {} TiB: use the integrity hmac-sha256 with the default cipher",
+                largest >> 40
+            ))),
+            _ => Ok(()),
+        }
+    }
+
     fn is_standalone(&self) -> bool {
         self.chosen_format() == Format::Integrity
     }
@@ -98,7 +150,7 @@ impl CreateOptions {
     fn format_options(&self, integrity: Integrity, device_size: u64) -> Result<FormatOptions> {
         let tag_size = match self.chosen_format() {
             Format::Integrity => integrity.standalone()?.tag_size(),
-            Format::Luks2 => Construction::new(&self.cipher, integrity, 0)?.tag_size(),
+            Format::Luks2 => Construction::new(&self.cipher(), integrity, 0)?.tag_size(),
             other => return Err(Error::invalid(format!("{other} cannot authenticate: use LUKS2"))),
         };
         Ok(FormatOptions::new(tag_size)

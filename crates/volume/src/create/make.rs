@@ -1,5 +1,7 @@
 //! Writing a new volume.
 
+use std::sync::Arc;
+
 use sectorlock_block::BlockDevice;
 
 use super::CreateOptions;
@@ -36,12 +38,12 @@ impl CreateOptions {
         passphrase: &Passphrase,
         progress: &mut dyn FnMut(u64, u64),
     ) -> Result<Volume> {
-        self.create_boxed(Box::new(device), passphrase, progress)
+        self.create_shared(Arc::new(device), passphrase, progress)
     }
 
-    fn create_boxed(
+    fn create_shared(
         &self,
-        device: Box<dyn BlockDevice>,
+        device: Arc<dyn BlockDevice>,
         passphrase: &Passphrase,
         progress: &mut dyn FnMut(u64, u64),
     ) -> Result<Volume> {
@@ -51,13 +53,19 @@ impl CreateOptions {
         let plan = self.plan(device.size())?;
         sectorlock_block::check_write(&device, 0, 0)?;
         if let (Format::Integrity, Some(integrity)) = (plan.format, plan.integrity) {
-            return self.create_standalone(device, integrity, plan.warnings, passphrase, progress);
+            return self.create_standalone(
+                Box::new(device),
+                integrity,
+                plan.warnings,
+                passphrase,
+                progress,
+            );
         }
         let key =
             self.volume_key.clone().map_or_else(|| VolumeKey::random(plan.key_bits / 8), Ok)?;
         #[cfg(feature = "truecrypt")]
         if plan.format == Format::VeraCrypt {
-            return self.create_veracrypt(device, passphrase, &key);
+            return self.create_veracrypt(Box::new(device), passphrase, &key);
         }
         let uuid = match self.parsed_uuid()? {
             Some(uuid) => uuid,
@@ -70,19 +78,20 @@ impl CreateOptions {
             header_size: plan.header_size,
             segment: Segment {
                 integrity: plan.integrity.map(|integrity| integrity.to_string()),
-                ..Segment::new(self.cipher.to_string(), plan.payload_offset, plan.sector_size)
+                ..Segment::new(self.cipher().to_string(), plan.payload_offset, plan.sector_size)
             },
             key_slot: self.key_slot,
         };
         let header_device = self.header.as_ref().map_or(&*device, |header| &*header.0);
         let header = luks::create(header_device, &blueprint, &key, passphrase, &self.kdf)?;
         let mut info = header.detached_from(device.size()).info();
-        info.warnings.extend(plan.warnings);
+        info.warnings = plan.warnings;
         if let (Some(integrity), Some(with)) = (plan.integrity, blueprint.segment.construction()?) {
             let layout = self.layout(integrity, plan.device_size)?;
             layout.format(&*device, &*with.keyed(&key)?, progress)?;
         }
-        let payload = blueprint.segment.open(device, &key, self.access)?;
-        Ok(Volume::new(payload, info, Some(self.key_slot)))
+        let payload = blueprint.segment.open(Box::new(device.clone()), &key, self.access)?;
+        let header = self.header.as_ref().map_or(device, |header| header.0.clone());
+        Volume::new(payload, info, Some(self.key_slot)).counted_in(header)
     }
 }

@@ -20,7 +20,7 @@ use crate::{CipherSpec, Format, Integrity, KdfOptions, OpenOptions, VolumeKey};
 #[derive(Clone, Default)]
 pub struct CreateOptions {
     format: Option<Format>,
-    cipher: CipherSpec,
+    cipher: Option<CipherSpec>,
     key_bits: Option<usize>,
     sector_size: Option<usize>,
     kdf: KdfOptions,
@@ -32,6 +32,7 @@ pub struct CreateOptions {
     detached: bool,
     header_size: Option<u64>,
     integrity: Option<Integrity>,
+    drops_integrity: bool,
     access: Access,
     #[cfg(feature = "truecrypt")]
     veracrypt: Option<crate::TrueCryptOptions>,
@@ -54,7 +55,7 @@ impl CreateOptions {
     /// Chooses the cipher. ECB is refused.
     #[must_use]
     pub fn with_cipher(self, cipher: CipherSpec) -> Self {
-        Self { cipher, ..self }
+        Self { cipher: Some(cipher), ..self }
     }
 
     /// Sets the size of the whole key. XTS takes two keys, so 512 bits give AES-256.
@@ -67,7 +68,8 @@ impl CreateOptions {
 
     /// Sets the size of a sector: 512, 1024, 2048 or 4096 bytes.
     ///
-    /// The default is the largest that divides the payload, but 512 for a wide-block cipher.
+    /// The default is the largest that divides the payload, but 512 for CBC and wide-block
+    /// ciphers, which a torn write would turn to noise.
     /// LUKS1 has only 512.
     #[must_use]
     pub fn with_sector_size(self, bytes: usize) -> Self {
@@ -137,6 +139,10 @@ impl CreateOptions {
         }
     }
 
+    fn cipher(&self) -> CipherSpec {
+        self.cipher.clone().unwrap_or_default()
+    }
+
     fn chosen_format(&self) -> Format {
         self.format.unwrap_or(Format::Luks2)
     }
@@ -147,7 +153,7 @@ impl fmt::Debug for CreateOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("CreateOptions")
             .field("format", &self.chosen_format())
-            .field("cipher", &self.cipher)
+            .field("cipher", &self.cipher())
             .field("key_bits", &self.key_bits)
             .field("sector_size", &self.sector_size)
             .field("kdf", &self.kdf)

@@ -8,7 +8,7 @@ impl CreateOptions {
         let format = self.chosen_format();
         let (is_bare, is_veracrypt) = (format == Format::Integrity, format == Format::VeraCrypt);
         let lacks_luks = is_bare || is_veracrypt;
-        let has_cipher = self.cipher != CipherSpec::default() || self.key_bits.is_some();
+        let has_cipher = self.cipher() != CipherSpec::default() || self.key_bits.is_some();
         let is_detached = self.detached || self.header.is_some();
         let needless = [
             (is_bare && has_cipher, "cipher"),

@@ -55,7 +55,7 @@ impl CreateOptions {
         if let Some(integrity) = self.chosen_integrity() {
             return self.plan_with_tags(integrity, device_size);
         }
-        self.cipher.check_length_preserving()?;
+        self.cipher().check_length_preserving()?;
         let (key_bits, largest_sector) = (self.checked_key_bits()?, self.largest_sector()?);
         let (header_size, payload_offset) = self.header_and_offset(device_size)?;
         let minimum = payload_offset + largest_sector as u64;
@@ -70,10 +70,10 @@ impl CreateOptions {
                 "a size of {device_size} bytes is not a multiple of the sector size, {largest_sector}"
             )));
         }
-        let mut warnings = self.cipher.warnings(payload_size, sector_size);
+        let mut warnings = self.cipher().warnings(payload_size, sector_size);
         warnings.extend(self.hash_warning()?);
         if self.chosen_format() == Format::Luks1 {
-            warnings.extend(self.cipher.key_slot_warning());
+            warnings.extend(self.cipher().key_slot_warning());
         }
         Ok(Plan {
             format: self.chosen_format(),
@@ -141,20 +141,20 @@ impl CreateOptions {
         let mac_bits = 8 * self.integrity.map_or(0, Integrity::key_size);
         let given = self.volume_key.as_ref().map(|key| 8 * key.len());
         let bits = self.key_bits.or(given.map(|given| given.saturating_sub(mac_bits)));
-        let bits = bits.unwrap_or(self.cipher.default_key_bits());
+        let bits = bits.unwrap_or(self.cipher().default_key_bits());
         let whole = bits.saturating_add(mac_bits);
         if let Some(given) = given.filter(|&given| given != whole) {
             return Err(Error::invalid(format!("the volume key has {given} bits, not {whole}")));
         }
-        self.cipher.check_key_bits(bits)?;
+        self.cipher().check_key_bits(bits)?;
         let key = self.volume_key.as_ref().map(|key| VolumeKey::new(&key.expose()[..bits / 8]));
-        self.cipher.check_fit_for_new_data(key.as_ref())?;
+        self.cipher().check_fit_for_new_data(key.as_ref())?;
         Ok(whole)
     }
 
     pub(super) fn largest_sector(&self) -> Result<usize> {
         let luks1 = self.chosen_format() == Format::Luks1;
-        let default = if luks1 || self.cipher.is_wide_block() { 512 } else { 4096 };
+        let default = if luks1 || self.cipher().tears() { 512 } else { 4096 };
         match self.sector_size.unwrap_or(default) {
             size if luks1 && size != 512 => Err(Error::invalid("LUKS1 has only 512-byte sectors")),
             size => check_sector_size(size).map(|()| size),

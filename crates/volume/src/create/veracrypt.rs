@@ -4,7 +4,7 @@ use sectorlock_block::BlockDevice;
 
 use super::{CreateOptions, Plan};
 use crate::truecrypt::NewVolume;
-use crate::{Error, Format, Passphrase, Result, TrueCryptOptions, Volume, VolumeKey};
+use crate::{Error, Format, OpenOptions, Passphrase, Result, TrueCryptOptions, Volume, VolumeKey};
 
 impl CreateOptions {
     /// Makes a VeraCrypt volume, with the PIM, keyfiles, hash and cipher of `options`.
@@ -23,13 +23,20 @@ impl CreateOptions {
         Self { hidden_size: Some(size), ..self.with_format(Format::VeraCrypt) }
     }
 
+    /// The options that find an outer or a `hidden` volume which has the same PIM and keyfiles,
+    /// whatever its hash.
+    pub fn search_options(&self, hidden: bool) -> OpenOptions {
+        let factors = self.veracrypt.clone().unwrap_or_default().without_hash().with_hidden(hidden);
+        OpenOptions::new().with_format(Format::VeraCrypt).with_truecrypt(factors)
+    }
+
     /// What opens the new volume. Naming its hash saves trying the others.
     pub(super) fn veracrypt_factors(&self) -> TrueCryptOptions {
         self.new_veracrypt().map(NewVolume::factors).unwrap_or_default()
     }
 
     fn new_veracrypt(&self) -> Result<NewVolume> {
-        let (cipher, hash) = (self.cipher.to_string(), self.kdf.name_for_veracrypt()?);
+        let (cipher, hash) = (self.cipher().to_string(), self.kdf.name_for_veracrypt()?);
         NewVolume::new(self.veracrypt.clone().unwrap_or_default(), &cipher, hash, self.hidden_size)
     }
 
@@ -41,7 +48,7 @@ impl CreateOptions {
                 "in VeraCrypt this cipher takes a key of {} bits, not {bits}",
                 plan.key_bits
             ))),
-            None => self.cipher.check_fit_for_new_data(self.volume_key.as_ref()).map(|()| plan),
+            None => self.cipher().check_fit_for_new_data(self.volume_key.as_ref()).map(|()| plan),
         }
     }
 

@@ -6,7 +6,7 @@ use crate::authenticated::{self, Construction};
 use crate::error::check_not_truncated;
 use crate::open::{Access, Opener};
 use crate::volume::Payload;
-use crate::{Error, Format, Info, Result, VolumeKey, Warning};
+use crate::{Abilities, Error, Format, Info, Result, VolumeKey, Warning};
 
 /// Where a payload lies and how it is encrypted: what dm-crypt's table holds, less the key.
 #[derive(Clone, Debug)]
@@ -31,14 +31,19 @@ impl Segment {
     /// Describes the segment on a device of `device_size` bytes.
     pub(crate) fn info(&self, format: Format, key_length: Option<usize>, device_size: u64) -> Info {
         let room = self.size.unwrap_or(device_size.saturating_sub(self.offset));
-        let construction = self.construction().ok().flatten();
         let spare = if self.integrity.is_some() { 0 } else { room % self.sector_size as u64 };
         let key_bits = key_length.map(|length| 8 * length);
         let cipher_name = key_length.and_then(|length| self.cipher_and_key_bits(length).ok());
         let cipher_name =
             cipher_name.map_or_else(|| self.cipher.clone(), |(spec, bits)| spec.describe(bits));
         let partial = (spare > 0).then_some(Warning::PartialSector { bytes: spare });
-        let weak = construction.and_then(|construction| construction.spec.nonce_warning());
+        let (mut abilities, mut weak) = (Abilities::of(format), None);
+        abilities.can_discard &= self.integrity.is_none();
+        abilities.growth_limit.take_if(|_| self.size.is_some());
+        if let Ok(spec) = self.cipher.parse::<CipherSpec>() {
+            spec.restrict(&mut abilities, self.sector_size);
+            weak = spec.nonce_warning().or(spec.iv_warning(room));
+        }
         Info {
             format,
             uuid: None,
@@ -57,6 +62,7 @@ impl Segment {
             tokens: Vec::new(),
             requirements: Vec::new(),
             details: Vec::new(),
+            abilities,
             warnings: partial.into_iter().chain(weak).collect(),
         }
     }

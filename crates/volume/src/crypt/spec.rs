@@ -82,6 +82,10 @@ impl CipherSpec {
         format!("{name}-{}", self.cipher_bits_in(key_bits))
     }
 
+    pub(crate) fn with_random_iv(self) -> Self {
+        Self { iv: Iv::Random, ..self }
+    }
+
     pub(crate) fn is_wide_block(&self) -> bool {
         matches!(self.mode, Mode::Hctr2 | Mode::Adiantum12 | Mode::Adiantum20)
     }

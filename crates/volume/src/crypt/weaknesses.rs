@@ -1,9 +1,16 @@
-//! The ciphers that a new volume is refused, or warned about.
+//! The weaknesses of ciphers, and the refusals, limits and warnings that follow from them.
+
+use sectorlock_integrity::AeadAlgorithm;
 
 use super::authenticated::REPEATED_NONCE;
 use super::spec::{Cipher, CipherSpec, Iv, Mode};
 use crate::secret::SecretBytes;
-use crate::{Error, Result, VolumeKey, Warning};
+use crate::{Abilities, Error, ReadOnly, Result, VolumeKey, Warning};
+
+/// The payload that a 32-bit count of 512-byte units covers.
+const PLAIN_IV_SPAN: u64 = 512 << 32;
+/// The invocations that NIST SP 800-38D, 8.3, allows under one key with random IVs.
+const RANDOM_IV_WRITES: u64 = 1 << 32;
 
 impl CipherSpec {
     /// Refuses what we open but would never make.
@@ -15,7 +22,7 @@ impl CipherSpec {
             )));
         }
         if self.repeats_nonces() {
-            let random = Self { iv: Iv::Random, ..self.clone() };
+            let random = self.clone().with_random_iv();
             return Err(Error::invalid(format!(
                 "{self} is unsafe: {REPEATED_NONCE}; use {random}"
             )));
@@ -48,17 +55,56 @@ impl CipherSpec {
             (Mode::Lrw, _) => Some("LRW is obsolete, and needs the benbi IV to number its blocks"),
             _ => None,
         };
-        let iv = match self.iv {
-            Iv::Null => Some("every sector has the same IV, so equal sectors encrypt alike"),
-            Iv::Plain if payload_size > 512 << 32 => Some("its IVs repeat after 2 TiB"),
-            _ => None,
-        };
         let cipher = (self.cipher == Cipher::Twofish).then_some(
             "here Twofish runs at a few megabytes a second, in a time that depends on the key",
         );
-        let weak = |reason| Warning::WeakCipher { cipher: self.to_string(), reason };
-        let torn = self.is_wide_block() && sector_size > 512;
-        let torn = torn.then_some(Warning::LargeWideSector { sector_size });
-        iv.or(mode).or(cipher).map(weak).into_iter().chain(torn).collect()
+        let weak = self.iv_warning(payload_size).or(mode.or(cipher).map(|why| self.weak(why)));
+        weak.into_iter().chain(self.tearing_warning(sector_size)).collect()
+    }
+
+    /// Whether sectors of a payload of this size share their IVs.
+    pub(crate) fn iv_warning(&self, payload_size: u64) -> Option<Warning> {
+        let reason = match self.iv {
+            Iv::Null if self.mode != Mode::Ecb => {
+                "every sector has the same IV, so equal sectors encrypt alike"
+            }
+            Iv::Plain if payload_size > PLAIN_IV_SPAN => "its IVs repeat after 2 TiB",
+            _ => return None,
+        };
+        Some(self.weak(reason))
+    }
+
+    /// Whether a sector that is written only in part decrypts to noise where nobody was writing.
+    pub(crate) fn tears(&self) -> bool {
+        self.is_wide_block() || self.mode == Mode::Cbc
+    }
+
+    pub(crate) fn tearing_warning(&self, sector_size: usize) -> Option<Warning> {
+        (self.tears() && sector_size > 512).then_some(Warning::TornSectors { sector_size })
+    }
+
+    /// How many sectors may be written under one key.
+    fn write_limit(&self) -> Option<u64> {
+        let has_short_iv = self.aead().is_some_and(|aead| aead != AeadAlgorithm::Aegis128);
+        (has_short_iv && self.has_random_iv()).then_some(RANDOM_IV_WRITES)
+    }
+
+    /// Each sector is written once to give it a tag, and must then be able to take data.
+    pub(crate) fn largest_payload(&self, sector_size: usize) -> Option<u64> {
+        self.write_limit().map(|writes| writes / 2 * sector_size as u64)
+    }
+
+    /// Takes away what a volume cannot safely do with this cipher.
+    pub(crate) fn restrict(&self, abilities: &mut Abilities, sector_size: usize) {
+        abilities.forbid_writes(self.repeats_nonces().then_some(ReadOnly::RepeatedNonces));
+        abilities.write_limit = self.write_limit();
+        let span = (self.iv == Iv::Plain).then_some(PLAIN_IV_SPAN);
+        if let Some(largest) = span.or(self.largest_payload(sector_size)) {
+            abilities.growth_limit = abilities.growth_limit.map(|_| largest);
+        }
+    }
+
+    fn weak(&self, reason: &'static str) -> Warning {
+        Warning::WeakCipher { cipher: self.to_string(), reason }
     }
 }

@@ -164,7 +164,7 @@ impl<D: BlockDevice> LuksHeader<D> {
         is_recovery_key: bool,
         kdf: &KdfOptions,
     ) -> Result<()> {
-        self.metadata.check_requirements()?;
+        self.check_editable()?;
         // The costs are not known yet, so stand in for them with the longest to write.
         let longest = |hash: Hash, _| match kdf.validate(self.format())? {
             KdfAlgorithm::Pbkdf2 => Ok(Kdf::pbkdf2(hash.name(), u32::MAX)),
@@ -198,7 +198,12 @@ impl<D: BlockDevice> LuksHeader<D> {
 
     pub(super) fn reload_for_edit(&mut self) -> Result<()> {
         self.reload()?;
-        self.metadata.check_requirements()
+        self.check_editable()
+    }
+
+    fn check_editable(&self) -> Result<()> {
+        self.metadata.check_requirements()?;
+        self.overlying_signature().map_or(Ok(()), |name| Err(Error::Overlaid(name)))
     }
 
     pub(super) fn reload(&mut self) -> Result<()> {

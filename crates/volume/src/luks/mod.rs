@@ -20,11 +20,17 @@ use metadata::Metadata;
 pub(crate) use new::{Blueprint, check_label, create};
 pub use opened::OpenedSlots;
 use sectorlock_block::{BlockDevice, Unaligned};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 use wrapping::Wrapping;
 
 use crate::crypt::Segment;
 use crate::error::check_not_truncated;
-use crate::{Credential, Error, Format, Info, Result, Unlocked};
+use crate::{
+    Credential, Error, Format, HeaderCopy, Info, ReadOnly, Result, Signature, SignatureKind,
+    Unlocked, Warning,
+};
 
 const MAGIC: [u8; 6] = *b"LUKS\xba\xbe";
 /// What cryptsetup puts in place of a LUKS1 header's magic while it reencrypts the volume.
@@ -48,6 +54,16 @@ trait Table: Send + Sync {
 
     /// Forgets a slot and its salt.
     fn erase(&mut self, device: &dyn BlockDevice, index: u32) -> Result<()>;
+
+    /// The JSON of the first token of this type.
+    fn token(&self, _kind: &str) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// Gives that token these fields, or adds it.
+    fn set_token(&mut self, _device: &dyn BlockDevice, _kind: &str, _fields: &Value) -> Result<()> {
+        Err(Error::Unsupported("a token in LUKS1".into()))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -105,12 +121,39 @@ impl<D: BlockDevice> LuksHeader<D> {
 
     /// Describes the volume. A detached header does not know the size of its payload.
     pub fn info(&self) -> Info {
-        match self.data_size {
+        let mut info = match self.data_size {
             None if self.precedes_payload() => {
                 self.metadata.info(self.device.size()).with_layout_on(&self.device)
             }
             size => self.metadata.info(size.unwrap_or(0)),
-        }
+        };
+        info.abilities.forbid_writes(self.overlying_signature().map(ReadOnly::Signature));
+        info
+    }
+
+    /// What has been made over the first copy of the header. The second may be all that is left of
+    /// a volume that the device no longer holds.
+    fn overlying_signature(&self) -> Option<&'static str> {
+        let lost = Warning::DamagedHeaderCopy { copy: HeaderCopy::Primary };
+        let found =
+            self.metadata.warnings.contains(&lost).then(|| Signature::all_at(&self.device, 0));
+        Some(found?.into_iter().find(|found| found.kind != SignatureKind::Luks)?.name)
+    }
+
+    /// Reads the token of type `kind`, which is one of ours.
+    pub(crate) fn token<T: DeserializeOwned>(&self, kind: &str) -> Result<Option<T>> {
+        let parse = |json: String| {
+            serde_json::from_str(&json)
+                .map_err(|_| Error::damaged(format!("its token {kind} is invalid")))
+        };
+        self.table.token(kind)?.map(parse).transpose()
+    }
+
+    pub(crate) fn set_token(&mut self, kind: &str, fields: &impl Serialize) -> Result<()> {
+        self.reload_for_edit()?;
+        let fields = serde_json::to_value(fields).map_err(Error::invalid)?;
+        self.table.set_token(&self.device, kind, &fields)?;
+        self.reload()
     }
 
     /// Finds the volume key with a passphrase, or checks one against the header's digest.

@@ -6,7 +6,7 @@ use super::backup::copy;
 use super::metadata::Metadata;
 use super::wrapping::{KeyDigest, STRIPES, material_size};
 use super::{LuksHeader, enlarge, load, pieces};
-use crate::{Error, Format, Result};
+use crate::{Error, Format, Result, Signature, SignatureKind};
 
 const SECTOR: usize = 512;
 
@@ -16,7 +16,7 @@ impl<D: BlockDevice> LuksHeader<D> {
     /// header's own, never that of the data.
     ///
     /// # Errors
-    /// [`Error::WouldOverwrite`] if the device holds another volume's header, or has a key slot
+    /// [`Error::WouldOverwrite`] if the device holds another volume's header or format, or has a key slot
     /// while the backup has none that is whole. The same if no header
     /// can be read, unless the backup's UUID or some of its key material is still there, or all that
     /// would change is zeros. Otherwise as [`force_restore_to`](Self::force_restore_to).
@@ -38,6 +38,10 @@ fn restore(backup: &dyn BlockDevice, device: &dyn BlockDevice, force: bool) -> R
     let device = Unaligned::new(device);
     let (_, saved) = load(backup)?;
     saved.check_requirements()?;
+    let mut signatures = Signature::all_at(&device, 0).into_iter();
+    if let Some(other) = signatures.find(|found| found.kind != SignatureKind::Luks && !force) {
+        return Err(Error::WouldOverwrite(other.name.to_owned()));
+    }
     match load(&device) {
         Ok((_, current)) => {
             check_replaceable(&current, &saved, force)?;

@@ -48,6 +48,7 @@ impl OpenOptions {
         let format = format.or(self.truecrypt.as_ref().map(|_| Format::VeraCrypt));
         let found: Option<Box<dyn Locked + 'a>> = match format {
             Some(Format::Luks1 | Format::Luks2 | Format::Plain | Format::Integrity) => None,
+            None if self.only_luks => None,
             #[cfg(feature = "truecrypt")]
             Some(Format::TrueCrypt | Format::VeraCrypt) => {
                 Some(Box::new(crate::truecrypt::TrueCrypt {
@@ -73,7 +74,7 @@ impl OpenOptions {
             None if detached.is_none() && !has_first_sector(device) => None,
             #[cfg(feature = "bitlocker")]
             Some(Format::BitLocker) | None if detached.is_none() => {
-                match (crate::bitlocker::BitLocker::read(device)?, format) {
+                match (crate::bitlocker::BitLocker::read(device, format.is_some())?, format) {
                     (None, Some(format)) => return Err(Error::NoSignature(format)),
                     (found, _) => found.map(|found| Box::new(found) as _),
                 }

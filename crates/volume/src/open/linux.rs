@@ -4,7 +4,10 @@ use sectorlock_block::BlockDevice;
 
 use super::{Locked, OpenOptions, Opener, Unlocked};
 use crate::authenticated::Standalone;
-use crate::{Credential, Error, Format, Info, Integrity, LuksHeader, PlainOptions, Result};
+use crate::{
+    Credential, Error, Format, Info, Integrity, LuksHeader, PlainOptions, ReadOnly, Result,
+    Signature, SignatureKind, VolumeKey,
+};
 
 impl OpenOptions {
     pub(super) fn find_linux<'a>(
@@ -22,7 +25,7 @@ impl OpenOptions {
                 let integrity = self.integrity.unwrap_or(Integrity::Crc32c);
                 return Ok(Box::new(Standalone::read(device, integrity)?));
             }
-            return Ok(Box::new(Plain { options: &self.plain, device_size }));
+            return Ok(Box::new(Plain { options: &self.plain, device }));
         }
         let header = LuksHeader::read(self.header.as_ref().map_or(device, |header| &*header.0))?;
         let header = if self.header.is_some() { header.detached_from(device_size) } else { header };
@@ -37,23 +40,48 @@ impl OpenOptions {
 
 struct Plain<'a> {
     options: &'a PlainOptions,
-    device_size: u64,
+    device: &'a dyn BlockDevice,
+}
+
+impl Plain<'_> {
+    fn describe(&self, key: Option<&VolumeKey>) -> Result<Info> {
+        let mut info = self.options.info(key, self.device.size())?;
+        if let Some(covered) = self.covered(info.payload_offset)
+            && info.abilities.read_only != Some(ReadOnly::Unsupported)
+        {
+            info.abilities.read_only = Some(ReadOnly::Signature(covered.name));
+        }
+        Ok(info)
+    }
+
+    /// What a payload at `offset` would be written over: something that begins there, or that
+    /// begins at the start of the device and reaches that far.
+    fn covered(&self, offset: u64) -> Option<Signature> {
+        let reaches = |signature: &Signature| match signature.kind {
+            SignatureKind::PartitionTable => false,
+            SignatureKind::Luks => LuksHeader::read(self.device)
+                .is_ok_and(|header| offset < header.info().payload_offset),
+            _ => true,
+        };
+        let before = Signature::all_at(self.device, 0).into_iter().filter(reaches);
+        Signature::all_at(self.device, offset).into_iter().chain(before).next()
+    }
 }
 
 impl Locked for Plain<'_> {
     fn info(&self) -> Result<Info> {
-        self.options.info(None, self.device_size)
+        self.describe(None)
     }
 
     fn check(&self) -> Result<()> {
         let segment = self.options.segment()?;
         segment.spec()?;
-        segment.check_fits(self.device_size)
+        segment.check_fits(self.device.size())
     }
 
     fn unlock(&self, credential: &Credential) -> Result<(Unlocked, Opener)> {
         let key = self.options.key(credential)?;
-        let info = self.options.info(Some(&key), self.device_size)?;
+        let info = self.describe(Some(&key))?;
         Ok((Unlocked { info, key, key_slot: None }, self.options.segment()?.into_opener()))
     }
 }

@@ -8,7 +8,8 @@ use sectorlock_block::BlockDevice;
 
 use crate::volume::Payload;
 use crate::{
-    Credential, Format, Info, Integrity, PlainOptions, Result, Volume, VolumeKey, Warning,
+    CipherSpec, Credential, Format, Info, Integrity, KeyEvidence, PlainOptions, ReadOnly, Result,
+    Volume, VolumeKey, Warning,
 };
 
 /// How to find and open a volume. Nothing here ever writes to a device.
@@ -26,6 +27,7 @@ use crate::{
 #[derive(Clone, Debug, Default)]
 pub struct OpenOptions {
     format: Option<Format>,
+    only_luks: bool,
     plain: PlainOptions,
     header: Option<DetachedHeader>,
     key_slot: Option<u32>,
@@ -44,6 +46,7 @@ pub struct OpenOptions {
 pub(crate) struct Access {
     pub(crate) read_only: bool,
     pub(crate) no_journal: bool,
+    pub(crate) no_hidden_volume: bool,
 }
 
 impl Access {
@@ -100,6 +103,25 @@ impl OpenOptions {
         Self { format: Some(format), ..self }
     }
 
+    /// Accepts only LUKS, in either version.
+    #[must_use]
+    pub fn with_luks(self) -> Self {
+        Self { format: None, only_luks: true, ..self }
+    }
+
+    /// Says that a TrueCrypt or VeraCrypt volume holds no hidden one. Unless this is said, or the
+    /// hidden one is protected, the outer volume opens read-only.
+    #[must_use]
+    pub fn with_no_hidden_volume(self, no_hidden_volume: bool) -> Self {
+        Self { access: Access { no_hidden_volume, ..self.access }, ..self }
+    }
+
+    /// The same access, to the payload that `plain` describes in place of the volume's header.
+    #[must_use]
+    pub fn without_header(&self, plain: PlainOptions) -> Self {
+        Self { access: self.access, ..Self::new().with_plain(plain) }
+    }
+
     /// Looks for no header, and takes these settings in its place.
     #[must_use]
     pub fn with_plain(self, plain: PlainOptions) -> Self {
@@ -147,7 +169,7 @@ impl OpenOptions {
     /// If the header is missing, damaged, cut short or past a limit, or the device fails.
     /// [`EncryptedHeader`](crate::Error::EncryptedHeader) if only [`unlock`](Self::unlock) can describe it.
     pub fn info(&self, device: &dyn BlockDevice) -> Result<Info> {
-        self.find(device)?.info()
+        Ok(self.applied_to(self.find(device)?.info()?))
     }
 
     /// Describes the volume if the right key would open it. Call it before asking for one.
@@ -158,9 +180,7 @@ impl OpenOptions {
     pub fn check(&self, device: &dyn BlockDevice) -> Result<Info> {
         let locked = self.find(device)?;
         locked.check()?;
-        let mut info = locked.info()?;
-        info.warnings.extend(self.access.warning(info.integrity.is_some()));
-        Ok(info)
+        Ok(self.with_write_warnings(self.applied_to(locked.info()?)))
     }
 
     /// Finds the volume's key, and leaves the payload alone. With no header, any key passes.
@@ -168,7 +188,8 @@ impl OpenOptions {
     /// # Errors
     /// As [`info`](Self::info) and [`LuksHeader::unlock`](crate::LuksHeader::unlock).
     pub fn unlock(&self, device: &dyn BlockDevice, credential: &Credential) -> Result<Unlocked> {
-        Ok(self.find(device)?.unlock(credential)?.0)
+        let unlocked = self.find(device)?.unlock(credential)?.0;
+        Ok(Unlocked { info: self.applied_to(unlocked.info), ..unlocked })
     }
 
     /// Opens the volume.
@@ -180,16 +201,59 @@ impl OpenOptions {
         device: impl BlockDevice + 'static,
         credential: &Credential,
     ) -> Result<Volume> {
-        self.open_boxed(Box::new(device), credential)
+        Ok(self.open_shared(Arc::new(device), credential)?.0)
     }
 
-    fn open_boxed(&self, device: Box<dyn BlockDevice>, credential: &Credential) -> Result<Volume> {
+    /// As [`open`](Self::open) and [`unlock`](Self::unlock) together, for one key derivation.
+    ///
+    /// # Errors
+    /// As `open`.
+    pub fn open_with_key(
+        &self,
+        device: impl BlockDevice + 'static,
+        credential: &Credential,
+    ) -> Result<(Volume, Unlocked)> {
+        self.open_shared(Arc::new(device), credential)
+    }
+
+    fn open_shared(
+        &self,
+        device: Arc<dyn BlockDevice>,
+        credential: &Credential,
+    ) -> Result<(Volume, Unlocked)> {
         let locked = self.find(&*device)?;
         locked.check()?;
-        let (Unlocked { key, key_slot, mut info }, open) = locked.unlock(credential)?;
+        let (Unlocked { key, key_slot, info }, open) = locked.unlock(credential)?;
         drop(locked);
-        info.warnings.extend(self.access.warning(info.integrity.is_some()));
-        Ok(Volume::new(open(device, &key, self.access)?, info, key_slot))
+        let info = self.with_write_warnings(self.applied_to(info));
+        let read_only = self.access.read_only || info.abilities.read_only.is_some();
+        let payload = open(Box::new(device.clone()), &key, Access { read_only, ..self.access })?;
+        let header = self.header.as_ref().map_or(device, |header| header.0.clone());
+        let volume = Volume::new(payload, info.clone(), key_slot).counted_in(header)?;
+        Ok((volume, Unlocked { key, key_slot, info }))
+    }
+
+    /// Adds what follows from the options and not from the format.
+    fn applied_to(&self, mut info: Info) -> Info {
+        let abilities = &mut info.abilities;
+        if self.header.is_some() {
+            abilities.key_evidence = KeyEvidence::DetachedHeader;
+        }
+        if self.access.no_hidden_volume {
+            abilities.may_hide_another = false;
+            abilities.read_only.take_if(|reason| *reason == ReadOnly::HiddenVolume);
+        }
+        info
+    }
+
+    fn with_write_warnings(&self, mut info: Info) -> Info {
+        if !self.access.read_only && info.abilities.read_only.is_none() {
+            let cipher = info.cipher.parse::<CipherSpec>().ok();
+            let torn = cipher.and_then(|cipher| cipher.tearing_warning(info.sector_size));
+            let unjournalled = self.access.warning(info.integrity.is_some());
+            info.warnings.extend(torn.into_iter().chain(unjournalled));
+        }
+        info
     }
 
     fn find<'a>(&'a self, device: &'a dyn BlockDevice) -> Result<Box<dyn Locked + 'a>> {

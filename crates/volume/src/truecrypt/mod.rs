@@ -34,7 +34,9 @@ use crate::open::{Locked, Opener};
 use crate::secret::with_stack_wiped;
 use crate::trial::{Attempt, Observer, Stretch, UNIT, read_header, search, windows_1252};
 use crate::volume::Payload;
-use crate::{Credential, Error, Format, Info, Result, Unlocked, VolumeKey, Warning};
+use crate::{
+    Credential, Error, Format, Info, Origin, ReadOnly, Result, Unlocked, VolumeKey, Warning,
+};
 
 /// The room for one header.
 const HEADER_AREA: u64 = 64 << 10;
@@ -152,6 +154,9 @@ impl TrueCrypt<'_> {
         info.warnings.extend((size < needed).then_some(Warning::CutShort { size, needed }));
 
         let protected = self.options.protected.clone();
+        if protected.is_some() {
+            info.abilities.read_only.take_if(|reason| *reason == ReadOnly::HiddenVolume);
+        }
         let opener: Opener = Box::new(move |device, key, access| {
             let outer = data.open(device, key, access.read_only)?;
             let Some(hidden) = protected else { return Ok(Payload::Encrypted(outer)) };
@@ -217,12 +222,17 @@ impl Data {
     }
 
     fn info(&self, stretch: Stretch) -> Info {
-        let role = match self.role {
-            Role::Outer => "normal",
-            Role::Hidden => "hidden",
-            Role::System => "system",
+        let (role, origin) = match self.role {
+            Role::Outer => ("normal", Origin::Outer),
+            Role::Hidden => ("hidden", Origin::Hidden),
+            Role::System => ("system", Origin::System),
         };
+        let mut abilities = origin.abilities();
+        if self.is_read_only() {
+            abilities.read_only = Some(ReadOnly::Unsupported);
+        }
         Info {
+            abilities,
             cipher_name: self.suite.description(),
             details: vec![
                 ("volume", role.to_owned()),

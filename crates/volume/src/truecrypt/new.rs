@@ -124,7 +124,10 @@ impl NewVolume {
         device.flush()?;
         let data = Data { format: Format::VeraCrypt, role, suite: self.suite, offset, size };
         let payload = Payload::Encrypted(data.open(device, key, false)?);
-        Ok(Volume::new(payload, data.info(self.stretch), None))
+        let mut info = data.info(self.stretch);
+        // Any hidden volume has just lost its header.
+        (info.abilities.read_only, info.abilities.may_hide_another) = (None, false);
+        Ok(Volume::new(payload, info, None))
     }
 
     /// Encrypts a header under a new salt.

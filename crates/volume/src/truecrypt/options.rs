@@ -107,6 +107,10 @@ impl TrueCryptOptions {
         Self { protected: Some(hidden.payload_offset..end), ..self }
     }
 
+    pub(crate) fn without_hash(self) -> Self {
+        Self { hash: None, ..self }
+    }
+
     pub(super) fn has_keyfile(&self) -> bool {
         self.pool.is_some()
     }

@@ -13,7 +13,7 @@ use sectorlock_container::{CreateOptions, Created, Error, create};
 
 use self::hidden::HiddenArgs;
 use crate::failure::{About, Failure, Result};
-use crate::flags::make::{MakeArgs, announce};
+use crate::flags::make::{LockArgs, MakeArgs, announce};
 use crate::given::Given;
 use crate::keys::warn_of_size;
 use crate::progress::with_progress;
@@ -57,6 +57,9 @@ pub(crate) struct Create {
     make: MakeArgs,
 
     #[command(flatten)]
+    locks: LockArgs,
+
+    #[command(flatten)]
     hiding: HiddenArgs,
 }
 
@@ -82,7 +85,7 @@ impl Create {
         let options = self.options()?;
         let (created, secret) = match self.hiding.hidden {
             true => {
-                let (created, passphrase) = self.hiding.create(&self.file, &self.make, &options)?;
+                let (created, passphrase) = self.create_hidden(&options)?;
                 (created, passphrase.into())
             }
             false => self.create(options)?,
@@ -159,6 +162,7 @@ impl Create {
         let epoch = if self.from.is_some() { source_date_epoch()? } else { None };
         let options = self.make.options()?.with_volume(self.volume()?).with_filesystem(filesystem);
         Ok(options
+            .with_locks(!self.locks.disable_locks)
             .given(size, CreateOptions::with_size)
             .given(self.from.clone(), CreateOptions::with_source)
             .given(self.owner, |options, Owner { uid, gid }| options.with_owner(uid, gid))

@@ -18,9 +18,10 @@ impl Create {
         let switches = [
             ("--raw", self.filesystem() == Filesystem::None),
             ("--hidden", self.hiding.hidden),
+            ("--disable-locks", self.locks.disable_locks),
             ("--integrity-no-journal", self.integrity_no_journal),
         ];
-        let tags = make.tags.new_integrity.filter(|_| make.is_standalone());
+        let tags = make.tags.algorithm().filter(|_| make.is_standalone());
         let settings = [
             ("--type", make.is_veracrypt().then(|| "veracrypt".into())),
             ("--type", make.is_standalone().then(|| "integrity".into())),
@@ -55,7 +56,10 @@ impl Create {
         };
         let run = || {
             let mut command = Command::new(std::env::current_exe()?);
-            command.args(["mount", flag, "-"]);
+            // We made it, so we know that it hides nothing, and that its key is right.
+            command.args(["mount", flag, "-", "--unverified"]);
+            command
+                .args((self.make.is_veracrypt() && !self.hiding.hidden).then_some("--no-hidden"));
             for (flag, value) in self.mount_flags() {
                 // As one word, so that a value may begin with a dash.
                 let parts: Vec<OsString> = [flag.into()].into_iter().chain(value).collect();

@@ -37,7 +37,7 @@ fn type_in(script: &str) -> Result<(), String> {
     let mut last = PASSPHRASE;
     terminal.answer_all(|shown| {
         let prompt = shown.trim_end_matches(['\r', '\n']).rsplit('\n').next()?;
-        if prompt.ends_with("yes to go on:") {
+        if prompt.ends_with("yes to go on:") || prompt.ends_with("Go on? (yes or no): ") {
             return Some("yes");
         }
         if prompt.contains("assphrase for ") && prompt.ends_with(": ") {

@@ -93,9 +93,31 @@ pub(super) fn with_slot(json: &str, slot: &NewSlot<'_>, digest: &str) -> Result<
 }
 
 fn add_recovery_token(all: &mut Object, slot: &str) -> Result<()> {
+    all.set(&free_token(all)?, &json!({"type": tokens::RECOVERY, "keyslots": [slot]}))
+}
+
+fn free_token(all: &Object) -> Result<String> {
     let free = (0..TOKENS).map(|index| index.to_string()).find(|name| !all.0.contains_key(name));
-    let full = || Error::NoRoomForKey("every token is in use, and a recovery key needs one".into());
-    all.set(&free.ok_or_else(full)?, &json!({"type": tokens::RECOVERY, "keyslots": [slot]}))
+    free.ok_or_else(|| Error::NoRoomForKey("every token is in use, and one more is needed".into()))
+}
+
+/// The text of the first token of this type.
+pub(super) fn token(json: &str, kind: &str) -> Result<Option<String>> {
+    let all = serde_json::from_str::<Object>(json).map_err(bad_json)?.child("tokens")?;
+    Ok(all.find(kind).map(|name| all.0[&name].get().to_owned()))
+}
+
+/// `json` with `fields` in the first token of this type, which is added if there is none.
+pub(super) fn with_token(json: &str, kind: &str, fields: &Value) -> Result<String> {
+    edited(json, |root| {
+        root.within("tokens", |all| {
+            let name = all.find(kind).map_or_else(|| free_token(all), Ok)?;
+            all.within(&name, |token| {
+                token.merge(&json!({"type": kind, "keyslots": []}))?;
+                token.merge(fields)
+            })
+        })
+    })
 }
 
 /// `json` with no mention of slot `index`.
@@ -146,6 +168,13 @@ impl Object {
 
     fn kind(&self) -> Result<String> {
         self.get("type")
+    }
+
+    /// The name of the first child of this type.
+    fn find(&self, kind: &str) -> Option<String> {
+        let is_it =
+            |key: &&String| self.child(key).and_then(|it| it.kind()).is_ok_and(|it| it == kind);
+        self.0.keys().find(is_it).cloned()
     }
 
     /// Takes `slot` from the lists of those children whose type `applies`. A child that is left with

@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use replica::Replica;
 use sectorlock_block::BlockDevice;
+use serde_json::Value;
 
 use super::metadata::{Metadata, overlap};
 use super::wrapping::{AREA_ALIGNMENT, KeyDigest, area_size};
@@ -117,5 +118,13 @@ impl Table for Header {
 
     fn erase(&mut self, device: &dyn BlockDevice, index: u32) -> Result<()> {
         self.commit(device, edit::without_slot(&self.current.json, index)?)
+    }
+
+    fn token(&self, kind: &str) -> Result<Option<String>> {
+        edit::token(&self.current.json, kind)
+    }
+
+    fn set_token(&mut self, device: &dyn BlockDevice, kind: &str, fields: &Value) -> Result<()> {
+        self.commit(device, edit::with_token(&self.current.json, kind, fields)?)
     }
 }

@@ -1,0 +1,78 @@
+//! Tells a payload that decrypts properly from the noise of a wrong key, cipher or header.
+
+use crate::block::BlockDevice;
+use crate::volume::{KeyEvidence, Signature, SignatureKind};
+use crate::{Access, Error, ErrorKind, Payload, Result, fs};
+
+/// The largest sector. The first one decrypts under most wrong IVs, so it proves little.
+const SECTOR: usize = 4096;
+const SMALLEST_SECTOR: usize = 512;
+/// In 512 random bytes, some value comes this often about once in 10^15.
+const REPEATS: u16 = 24;
+
+impl Payload {
+    /// Refuses contents that may be noise: neither zeros nor anything with a known signature.
+    /// [Unverified](crate::OpenOptions::with_unverified) options let everything pass.
+    ///
+    /// # Errors
+    /// [`Error::Unverified`], or failed I/O or authentication.
+    pub fn verify_contents(&self) -> Result<()> {
+        let evidence = self.volume().abilities().key_evidence;
+        if self.storage().options().unverified || evidence == KeyEvidence::NotEncrypted {
+            return Ok(());
+        }
+        let mut head = vec![0; self.volume().size().min(Signature::HEAD as u64) as usize];
+        let whole_sectors = head.len() - head.len() % self.volume().sector_size();
+        head.truncate(whole_sectors);
+        self.volume().read_at(0, &mut head)?;
+        if head.iter().take(2 * SECTOR).all(|&byte| byte == 0) {
+            return Ok(());
+        }
+        let signature = Signature::find(self.volume());
+        let is_opaque = signature.is_some_and(|found| found.kind != SignatureKind::Structured);
+        let is_sound = || is_opaque || head.len() <= SECTOR || has_structure(&head[SECTOR..]);
+        if signature.is_some() && is_sound() && self.root_reads()? {
+            return Ok(());
+        }
+        Err(Error::Unverified { evidence, looks_like: signature.map(|found| found.name) })
+    }
+
+    /// As [`verify_contents`](Self::verify_contents), unless a header in the same file has
+    /// confirmed the key. Call it before you write to the payload's sectors.
+    ///
+    /// # Errors
+    /// As `verify_contents`.
+    pub fn verify_key(&self) -> Result<()> {
+        match self.volume().abilities().key_evidence {
+            KeyEvidence::Header => Ok(()),
+            _ => self.verify_contents(),
+        }
+    }
+
+    /// False if the filesystem is one that we read, and its top directory is damaged.
+    fn root_reads(&self) -> Result<bool> {
+        // Beside a writer it could be seen half changed, and a cut-short one has its own error.
+        let may_change = self.storage().options().access == Access::Inspect;
+        if may_change || self.require_idle().and_then(|()| self.require_whole()).is_err() {
+            return Ok(true);
+        }
+        let listed = fs::open(self.device(), &fs::OpenOptions::new().with_read_only(true))
+            .and_then(|files| Ok(files.read_dir(files.root(), 0, &mut |_| false)?));
+        match listed {
+            Err(error) if error.kind() == ErrorKind::Io => Err(error),
+            Err(error) => Ok(error.kind() != ErrorKind::Damaged),
+            Ok(()) => Ok(true),
+        }
+    }
+}
+
+/// Whether any 4096 bytes are far from random throughout. A wrong sector size spares only the
+/// first 512.
+fn has_structure(bytes: &[u8]) -> bool {
+    let is_regular = |piece: &[u8]| {
+        let mut counts = [0; 256];
+        piece.iter().for_each(|&byte| counts[usize::from(byte)] += 1);
+        counts.into_iter().any(|count: u16| count >= REPEATS)
+    };
+    bytes.chunks(SECTOR).any(|sector| sector.chunks(SMALLEST_SECTOR).all(is_regular))
+}

@@ -1,0 +1,74 @@
+//! Linux's loop devices, through which the kernel uses a file without locking it.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{FileType, Mode, OFlags};
+use rustix::io::Errno;
+
+use super::Identity;
+
+pub(super) struct LoopDevice {
+    /// Its folder in sysfs.
+    folder: PathBuf,
+    pub(super) backing_file: PathBuf,
+    /// The part of that file which it shows.
+    pub(super) range: Range<u64>,
+}
+
+pub(super) const WHOLE: Range<u64> = 0..u64::MAX;
+
+impl LoopDevice {
+    /// The loop device that `device` is, or is a partition of.
+    pub(super) fn of(device: &File) -> Option<Self> {
+        let stat = rustix::fs::fstat(device).ok()?;
+        (FileType::from_raw_mode(stat.st_mode) == FileType::BlockDevice).then_some(())?;
+        let (major, minor) = (rustix::fs::major(stat.st_rdev), rustix::fs::minor(stat.st_rdev));
+        let folder = Path::new(&format!("/sys/dev/block/{major}:{minor}")).canonicalize().ok()?;
+        Self::at(&folder).or_else(|| {
+            let whole = Self::at(folder.parent()?)?;
+            let start = whole.range.start + 512 * number(&folder, "start")?;
+            Some(Self { range: start..start + 512 * number(&folder, "size")?, ..whole })
+        })
+    }
+
+    /// Those that show any of `range` of the file.
+    pub(super) fn over(file: Identity, range: Range<u64>) -> impl Iterator<Item = Self> {
+        let devices = fs::read_dir("/sys/devices/virtual/block").into_iter().flatten().flatten();
+        devices.filter_map(|entry| Self::at(&entry.path())).filter(move |device| {
+            let overlaps = device.range.start < range.end && range.start < device.range.end;
+            overlaps && Identity::at(&device.backing_file) == Some(file)
+        })
+    }
+
+    fn at(folder: &Path) -> Option<Self> {
+        let backing_file = fs::read(folder.join("loop/backing_file")).ok()?;
+        let start = number(folder, "loop/offset")?;
+        let end = match number(folder, "loop/sizelimit")? {
+            0 => u64::MAX,
+            size => start.saturating_add(size),
+        };
+        let backing_file = OsStr::from_bytes(backing_file.strip_suffix(b"\n")?).into();
+        Some(Self { folder: folder.to_owned(), backing_file, range: start..end })
+    }
+
+    pub(super) fn node(&self) -> PathBuf {
+        Path::new("/dev").join(self.folder.file_name().unwrap_or_default())
+    }
+
+    /// Whether it takes writes, and is mapped or mounted.
+    pub(super) fn has_writer(&self) -> bool {
+        let is_mapped =
+            || fs::read_dir(self.folder.join("holders")).is_ok_and(|mut all| all.next().is_some());
+        let flags = OFlags::RDONLY | OFlags::EXCL | OFlags::CLOEXEC;
+        let is_claimed = || rustix::fs::open(self.node(), flags, Mode::empty()).err();
+        number(&self.folder, "ro") == Some(0) && (is_mapped() || is_claimed() == Some(Errno::BUSY))
+    }
+}
+
+fn number(folder: &Path, name: &str) -> Option<u64> {
+    fs::read_to_string(folder.join(name)).ok()?.trim_end().parse().ok()
+}

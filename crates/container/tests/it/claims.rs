@@ -1,0 +1,49 @@
+//! One storage has one writer, and is not formatted over what it holds.
+
+use std::sync::Arc;
+
+use sectorlock_container::block::{BlockDevice, MemoryDevice};
+use sectorlock_container::{ErrorKind, OpenOptions, Storage, create_on};
+use sectorlock_testkit::seeded_bytes;
+
+use crate::support::*;
+
+#[test]
+fn a_storage_is_not_unlocked_for_two_writers() {
+    let scratch = Scratch::new();
+    drop(scratch.container());
+    let storage = Storage::open(scratch.path("c"), &OpenOptions::new()).unwrap();
+    let (reader, key) = (storage.with_options(&reading()), passphrase().into());
+
+    // Even its bare device can write.
+    let device = storage.unlock(&key).unwrap().device();
+    for other in [&storage, &storage.clone(), &reader] {
+        assert_fails(other.unlock(&key), ErrorKind::InUse, "unlocked already");
+    }
+    let anew = quick().with_overwrite(true);
+    assert_fails(create_on(&storage, &passphrase(), &anew, &mut |_| {}), ErrorKind::InUse, "");
+    storage.unlock_key(&key).unwrap();
+    drop(device);
+
+    let readers = [reader.unlock(&key).unwrap(), reader.unlock(&key).unwrap()];
+    assert_fails(storage.unlock(&key), ErrorKind::InUse, "unlocked already");
+    drop(readers);
+    storage.unlock(&key).unwrap();
+}
+
+#[test]
+fn a_device_that_is_not_blank_is_formatted_only_on_request() {
+    let damaged_header = b"LUKS\xba\xbe\0\x02".to_vec();
+    let encrypted_header = seeded_bytes(1, 512);
+    for (offset, old) in [(0, damaged_header), (0, encrypted_header), (23 * MIB, vec![1])] {
+        let device = Arc::new(MemoryDevice::new(24 * MIB).with_sector_size(1));
+        device.write_at(offset, &old).unwrap();
+        let storage = Storage::from_device(device.clone(), &OpenOptions::new());
+        let create = |options| create_on(&storage, &passphrase(), &options, &mut |_| {});
+        assert_fails(create(quick()), ErrorKind::InvalidInput, "other data already");
+        let mut found = vec![0; old.len()];
+        device.read_at(offset, &mut found).unwrap();
+        assert_eq!(found, old);
+        create(quick().with_overwrite(true)).unwrap();
+    }
+}
