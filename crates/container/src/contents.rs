@@ -1,6 +1,6 @@
 //! Tells a payload that decrypts properly from the noise of a wrong key, cipher or header.
 
-use crate::block::BlockDevice;
+use crate::block::{BlockDevice, Unaligned};
 use crate::volume::{KeyEvidence, Signature, SignatureKind};
 use crate::{Access, Error, ErrorKind, Payload, Result, fs};
 
@@ -25,7 +25,9 @@ impl Payload {
         let whole_sectors = head.len() - head.len() % self.volume().sector_size();
         head.truncate(whole_sectors);
         self.volume().read_at(0, &mut head)?;
-        if head.iter().take(2 * SECTOR).all(|&byte| byte == 0) {
+        let zeros = head.iter().take_while(|&&byte| byte == 0).count();
+        let two_sectors = SECTOR.max(2 * self.volume().sector_size()).min(head.len());
+        if zeros >= two_sectors || (zeros >= SECTOR && self.is_unwritten(SECTOR)?) {
             return Ok(());
         }
         let signature = Signature::find(self.volume());
@@ -47,6 +49,14 @@ impl Payload {
             KeyEvidence::Header => Ok(()),
             _ => self.verify_contents(),
         }
+    }
+
+    /// Whether the ciphertext at `offset` is blank, so that no key could make sense of it.
+    fn is_unwritten(&self, offset: usize) -> Result<bool> {
+        let (info, mut sector) = (self.volume().info(), [0; SMALLEST_SECTOR]);
+        let stored = Unaligned::new(self.storage().device());
+        stored.read_at(info.payload_offset + offset as u64, &mut sector)?;
+        Ok(info.integrity.is_none() && sector == [0; SMALLEST_SECTOR])
     }
 
     /// False if the filesystem is one that we read, and its top directory is damaged.

@@ -152,7 +152,7 @@ impl fmt::Display for Warning {
             Self::WeakHash { hash } => write!(f, "{hash} is a weak choice: prefer sha256"),
             Self::TornSectors { sector_size } => write!(
                 f,
-                "with this cipher, a power cut in mid-write can destroy data in a \
+                "with this cipher, a power cut in mid-write can damage a whole \
                  {sector_size}-byte sector, even data that was synced; 512-byte sectors are safe"
             ),
         }

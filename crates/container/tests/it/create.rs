@@ -248,7 +248,7 @@ fn a_container_on_the_callers_device_is_durable_on_return() {
             assert_eq!(container.unwrap().read("file").unwrap(), b"kept");
         }
         let again = create_on(&storage, &passphrase(), &options, &mut |_| {});
-        assert_fails(again, ErrorKind::InvalidInput, "a volume already");
+        assert_fails(again, ErrorKind::InvalidInput, "a volume or other data already");
     }
 }
 

@@ -133,7 +133,7 @@ fn no_output_replaces_its_own_source_or_anything_unasked() {
     let words = "is what is being copied";
     let keeping = CopyOptions::new().with_overwrite(true).with_protected(&other);
     let refusal = payload.decrypt_to_file(&other, &keeping, &mut |_| {});
-    assert_fails(refusal, ErrorKind::InvalidInput, "not replaced");
+    assert_fails(refusal, ErrorKind::InvalidInput, "not changed");
     assert_fails(
         payload.decrypt_to_file(&own, &CopyOptions::new().with_overwrite(true), &mut |_| {}),
         ErrorKind::InvalidInput,

@@ -89,6 +89,7 @@ fn a_veracrypt_container_with_fat_opens() {
     let Some(image) = unpack(&scratch, "veracrypt.img") else { return };
     let volume = volume::OpenOptions::new()
         .with_truecrypt(TrueCryptOptions::new().with_pim(1))
+        .with_no_hidden_volume(true)
         .with_format(Format::VeraCrypt);
     let storage = Storage::open(image, &OpenOptions::new().with_volume(volume)).unwrap();
     assert_whole_and_writable(&storage.unlock(&passphrase().into()).unwrap());

@@ -52,7 +52,10 @@ fn the_kernels_volumes_give_their_keys_and_plaintext() {
         assert_eq!((volume.size() / 512).to_string(), table[1], "{name}");
         assert_eq!(info.cipher, table[3], "{name}");
         assert_eq!((info.payload_offset / 512).to_string(), table[7], "{name}");
-        assert_eq!(info.warnings, [], "{name}");
+        let is_torn = |warning: &Warning| matches!(warning, Warning::TornSectors { .. });
+        assert!(info.warnings.iter().all(is_torn), "{name}: {:?}", info.warnings);
+        let tears = info.sector_size > 512 && !info.cipher.contains("xts");
+        assert_eq!(info.warnings.len(), usize::from(tears), "{name}");
         let plaintext = read(&volume, 0, row["plaintext_bytes"].parse().unwrap());
         assert_eq!(sha256_hex(&plaintext), row["plaintext_sha256"], "{name}");
     }

@@ -12,6 +12,11 @@ use crate::support::{assert_refused, passphrase, patch, read};
 /// Where the small volumes have their metadata.
 const COPIES: [u64; 3] = [35_586_048, 43_278_336, 50_966_528];
 
+/// What a volume that needs no key takes.
+fn named() -> OpenOptions {
+    OpenOptions::new().with_format(Format::BitLocker)
+}
+
 fn crc32(bytes: &[u8]) -> u32 {
     let step = |crc: u32, _| if crc & 1 == 1 { crc >> 1 ^ 0xedb8_8320 } else { crc >> 1 };
     !bytes.iter().fold(!0, |crc, &byte| (0..8).fold(crc ^ u32::from(byte), step))
@@ -114,7 +119,7 @@ fn a_recovery_password_may_be_spaced_in_any_way() {
 #[test]
 fn a_paused_conversion_is_clear_past_its_mark() {
     let Some(disk) = public("bitlocker/dissect-decrypted.bin") else { return };
-    let volume = OpenOptions::new().open(disk.clone(), &passphrase("")).unwrap();
+    let volume = named().open(disk.clone(), &passphrase("")).unwrap();
     assert!(volume.info().warnings.contains(&Warning::Unprotected));
     assert_eq!(read(&volume, 8192, 1 << 20), read(&disk, 8192, 1 << 20));
 
@@ -125,7 +130,7 @@ fn a_paused_conversion_is_clear_past_its_mark() {
         block[16..24].copy_from_slice(&u64::to_le_bytes(mark));
     });
     reseal(&disk);
-    let volume = OpenOptions::new().open(disk.clone(), &passphrase("")).unwrap();
+    let volume = named().open(disk.clone(), &passphrase("")).unwrap();
     assert!(volume.info().warnings.contains(&Warning::PartlyEncrypted));
     let (plain, stored) = (read(&volume, mark - 512, 1024), read(&disk, mark - 512, 1024));
     assert!(plain[..512] != stored[..512] && plain[512..] == stored[512..]);
@@ -135,10 +140,10 @@ fn a_paused_conversion_is_clear_past_its_mark() {
 fn a_damaged_hash_gives_way_to_that_of_another_copy() {
     let Some(disk) = public("bitlocker/dissect-suspended.bin") else { return };
     for offset in COPIES {
-        OpenOptions::new().unlock(&disk, &passphrase("")).unwrap();
+        named().unlock(&disk, &passphrase("")).unwrap();
         patch(&disk, offset + 34 * 16 + 50, b"damage");
     }
-    let unlocked = OpenOptions::new().unlock(&disk, &passphrase(""));
+    let unlocked = named().unlock(&disk, &passphrase(""));
     assert_refused(unlocked, ErrorKind::Damaged, "changed without its key");
 }
 
@@ -172,12 +177,11 @@ fn add_usage_map(disk: &MemoryDevice, bits: &[u8]) {
 fn a_usage_map_has_a_second_list_and_a_limit() {
     let Some(disk) = public("bitlocker/dissect-suspended.bin") else { return };
     add_usage_map(&disk, &[0]);
-    let volume =
-        OpenOptions::new().open(Worn(disk.clone(), LISTS[0]..LISTS[0] + 1), &passphrase(""));
+    let volume = named().open(Worn(disk.clone(), LISTS[0]..LISTS[0] + 1), &passphrase(""));
     assert!(volume.unwrap().info().warnings.contains(&Warning::PartlyEncrypted));
 
     add_usage_map(&disk, &vec![0x55; (1 << 17) + 1]);
-    let error = OpenOptions::new().check(&disk).unwrap_err().to_string();
+    let error = named().check(&disk).unwrap_err().to_string();
     assert!(error.contains("runs in encryption maps"), "{error}");
 }
 
@@ -193,7 +197,7 @@ fn no_metadata_causes_a_panic() {
             block[at..at + rng.usize(1..8)].fill([0, 0xff, rng.u8(..)][rng.usize(..3)]);
         });
         reseal(&disk);
-        if let Ok(volume) = OpenOptions::new().open(disk.clone(), &passphrase("")) {
+        if let Ok(volume) = named().open(disk.clone(), &passphrase("")) {
             opened += usize::from(volume.read_at(0, &mut [0; 16384]).is_ok());
         }
         patch(&disk, COPIES[0], &original);

@@ -5,7 +5,7 @@ use std::fs;
 
 use sectorlock_block::BlockDevice;
 use sectorlock_testkit::{campaign, manifest, scratch_folder, sha256_hex, shared, unpack};
-use sectorlock_volume::{Credential, OpenOptions, Passphrase, TrueCryptOptions};
+use sectorlock_volume::{Credential, Format, OpenOptions, Passphrase, TrueCryptOptions};
 
 use crate::support::{file, read};
 
@@ -83,7 +83,8 @@ fn check_truecrypt(row: &Row, options: TrueCryptOptions) {
         options.with_hidden(row["volume"] == "hidden").with_pim(row["pim"].parse().unwrap_or(0));
     let options =
         keyfiles(row).fold(options, |options, bytes| options.with_keyfile(&*bytes).unwrap());
-    check(row, &OpenOptions::new().with_truecrypt(options), row["password"].as_bytes(), true);
+    let options = OpenOptions::new().with_truecrypt(options).with_no_hidden_volume(true);
+    check(row, &options, row["password"].as_bytes(), true);
 }
 
 /// The quick run takes the rows that are `quick`. Only SHA-512 and SHA-256 are left to be found.
@@ -139,7 +140,7 @@ fn bitlocker() {
         secrets.resize(campaign(1, secrets.len().max(1)), Vec::new());
         for (index, secret) in secrets.iter().enumerate() {
             let hash_payload = index == 0 && campaign(is_among(&row, &hashed), true);
-            check(&row, &OpenOptions::new(), secret, hash_payload);
+            check(&row, &OpenOptions::new().with_format(Format::BitLocker), secret, hash_payload);
         }
     }
 }
