@@ -1,19 +1,13 @@
 //! What encryption costs a mount: the experiment in chapter 5 of Alam's thesis on IEEE 1619.
 //!
-//! The same adaptor and filesystem serve a file on a real disk, with and without the cipher. The
-//! program has no way to mount plaintext, so its adaptor is compiled in here. An argument that is a
-//! folder chooses the disk.
+//! The same adaptor and filesystem serve a file on a real disk, with and without the cipher.
+//! An argument that is a folder chooses the disk.
 #![forbid(unsafe_code)]
-
-#[allow(dead_code)]
-#[path = "../../fuse-fs/src/mount/adaptor/mod.rs"]
-mod adaptor;
 
 use std::error::Error;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -22,8 +16,7 @@ use rustix::time::{ClockId, clock_gettime};
 use sectorlock_container::block::{BlockDevice, FileDevice};
 use sectorlock_container::volume::{CreateOptions, KdfOptions, Passphrase};
 use sectorlock_ext4::{Ext4, FormatOptions, OpenOptions};
-
-use self::adaptor::{Content, Observer, Served, Settings};
+use sectorlock_mount::{Content, MountOptions};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -119,16 +112,15 @@ fn measure(
     work: impl FnOnce(&Path) -> io::Result<()>,
 ) -> Result<[f64; 2]> {
     let point = tempfile::tempdir_in(folder)?;
-    let content = Content::Files(Arc::new(Ext4::open(device.clone(), &OpenOptions::new())?));
-    let settings = Settings { map_owner: true, ..Settings::default() };
-    let served = Served::start(content, point.path(), &settings, Arc::new(Complain))?;
+    let content = Content::Filesystem(Arc::new(Ext4::open(device.clone(), &OpenOptions::new())?));
+    let options = MountOptions::new().with_map_owner(true);
+    let mounted = sectorlock_mount::mount(content, point.path(), &options)?;
 
     let (start, cpu_at_start) = (Instant::now(), cpu_seconds());
     let outcome = work(&point.path().join("file"));
     let (elapsed, cpu) = (start.elapsed().as_secs_f64(), cpu_seconds() - cpu_at_start);
 
-    Command::new("fusermount3").arg("-uz").arg(point.path()).status()?;
-    served.close()?;
+    mounted.unmount()?;
     outcome?;
     let cores = std::thread::available_parallelism()?.get() as f64;
     Ok([FILE_MIB as f64 / elapsed, 100.0 * cpu / elapsed / cores])
@@ -137,16 +129,4 @@ fn measure(
 fn cpu_seconds() -> f64 {
     let time = clock_gettime(ClockId::ProcessCPUTime);
     time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
-}
-
-struct Complain;
-
-impl Observer for Complain {
-    fn problem(&self, error: &sectorlock_ext4::Error) {
-        eprintln!("{error}");
-    }
-
-    fn ended(&self, outcome: io::Result<()>) {
-        outcome.expect("a clean end");
-    }
 }

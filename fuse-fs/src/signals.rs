@@ -5,6 +5,8 @@ use std::sync::OnceLock;
 use std::{fs, io, thread};
 
 use parking_lot::Mutex;
+use procfs_core::FromRead;
+use procfs_core::process::Status;
 use sectorlock_container::NewFile;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::{Handle, Signals};
@@ -19,9 +21,9 @@ static HANDLER: OnceLock<Box<dyn Fn(c_int) + Send + Sync>> = OnceLock::new();
 /// From now on a fatal signal goes through [`end_by`], unless our parent told us to ignore it.
 pub(crate) fn watch() -> io::Result<()> {
     let ignored = ignored_signals();
-    let heeded = FATAL.into_iter().filter(|signal| ignored >> (signal - 1) & 1 == 0);
+    let watched = FATAL.into_iter().filter(|signal| ignored >> (signal - 1) & 1 == 0);
     // With `SIGXFSZ` caught, a limit on file size is an error to report, not our end.
-    heeded.chain([SIGXFSZ]).try_for_each(heed)
+    watched.chain([SIGXFSZ]).try_for_each(watch_even_if_ignored)
 }
 
 /// As [`watch`], but `handler` gets the signals, and the program goes on. There can be only one.
@@ -30,8 +32,7 @@ pub(crate) fn divert(handler: impl Fn(c_int) + Send + Sync + 'static) -> io::Res
     watch()
 }
 
-/// Watches `signal`, ignored or not.
-pub(crate) fn heed(signal: c_int) -> io::Result<()> {
+pub(crate) fn watch_even_if_ignored(signal: c_int) -> io::Result<()> {
     let mut watcher = WATCHER.lock();
     if let Some(handle) = &*watcher {
         return handle.add_signal(signal);
@@ -63,7 +64,7 @@ pub(crate) fn end_by(signal: c_int) {
 
 /// The mask of signals that are ignored, as under `nohup`.
 fn ignored_signals() -> u64 {
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
-    mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok()).unwrap_or(0)
+    let status = fs::read("/proc/self/status").unwrap_or_default();
+    // The name of a process need not be UTF-8.
+    Status::from_read(String::from_utf8_lossy(&status).as_bytes()).map_or(0, |status| status.sigign)
 }

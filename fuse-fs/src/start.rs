@@ -1,5 +1,6 @@
 //! What happens before and after every command.
 
+use std::ffi::OsStr;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches};
@@ -10,14 +11,15 @@ use crate::failure::{Exit, Failure, Result};
 use crate::{arguments, mount};
 
 /// Parses the arguments, runs the command and reports its failure.
-pub(crate) fn run() -> ExitCode {
+pub fn run() -> ExitCode {
     keep_memory_private();
     parse_and_run().unwrap_or_else(|failure| failure.report())
 }
 
 fn parse_and_run() -> Result<ExitCode> {
     let hiding = |error| Failure::from(error).about("hiding the arguments");
-    let words = mount::rewrite_fstab_arguments(arguments::take().map_err(hiding)?);
+    let is_command = |word: &OsStr| Cli::command().find_subcommand(word).is_some();
+    let words = mount::rewrite_fstab_arguments(arguments::take().map_err(hiding)?, is_command);
     let parsed = Cli::command().try_get_matches_from(words);
     match parsed.and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches))) {
         Ok((command, matches)) => {

@@ -15,11 +15,10 @@ use std::sync::OnceLock;
 
 use rustix::fs::FileType;
 use rustix::process::{Pid, Signal, kill_process};
+use sectorlock_mount::MountPoint;
+use sectorlock_mount::table::{self, When};
 
-use super::detach::{self, When};
-use super::point::{self, MountPoint};
-use super::table;
-use crate::failure::{About, Exit, Failure, Result};
+use crate::failure::{Exit, Failure, Result};
 use crate::{arguments, signals};
 
 /// Set for the copy.
@@ -58,8 +57,8 @@ fn open_descriptors() -> Vec<RawFd> {
 
 /// Runs this command line again, and returns when it has mounted on `dir` or failed.
 pub(super) fn launch(dir: &Path) -> Result<()> {
-    let dir = point::resolve(dir).about(dir)?;
-    let (earlier, missing) = (table::at(&dir)?, point::missing_folders(&dir));
+    let point = MountPoint::new(dir)?;
+    let earlier = table::at(point.path())?;
     let (mut command, real_arguments) = arguments::repeat()?;
     command.env(MARK, "1").stdout(Stdio::piped());
     // The copy may be at a prompt, so it must not outlive us.
@@ -82,11 +81,11 @@ pub(super) fn launch(dir: &Path) -> Result<()> {
     let status = copy.wait()?;
     // A copy that was killed, or ran out of memory, could not tidy up.
     if status.signal().is_some() {
-        let left = table::at(&dir)?.filter(|entry| Some(entry) != earlier.as_ref());
+        let left = table::at(point.path())?.filter(|entry| Some(entry) != earlier.as_ref());
         if let Some(dead) = left.filter(table::Entry::is_dead) {
-            detach::everywhere(&dead, When::Now)?;
+            dead.detach(When::Now)?;
         }
-        drop(MountPoint::adopt(dir, missing));
+        point.remove_unused();
     }
     if let Some(signal) = status.signal().filter(|signal| signals::FATAL.contains(signal)) {
         signals::end_by(signal);

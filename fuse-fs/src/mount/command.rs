@@ -1,19 +1,18 @@
 //! The `mount` command, up to the moment that the folder is usable.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use fuser::MountOption;
 use sectorlock_container::fs::Filesystem;
 use sectorlock_container::{Access, OpenOptions, Payload};
+use sectorlock_mount::{Content, MountPoint, table};
 
-use super::adaptor::{Content, Settings};
 use super::background::{self, Role};
-use super::life::{Life, Plan};
+use super::log::Log;
 use super::options::Options;
-use super::point::{self, MountPoint};
-use super::{detach, table};
+use super::{lookup, serve};
+use crate::control::{Daemon, Report};
 use crate::failure::{About, Exit, Failure, Result, read_only_hint};
 use crate::flags::open::OpenArgs;
 use crate::terminal::{advise, quoted, shown, warn};
@@ -66,6 +65,10 @@ pub(crate) struct Mount {
     #[arg(long)]
     raw: bool,
 
+    /// Log each request beside the warnings, with no file names or contents
+    #[arg(long)]
+    debug: bool,
+
     /// Mount options, such as suid,dev,noexec,sync, or any long flag without its dashes
     #[arg(short = 'o', value_name = "OPTIONS", value_delimiter = ',')]
     options: Vec<String>,
@@ -74,47 +77,51 @@ pub(crate) struct Mount {
 impl Mount {
     pub(crate) fn run(self) -> Result<()> {
         let mut options = Options::parse(&self.options)?;
-        if self.read_only {
-            options.set(MountOption::RO);
-        }
+        options.read_only |= self.read_only;
         if options.remount {
-            return detach::remount(&point::resolve(&self.dir).about(&self.dir)?, &options);
+            return remount(&MountPoint::new(&self.dir)?, &options);
         }
         let role = match Role::of_this_process() {
             Role::Foreground if !self.foreground => return background::launch(&self.dir),
             role => role,
         };
-        let life = Life::begin(self.plan(options)?)?;
-        life.serve(role)
+        let (content, point) = self.open(&mut options)?;
+        let (log, idle) = (Log::new(role), self.idle.unwrap_or_default());
+        if self.debug {
+            log.clone().trace_requests();
+        }
+        let warnings = log.clone();
+        let mounting = (options.for_mount().with_idle(idle))
+            .with_allow_other(self.allow_other)
+            .with_map_owner(self.map_owner)
+            .with_warnings(move |text| warnings.warn(text));
+        let server = serve::start(content, point, &mounting)?;
+        for (is_wanted, name) in [(options.suid, "suid"), (options.dev, "dev")] {
+            if is_wanted && server.entry().has_option(&format!("no{name}")) {
+                warn(format_args!("the option {name} is ignored: only root may use it"));
+            }
+        }
+        let idle_seconds = (!idle.is_zero()).then_some(idle.as_secs());
+        serve::run(server, Report { raw: self.raw, idle_seconds, ..Report::default() }, role, &log)
     }
 
     /// Opens the container. Whatever can be refused without the passphrase is refused first.
-    fn plan(&self, mut options: Options) -> Result<Plan> {
-        let read_only = options.has(&MountOption::RO);
-        let access = if read_only { Access::ReadOnly } else { Access::ReadWrite };
+    fn open(&self, options: &mut Options) -> Result<(Content, MountPoint)> {
+        let access = if options.read_only { Access::ReadOnly } else { Access::ReadWrite };
         let opening = OpenOptions::new().with_access(access).with_discard(self.discard);
         self.open.storage(opening.clone()).map_err(|failure| self.name_mount(failure))?;
 
         let file = self.open.file().canonicalize().about(self.open.file())?;
-        let dir = point::resolve(&self.dir).about(&self.dir)?;
-        detach::clear_dead(|entry| entry.point == dir || entry.is_of(&file))?;
-        point::check(&dir, &file)?;
-        check_fuse()?;
+        let point = MountPoint::new(&self.dir)?;
+        point.check(Some(&file), |text| warn(text))?;
 
         let payload = self.open.gather(opening)?.unlock()?;
         let (content, refusal) = self.content(&payload)?;
-        if let Some(reason) = refusal.filter(|_| !read_only) {
+        if let Some(reason) = refusal.filter(|_| !options.read_only) {
             warn(format_args!("{} is mounted read-only: {reason}", shown(self.open.file())));
-            options.set(MountOption::RO);
+            options.read_only = true;
         }
-        let settings = Settings {
-            options: options.for_kernel(&file),
-            allow_other: self.allow_other,
-            map_owner: self.map_owner,
-            watch_activity: self.idle.is_some(),
-        };
-        let idle = self.idle.filter(|idle| !idle.is_zero());
-        Ok(Plan { content, settings, payload, file, point: MountPoint::prepare(dir)?, idle })
+        Ok((content, point))
     }
 
     /// What to show, and why it cannot be written if it cannot.
@@ -122,15 +129,15 @@ impl Mount {
         let reason = payload.volume().abilities().read_only.as_ref();
         let refusal = reason.map(|reason| format!("{reason}; {}", read_only_hint(reason)));
         if self.raw {
-            let device = payload.device();
-            if !device.is_read_only() {
+            if !payload.device().is_read_only() {
                 payload.verify_key().about(self.open.file())?;
             }
             self.open.warn_if_unverified(payload);
-            return Ok((Content::Raw(device), refusal));
+            return Ok((Content::Raw(payload.clone()), refusal));
         }
-        let filesystem = self.open.filesystem(payload)?.filesystem().clone();
-        self.check_root(&*filesystem).about(self.open.file())?;
+        let container = self.open.filesystem(payload)?;
+        let filesystem = container.filesystem();
+        self.check_root(&**filesystem).about(self.open.file())?;
         if self.discard && filesystem.name() != "ext4" {
             warn("--discard has no effect: only ext4 gives space back");
         }
@@ -138,7 +145,7 @@ impl Mount {
             let (reason, file) = (filesystem.read_only_reason()?, quoted(self.open.file()));
             Some(format!("{reason}; `sectorlock mount --raw {file} DIR` hands it to other tools"))
         });
-        Ok((Content::Files(filesystem), refusal))
+        Ok((Content::Files(container), refusal))
     }
 
     fn check_root(&self, filesystem: &dyn Filesystem) -> Result<()> {
@@ -151,7 +158,7 @@ impl Mount {
     }
 
     fn name_mount(&self, failure: Failure) -> Failure {
-        let mounts = table::find(self.open.file()).unwrap_or_default();
+        let mounts = lookup::find(self.open.file()).unwrap_or_default();
         let Some(entry) = mounts.first().filter(|_| failure.exit == Exit::InUse) else {
             return failure;
         };
@@ -160,17 +167,23 @@ impl Mount {
     }
 }
 
-fn check_fuse() -> Result<()> {
-    let device = Path::new("/dev/fuse");
-    let Err(error) = std::fs::File::options().read(true).write(true).open(device) else {
-        return Ok(());
-    };
-    let cure = match error.kind() {
-        io::ErrorKind::PermissionDenied => "/dev/fuse should have mode 0666",
-        _ => {
-            "install the fuse3 package and run `modprobe fuse`; a container needs --device /dev/fuse"
-        }
-    };
-    Err(Failure::new(Exit::Io, format!("FUSE is not available: /dev/fuse: {error}"))
-        .hint(format!("{cure}; `sectorlock ls`, `get` and `put` work without FUSE")))
+/// What `mount -o remount` asks of us. The container stays open as it was.
+fn remount(point: &MountPoint, options: &Options) -> Result<()> {
+    let point = point.path();
+    let entry = table::at(point)?.ok_or_else(|| lookup::not_mounted(point))?;
+    let daemon = Daemon::of(&entry);
+    let refuses_writes =
+        |daemon: &Daemon| daemon.report.read_only || daemon.report.failure.is_some();
+    if !options.read_only && daemon.as_ref().is_some_and(refuses_writes) {
+        return Err(Failure::new(Exit::Io, "its container is not open for writing")
+            .about(shown(point))
+            .hint("unmount it, and mount it again"));
+    }
+    entry.remount(&options.for_mount())?;
+    // The kernel ignores this option in a remount.
+    if options.dirsync {
+        let unreachable = || io::Error::other("its process cannot be reached to set dirsync");
+        daemon.ok_or_else(unreachable).and_then(|daemon| daemon.set_dirsync()).about(point)?;
+    }
+    Ok(entry.sync()?)
 }

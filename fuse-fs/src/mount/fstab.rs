@@ -1,16 +1,18 @@
 //! The way that `mount` and `/etc/fstab` call us: `sectorlock FILE DIR -o key-file=F,ro`.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
-use clap::{Args, CommandFactory};
+use clap::Args;
 
 use super::Mount;
-use crate::cli::Cli;
 
 /// Supplies a missing `mount`, and turns each option of `-o` that names a long flag into that flag.
-pub(crate) fn rewrite_fstab_arguments(mut arguments: Vec<OsString>) -> Vec<OsString> {
+pub(crate) fn rewrite_fstab_arguments(
+    mut arguments: Vec<OsString>,
+    is_command: impl Fn(&OsStr) -> bool,
+) -> Vec<OsString> {
     let Some(first) = arguments.get(1) else { return arguments };
     let is_positional = |argument: &OsString| !argument.as_bytes().starts_with(b"-");
     // A mistyped command should be reported as one.
@@ -20,7 +22,7 @@ pub(crate) fn rewrite_fstab_arguments(mut arguments: Vec<OsString>) -> Vec<OsStr
             || Path::new(first).exists()
             || arguments.get(3).is_some_and(|third| third == "-o"))
         && first != "help"
-        && Cli::command().find_subcommand(first).is_none();
+        && !is_command(first);
     if looks_like_fstab {
         arguments.insert(1, "mount".into());
     }
@@ -84,7 +86,10 @@ mod tests {
 
     fn rewrite(line: &str) -> String {
         let arguments = line.split(' ').map(OsString::from).collect();
-        rewrite_fstab_arguments(arguments).join(" ".as_ref()).into_string().unwrap()
+        rewrite_fstab_arguments(arguments, |word| word == "mount" || word == "cat")
+            .join(" ".as_ref())
+            .into_string()
+            .unwrap()
     }
 
     #[test]

@@ -1,22 +1,8 @@
 //! The mount options of `-o`.
 
-use std::path::Path;
+use sectorlock_mount::MountOptions;
 
-use fuser::MountOption::{
-    self, Async, Dev, DirSync, Exec, NoDev, NoExec, NoSuid, RO, RW, Suid, Sync,
-};
-
-use super::table;
 use crate::failure::{Failure, Result};
-
-/// Each option and its opposite. The later one wins, as with `mount`.
-const PAIRS: [[(&str, MountOption); 2]; 5] = [
-    [("ro", RO), ("rw", RW)],
-    [("suid", Suid), ("nosuid", NoSuid)],
-    [("dev", Dev), ("nodev", NoDev)],
-    [("exec", Exec), ("noexec", NoExec)],
-    [("sync", Sync), ("async", Async)],
-];
 
 /// Options that are always so, or that speak to `mount` and systemd. Reading never updates a time.
 const IGNORED: &str = "defaults default_permissions noatime nodiratime relatime norelatime lazytime \
@@ -25,23 +11,33 @@ const IGNORED: &str = "defaults default_permissions noatime nodiratime relatime 
 
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Options {
-    flags: Vec<MountOption>,
+    pub(super) read_only: bool,
+    pub(super) suid: bool,
+    pub(super) dev: bool,
+    noexec: bool,
+    sync: bool,
+    pub(super) dirsync: bool,
     /// Change the flags of an existing mount.
     pub(super) remount: bool,
 }
 
 impl Options {
+    /// Of two opposites the later one wins, as with `mount`.
     pub(super) fn parse(words: &[String]) -> Result<Self> {
         let mut options = Self::default();
         for word in words.iter().filter(|word| !word.is_empty()) {
             let name = word.split('=').next().unwrap_or_default();
-            match PAIRS.iter().flatten().find(|(known, _)| known == word) {
-                Some((_, flag)) => options.set(flag.clone()),
-                None if word == "dirsync" => options.set(DirSync),
-                None if word == "remount" => options.remount = true,
-                None if name.starts_with("x-") || name.starts_with("X-") => {}
-                None if IGNORED.split_whitespace().any(|known| known == name) => {}
-                None => {
+            match word.as_str() {
+                "ro" | "rw" => options.read_only = word == "ro",
+                "suid" | "nosuid" => options.suid = word == "suid",
+                "dev" | "nodev" => options.dev = word == "dev",
+                "noexec" | "exec" => options.noexec = word == "noexec",
+                "sync" | "async" => options.sync = word == "sync",
+                "dirsync" => options.dirsync = true,
+                "remount" => options.remount = true,
+                _ if name.starts_with("x-") || name.starts_with("X-") => {}
+                _ if IGNORED.split_whitespace().any(|known| known == name) => {}
+                _ => {
                     return Err(Failure::usage(format!("unknown mount option `{name}`")).hint(
                         "use ro, suid, dev, noexec, sync, dirsync, or a flag that \
                          `sectorlock mount --help` lists, without its dashes",
@@ -52,25 +48,14 @@ impl Options {
         Ok(options)
     }
 
-    pub(super) fn set(&mut self, flag: MountOption) {
-        let pair = PAIRS.iter().find(|pair| pair.iter().any(|(_, known)| *known == flag));
-        let rivals = || pair.into_iter().flatten().map(|(_, rival)| rival);
-        self.flags.retain(|old| *old != flag && rivals().all(|rival| rival != old));
-        self.flags.push(flag);
-    }
-
-    pub(super) fn has(&self, flag: &MountOption) -> bool {
-        self.flags.contains(flag)
-    }
-
-    /// The options to mount `file` with. FUSE is `nosuid` and `nodev` unless told.
-    pub(super) fn for_kernel(&self, file: &Path) -> Vec<MountOption> {
-        let names = [
-            MountOption::FSName(file.to_string_lossy().into_owned()),
-            // fuser's own option for this is lost when root mounts.
-            MountOption::CUSTOM(format!("subtype={}", table::SUBTYPE)),
-        ];
-        self.flags.iter().cloned().chain(names).collect()
+    pub(super) fn for_mount(&self) -> MountOptions {
+        MountOptions::new()
+            .with_read_only(self.read_only)
+            .with_suid(self.suid)
+            .with_devices(self.dev)
+            .with_exec(!self.noexec)
+            .with_sync(self.sync)
+            .with_dirsync(self.dirsync)
     }
 }
 
@@ -85,7 +70,7 @@ mod tests {
     #[test]
     fn the_later_option_wins() {
         let options = parse("defaults,ro,suid,x-systemd.automount,,rw,noexec,user=me").unwrap();
-        assert_eq!(options.flags, [Suid, RW, NoExec]);
+        assert_eq!(options, Options { suid: true, noexec: true, ..Options::default() });
     }
 
     #[test]

@@ -3,10 +3,11 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use sectorlock_mount::table::{self, Entry};
 use serde_json::{Value, json};
 
-use super::control::{Daemon, Report};
-use super::table::{self, Entry};
+use super::lookup;
+use crate::control::{Daemon, Report};
 use crate::failure::Result;
 use crate::json;
 use crate::terminal::{advise, print_table, shown, warn};
@@ -31,9 +32,9 @@ pub(crate) struct Status {
 
 impl Status {
     pub(crate) fn run(self) -> Result<()> {
-        let entries = self.name.as_deref().map_or_else(table::read, table::find)?;
+        let entries = self.name.as_deref().map_or_else(|| Ok(table::read()?), lookup::find)?;
         if let Some(name) = self.name.filter(|_| entries.is_empty()) {
-            return Err(table::not_mounted(&name));
+            return Err(lookup::not_mounted(&name));
         }
         let daemons = Daemon::of_each(&entries);
         let mounts: Vec<_> = entries.into_iter().zip(daemons).map(Mounted::inspect).collect();

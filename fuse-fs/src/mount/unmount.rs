@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::adaptor::LOSS_ATTRIBUTE;
-use super::control::{Closed, Daemon, Report};
-use super::detach::{self, When};
-use super::table::{self, Entry};
-use super::{control, point, users};
+use sectorlock_mount::table::{self, Entry, Process, When};
+use sectorlock_mount::{Error, MountPoint};
+
+use super::lookup;
+use crate::control::{self, Closed, Daemon, Report};
 use crate::failure::{About, Exit, Failure, Result};
-use crate::terminal::{quoted, shown, warn};
+use crate::terminal::{escape, quoted, shown, warn};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -34,8 +34,8 @@ pub(crate) struct Unmount {
 
 impl Unmount {
     pub(crate) fn run(self) -> Result<()> {
-        let path = point::resolve(&self.name).about(&self.name)?;
-        let mut entries = table::find(&path)?;
+        let path = MountPoint::new(&self.name)?.path().to_owned();
+        let mut entries = lookup::find(&path)?;
         entries.sort_by(|a, b| a.device.cmp(&b.device));
         entries.dedup_by(|a, b| a.device == b.device);
         // Our own working directory must not keep it busy.
@@ -56,28 +56,28 @@ impl Unmount {
                 .hint("ask that user, or run this as root"));
         }
         if self.force {
-            detach::sync_inside(entry);
-            for inner in table::inside(entry) {
+            entry.sync_inside();
+            for inner in entry.inside() {
                 warn(format_args!("{} loses its container: unmount it", shown(&inner.point)));
             }
         }
-        let Some(parting) = Daemon::of(entry).and_then(|daemon| daemon.prepare().ok()) else {
+        let Some(pending) = Daemon::of(entry).and_then(|daemon| daemon.prepare().ok()) else {
             return self.unmount_alone(entry);
         };
         self.detach(entry)?;
-        conclude(parting.close()).map_err(|failure| failure.about(name))
+        conclude(pending.close()).map_err(|failure| failure.about(name))
     }
 
     /// The process is dead, or lives in a network namespace where we cannot speak to it.
     fn unmount_alone(&self, entry: &Entry) -> Result<()> {
         if entry.is_dead() {
-            return detach::clear(entry);
+            return Ok(entry.clear(|text| warn(text))?);
         }
-        let (synced, loss) = (entry.sync(), loss_shown_by(entry));
+        let (synced, loss) = (entry.sync(), entry.loss());
         self.detach(entry)?;
-        point::remove_if_made_by_us(&entry.point);
+        MountPoint::new(&entry.point)?.remove_unused();
         warn("the process behind the mount could not be reached; if it lives, it ends by itself");
-        synced.about(&entry.point)?;
+        synced?;
         Closed { loss, ..Closed::default() }.into_result().about(&entry.point)
     }
 
@@ -86,7 +86,7 @@ impl Unmount {
     fn close_unlisted(&self, daemons: Vec<Daemon>) -> Result<()> {
         let name = shown(&self.name);
         if daemons.is_empty() {
-            return Err(table::not_mounted(&self.name));
+            return Err(lookup::not_mounted(&self.name));
         }
         daemons.into_iter().try_for_each(|daemon| {
             if !self.force && !daemon.report.closing {
@@ -97,7 +97,7 @@ impl Unmount {
             // If it no longer answers, it has finished, and its report is the last that we know.
             let Report { failure, loss, problems, .. } = daemon.report.clone();
             let known = Closed { failure, loss, problems };
-            conclude(daemon.prepare().map_or(known, |parting| parting.close()))
+            conclude(daemon.prepare().map_or(known, |pending| pending.close()))
         })
     }
 
@@ -106,14 +106,12 @@ impl Unmount {
         // A process that has just ended, or has just forked, lets go within a moment.
         let mut pauses = [10, 40, 200].into_iter().map(Duration::from_millis);
         loop {
-            match detach::everywhere(entry, when) {
-                Err(failure) if failure.exit == Exit::InUse && !entry.covered => {
-                    match pauses.next() {
-                        Some(pause) => std::thread::sleep(pause),
-                        None => return Err(self.busy(entry)),
-                    }
-                }
-                outcome => return outcome,
+            match entry.detach(when) {
+                Err(Error::Busy(_) | Error::Covered(_)) if !entry.covered => match pauses.next() {
+                    Some(pause) => std::thread::sleep(pause),
+                    None => return Err(self.busy(entry)),
+                },
+                outcome => return Ok(outcome?),
             }
         }
     }
@@ -121,7 +119,8 @@ impl Unmount {
     fn busy(&self, entry: &Entry) -> Failure {
         let places = table::read().unwrap_or_default();
         let places = places.iter().filter(|place| place.device == entry.device);
-        let mut users: Vec<String> = places.flat_map(|place| users::of(&place.point)).collect();
+        let named = |user: Process| format!("{} ({})", escape(user.name), user.pid);
+        let mut users: Vec<String> = places.flat_map(Entry::users).map(named).collect();
         if users.len() > MAX_NAMED {
             let more = users.drain(MAX_NAMED..).count();
             users.push(format!("and {more} more"));
@@ -130,7 +129,7 @@ impl Unmount {
             true => "a mount inside it, a loop device or a process that we may not inspect".into(),
             false => users.join(", "),
         };
-        let hint = match table::inside(entry).first() {
+        let hint = match entry.inside().first() {
             Some(inner) => format!(
                 "it holds a container that is mounted: first `sectorlock unmount {}`",
                 quoted(&inner.point)
@@ -149,14 +148,7 @@ impl Unmount {
     }
 }
 
-/// The loss that a mount shows in its own top directory, if any.
-fn loss_shown_by(entry: &Entry) -> Option<String> {
-    let mut value = [0; 1024];
-    let length = rustix::fs::getxattr(&entry.point, LOSS_ATTRIBUTE, &mut value).ok()?;
-    Some(String::from_utf8_lossy(&value[..length]).into_owned())
-}
-
 fn conclude(closed: Closed) -> Result<()> {
     closed.problems.iter().for_each(warn);
-    closed.into_result()
+    Ok(closed.into_result()?)
 }

@@ -176,3 +176,19 @@ fn the_background_keeps_none_of_the_callers_descriptors() {
         flock --nonblock lock cp key m");
     site.finish();
 }
+
+#[test]
+fn debug_logs_each_request_without_names_or_contents() {
+    let Some(site) = Site::new(&[]) else { return };
+    let site = site.with_vault("16M");
+    site.sh("sectorlock mount vault m --key-file key --debug 2>log
+        mkdir m/private; echo confidential >m/private/diary; fails '' rmdir m/private");
+    site.unmount();
+    let log = String::from_utf8(site.read("log")).unwrap();
+    for shown in ["mkdir{", "create{", "write{", "size=13", "errno=39"] {
+        assert!(log.contains(shown), "{shown}: {log}");
+    }
+    for secret in ["private", "diary", "confidential", crate::support::PASSPHRASE] {
+        assert!(!log.contains(secret), "{log}");
+    }
+}

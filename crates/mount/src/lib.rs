@@ -1,0 +1,67 @@
+//! An encrypted container as a folder, through FUSE and without root. It needs Linux.
+//!
+//! ```
+//! use sectorlock_container::{Container, OpenOptions};
+//! use sectorlock_mount::MountOptions;
+//!
+//! # use sectorlock_container::{CreateOptions, create, volume};
+//! # if std::fs::File::options().write(true).open("/dev/fuse").is_err() { return Ok(()); }
+//! # let scratch = tempfile::tempdir()?;
+//! # std::env::set_current_dir(&scratch)?;
+//! # let quick = volume::CreateOptions::new().with_kdf(volume::KdfOptions::minimal());
+//! # let options = CreateOptions::new().with_volume(quick).with_size(16 << 20);
+//! # create(std::path::Path::new("v.img"), &"correct horse".into(), &options, &mut |_| {})?;
+//! let vault = Container::open("v.img", "correct horse", &OpenOptions::new())?;
+//! let mounted = sectorlock_mount::mount(vault, "m", &MountOptions::new())?;
+//! std::fs::write("m/notes.txt", "hello")?;
+//! mounted.unmount()?;
+//!
+//! let vault = Container::open("v.img", "correct horse", &OpenOptions::new())?;
+//! assert_eq!(vault.read("notes.txt")?, b"hello");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! [`mount`] serves from threads of its own. A program that has a thread to give takes the steps
+//! itself: [`MountPoint::check`] before it asks for a passphrase, then [`Server::start`] and
+//! [`Server::run`]. [`table`] finds and removes the mounts of any process.
+//!
+//! The crate prints nothing and changes nothing that the whole process shares. Warnings go to
+//! [`MountOptions::with_warnings`]. Each request is a `tracing` span at the debug level, with
+//! numbers only: never a key, a file's name or its content.
+//!
+//! It has no features; those of `sectorlock-container` choose the formats. **There has been no
+//! outside audit.** Unoptimised key derivation and ciphers are very slow, so add this to
+//! `Cargo.toml` for debug builds:
+//!
+//! ```toml
+//! [profile.dev.package."*"]
+//! opt-level = 2
+//! ```
+#![forbid(unsafe_code)]
+
+mod adaptor;
+mod content;
+mod detach;
+mod error;
+mod error_log;
+mod handle;
+mod mounted;
+mod options;
+mod point;
+mod schedule;
+mod server;
+mod sync_option;
+pub mod table;
+mod users;
+
+pub use content::Content;
+pub use error::{Error, Result};
+pub use handle::{Handle, Status};
+pub use mounted::{Mounted, mount};
+pub use options::MountOptions;
+pub use point::MountPoint;
+pub use server::Server;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
