@@ -6,11 +6,12 @@ use std::io::{ErrorKind, Write};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::mpsc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
-use sectorlock_container::block::BlockDevice;
+use sectorlock_container::block::{self, BlockDevice, FileDevice};
 use sectorlock_container::{Container, CreateOptions, OpenOptions, Storage, create, volume};
 use sectorlock_mount::{Content, Error, MountOptions, MountPoint, Mounted, Server, mount, table};
 use sectorlock_testkit::{run, skip, tool};
@@ -152,4 +153,54 @@ fn an_unfit_folder_is_refused_by_kind() {
     let _mounted = site.mount();
     let second = MountPoint::new(&site.dir).unwrap().check(None, |_| {});
     assert!(matches!(second, Err(Error::Occupied { .. })));
+}
+
+/// Panics in the next read after it has been armed.
+struct PanickingDevice(FileDevice, Arc<AtomicBool>);
+
+impl BlockDevice for PanickingDevice {
+    fn size(&self) -> u64 {
+        self.0.size()
+    }
+
+    fn sector_size(&self) -> usize {
+        self.0.sector_size()
+    }
+
+    fn is_read_only(&self) -> bool {
+        false
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> block::Result<()> {
+        assert!(!self.1.swap(false, Ordering::SeqCst), "on purpose");
+        self.0.read_at(offset, buffer)
+    }
+
+    fn write_at(&self, offset: u64, data: &[u8]) -> block::Result<()> {
+        self.0.write_at(offset, data)
+    }
+
+    fn flush(&self) -> block::Result<()> {
+        self.0.flush()
+    }
+}
+
+#[test]
+fn nothing_is_written_after_a_request_has_panicked() {
+    let Some(site) = Site::new() else { return };
+    site.open().write("note", &[7; 8192]).unwrap();
+    let armed = Arc::new(AtomicBool::new(false));
+    let file = File::options().read(true).write(true).open(&site.file).unwrap();
+    let device = PanickingDevice(FileDevice::new(file).unwrap(), armed.clone());
+    let storage = Storage::from_device(device, &OpenOptions::new());
+    let payload = storage.unlock(&volume::Passphrase::new("key").into()).unwrap();
+    let vault = payload.open_filesystem().unwrap();
+    let mounted = mount(vault, &site.dir, &MountOptions::new()).unwrap();
+
+    armed.store(true, Ordering::SeqCst);
+    // The kernel may try again, and then succeed.
+    let _ = fs::read(site.dir.join("note"));
+    assert!(fs::write(site.dir.join("note"), "later").is_err());
+    assert!(matches!(mounted.unmount(), Err(Error::NotDurable(why)) if why.contains("panicked")));
+    site.assert_closed_with(&[7; 8192]);
 }

@@ -230,3 +230,21 @@ fn a_container_that_is_replaced_or_deleted_turns_read_only() {
         site.sh("grep 'is now read-only' log");
     }
 }
+
+#[test]
+fn the_program_lists_and_ends_a_mount_that_the_library_made() {
+    use sectorlock_container::{Container, OpenOptions};
+
+    let Some(site) = Site::new(&[]) else { return };
+    let site = site.with_vault("16M");
+    let vault =
+        Container::open(site.path("vault"), crate::support::PASSPHRASE, &OpenOptions::new());
+    let options = sectorlock_mount::MountOptions::new();
+    let mounted = sectorlock_mount::mount(vault.unwrap(), site.path("m"), &options).unwrap();
+    site.sh("echo kept >m/note");
+    let status = site.status();
+    assert!(status["state"] == "read-write" && status["pid"].is_null(), "{status}");
+    site.ok("unmount vault");
+    mounted.wait().unwrap();
+    assert_eq!(site.ok("cat vault note --key-file key"), "kept\n");
+}
