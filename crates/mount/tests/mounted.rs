@@ -188,7 +188,7 @@ impl BlockDevice for PanickingDevice {
 #[test]
 fn nothing_is_written_after_a_request_has_panicked() {
     let Some(site) = Site::new() else { return };
-    site.open().write("note", &[7; 8192]).unwrap();
+    site.open().write("note", [7; 8192]).unwrap();
     let armed = Arc::new(AtomicBool::new(false));
     let file = File::options().read(true).write(true).open(&site.file).unwrap();
     let device = PanickingDevice(FileDevice::new(file).unwrap(), armed.clone());
