@@ -149,8 +149,8 @@ impl Payload {
 
 fn require_growable(filesystem: &dyn Filesystem, size: u64) -> Result<()> {
     let refuse = |why| Err(Error::invalid(format!("{why}: copy its files to a new container")));
-    let names = [("vfat", "FAT"), ("exfat", "exFAT"), ("ntfs", "NTFS")];
-    if let Some((_, name)) = names.iter().find(|(known, _)| *known == filesystem.name()) {
+    if !filesystem.can_grow() {
+        let name = filesystem.display_name();
         return refuse(format!("only ext4 can grow, and this container holds {name}"));
     }
     if let Some(reason) = filesystem.read_only_reason() {

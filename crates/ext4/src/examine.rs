@@ -123,7 +123,7 @@ impl Examined {
     }
 
     /// Why it must not be written.
-    pub(crate) fn objection(&self) -> Option<String> {
+    pub(crate) fn read_only_cause(&self) -> Option<String> {
         if self.damage.is_some() {
             self.damage.clone()
         } else if let Some(feature) = self.superblock.features().unwritable() {

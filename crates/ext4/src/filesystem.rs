@@ -13,11 +13,12 @@ use crate::ondisk::inode;
 use crate::range_lock::RangeLocks;
 use crate::store::disk::Disk;
 use crate::store::state::State;
-use crate::{Error, NodeId, Result, Statistics, Summary};
+use crate::{Error, NodeId, Result};
 
 pub(crate) const MAX_NAME_LENGTH: usize = 255;
 
-/// An open ext2, ext3 or ext4 filesystem.
+/// An open ext2, ext3 or ext4 filesystem. Its [`Filesystem`](crate::Filesystem) methods also tell
+/// its size, its free space and why it may be read-only.
 ///
 /// Every method may be called from many threads at once. None checks permissions, and an
 /// operation that fails changes no metadata. Changes are durable after [`sync`](Self::sync), which
@@ -66,78 +67,12 @@ impl Ext4 {
         NodeId(inode::ROOT.into())
     }
 
-    /// What the superblock says.
-    pub fn summary(&self) -> Summary {
-        crate::open::summarise(self.state.lock().superblock())
-    }
-
-    /// How full it is.
-    ///
-    /// # Errors
-    /// Only those that every method has.
-    pub fn statistics(&self) -> Result<Statistics> {
-        let state = self.state.lock();
-        let mut all = Statistics::default();
-        all.block_size = self.block_size as u32;
-        all.blocks = state.layout.blocks.saturating_sub(state.system_blocks.total());
-        all.free_blocks = state.totals.free_blocks;
-        all.available_blocks = all.free_blocks.saturating_sub(state.emergency_blocks());
-        all.inodes = state.layout.inodes().into();
-        all.free_inodes = state.totals.free_inodes.into();
-        all.max_name_length = MAX_NAME_LENGTH as u32;
-        Ok(all)
-    }
-
-    /// How many bytes have been written to the device since it was formatted: data, metadata and
-    /// journal, in whole sectors. Linux keeps the same count.
-    ///
-    /// A crash may add up to 1 GiB to it. It loses at most 64 MiB and the writes that were under way.
-    pub fn lifetime_bytes_written(&self) -> u64 {
-        self.state.lock().lifetime_bytes(self.disk.count.written())
-    }
-
-    /// Why it takes no changes, if it takes none: it was opened so, has a feature that we only
-    /// read, needs `e2fsck`, has failed, or is closed.
-    pub fn read_only_reason(&self) -> Option<String> {
-        self.disk.failure().or(self.frozen.get().map(String::as_str)).map(str::to_owned)
-    }
-
-    /// The damage that opening found or that Linux recorded, which keeps it read-only.
-    pub fn damage(&self) -> Option<String> {
-        self.damage.clone()
-    }
-
-    /// Why what is read may be out of date: part of the journal could not be replayed.
-    pub fn missing_changes(&self) -> Option<String> {
-        self.missing_changes.clone()
-    }
-
-    /// Stops all writing at once, as a failed write does. What was not committed is lost, and
-    /// [`sync`](Self::sync) says so with `reason`.
-    pub fn set_read_only(&self, reason: &str) {
-        if self.frozen.get().is_none() {
-            self.disk.fail(reason);
-        }
-    }
-
     /// Makes everything so far durable. It costs nothing if nothing has changed.
     ///
     /// # Errors
     /// [`Error::Device`], and from then on [`Error::Failed`].
     pub fn sync(&self) -> Result<()> {
         self.commit(&mut self.writer.lock())
-    }
-
-    /// Makes a file's contents durable, as `fdatasync` does: its times may lag.
-    ///
-    /// # Errors
-    /// As [`sync`](Self::sync).
-    pub fn sync_data(&self, id: NodeId) -> Result<()> {
-        // All files share one transaction, so which one is meant makes no difference.
-        let _ = id;
-        let mut writer = self.writer.lock();
-        let reshaped = self.state.lock().reshaped;
-        if reshaped { self.commit(&mut writer) } else { self.disk.flush() }
     }
 
     /// Deletes the nodes that only pins kept, makes everything durable, and marks the filesystem
@@ -153,11 +88,11 @@ impl Ext4 {
             let _state = self.state.lock();
             self.frozen.get_or_init(|| "it is closed".into());
         }
-        self.settle().and(reaped)
+        self.checkpoint_and_mark_clean().and(reaped)
     }
 
     /// Commits, and leaves the device as that of a filesystem that is not in use.
-    pub(crate) fn settle(&self) -> Result<()> {
+    pub(crate) fn checkpoint_and_mark_clean(&self) -> Result<()> {
         let mut writer = self.writer.lock();
         self.commit(&mut writer)?;
         let (logged, layout, written_before) = self
@@ -219,7 +154,7 @@ impl Ext4 {
     }
 
     /// Any failure is final: the transaction is sealed, and later ones build on it.
-    fn commit(&self, writer: &mut Writer) -> Result<()> {
+    pub(crate) fn commit(&self, writer: &mut Writer) -> Result<()> {
         self.disk.check_healthy()?;
         self.try_commit(writer).inspect_err(|error| self.disk.fail(&error.to_string()))
     }

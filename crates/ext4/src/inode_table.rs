@@ -24,11 +24,11 @@ impl Ext4 {
         // Recovery finds the journal's inode through the superblock and the descriptor as they lie
         // in their places, old or new. So the new size must be there before the table moves, and
         // the old table must stay as it is until the new descriptor is there.
-        self.settle()?;
+        self.checkpoint_and_mark_clean()?;
         let Some(old) = self.transact(|state| state.move_inode_table(&self.disk, target))? else {
             return Ok(());
         };
-        self.settle()?;
+        self.checkpoint_and_mark_clean()?;
         let mut state = self.state.lock();
         state.system_blocks.remove(old.clone());
         state.release_blocks(old, false);

@@ -1,4 +1,5 @@
 //! ext2, ext3 and ext4, read and written over any block device, with a real JBD2 journal.
+//! The crate has no Cargo features, and has had no outside audit.
 //!
 //! ```
 //! use std::sync::Arc;
@@ -28,6 +29,7 @@ mod filesystem;
 mod format;
 mod grow;
 mod inode_table;
+mod interface;
 mod journal;
 mod mapping;
 mod ondisk;
@@ -43,8 +45,9 @@ pub use format::{FormatOptions, format};
 pub use open::probe;
 pub use sectorlock_block as block;
 pub use sectorlock_filesystem::{
-    Changes, DeviceNumber, DirEntry, Error, FileKind, Metadata, NewNode, NodeId, OpenOptions,
-    Problem, RenameMode, Report, Result, SpaceChange, Statistics, Summary, Timestamp, XattrMode,
+    Changes, DeviceNumber, DirEntry, Error, FileKind, Filesystem, Metadata, NewNode, NodeId,
+    OpenOptions, Problem, RenameMode, Report, Result, SpaceChange, Statistics, Summary, Timestamp,
+    XattrMode,
 };
 
 #[cfg(doctest)]

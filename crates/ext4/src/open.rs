@@ -7,7 +7,7 @@ use sectorlock_block::BlockDevice;
 use crate::examine::Examined;
 use crate::journal::Log;
 use crate::journal::writer::Writer;
-use crate::ondisk::features::WriterOnly;
+use crate::ondisk::features::RoCompat;
 use crate::ondisk::layout::Layout;
 use crate::ondisk::superblock::{self, Superblock};
 use crate::store::disk::Disk;
@@ -55,7 +55,7 @@ impl Ext4 {
         let examined = Examined::new(device.clone(), options)?;
         let damage = examined.known_damage();
         let asked = options.is_read_only() || device.is_read_only();
-        let frozen = examined.objection().or(asked.then(|| "it was opened read-only".into()));
+        let frozen = examined.read_only_cause().or(asked.then(|| "it was opened read-only".into()));
 
         let disk = Arc::new(Disk::new(if frozen.is_some() { examined.view } else { device }));
         let mut state = State::new(disk.clone(), examined.superblock, options);
@@ -99,7 +99,7 @@ impl Ext4 {
             }
             Ok(())
         })?;
-        self.settle()
+        self.checkpoint_and_mark_clean()
     }
 
     fn adopt_filed_orphans(&self) -> Result<()> {
@@ -108,9 +108,7 @@ impl Ext4 {
             self.transact(|state| state.adopt_orphan(&file, orphan))?;
         }
         self.transact(|state| {
-            state.edit_superblock(|s| {
-                s.edit_features(|f| f.writer_only -= WriterOnly::ORPHAN_PRESENT)
-            });
+            state.edit_superblock(|s| s.edit_features(|f| f.ro_compat -= RoCompat::ORPHAN_PRESENT));
             Ok(())
         })
     }

@@ -4,7 +4,7 @@
 
 use crate::mapping::{Backing, END};
 use crate::ondisk::checksum::crc32c;
-use crate::ondisk::features::{Compatible, WriterOnly};
+use crate::ondisk::features::{Compatible, RoCompat};
 use crate::ondisk::inode::Inode;
 use crate::ondisk::{read_u32, write_u32};
 use crate::store::cache::Role;
@@ -91,7 +91,7 @@ impl State {
     pub(crate) fn filed_orphans(&mut self) -> Result<Option<(Inode, Vec<FiledOrphan>)>> {
         let features = self.layout.features;
         if !features.compatible.contains(Compatible::ORPHAN_FILE)
-            || !features.writer_only.contains(WriterOnly::ORPHAN_PRESENT)
+            || !features.ro_compat.contains(RoCompat::ORPHAN_PRESENT)
         {
             return Ok(None);
         }
@@ -139,7 +139,7 @@ impl State {
 
     /// Frees a step's worth of the blocks past a file's end, or of a nameless node and then the
     /// node itself. Gives where to go on from, and until then keeps it an orphan.
-    pub(crate) fn shed(
+    pub(crate) fn truncate_step(
         &mut self,
         inode: &mut Inode,
         from: u64,

@@ -75,7 +75,7 @@ impl<'a> Survey<'a> {
         Ok(())
     }
 
-    fn require_patience(&self) -> Result<()> {
+    fn check_work_limit(&self) -> Result<()> {
         if self.state.chains.followed > self.most_followed && !self.report.problems.is_empty() {
             return corrupt("it was not checked, since too many chains before it run together");
         }
@@ -124,7 +124,7 @@ impl<'a> Survey<'a> {
     }
 
     fn subdirectory(&mut self, found: &Found, path: &str) -> Result<()> {
-        self.require_patience()?;
+        self.check_work_limit()?;
         let id = self.state.identify(found.parent, &found.record)?;
         let dir = self.state.directory(id)?;
         self.claim(&dir.chain)?;
@@ -143,7 +143,7 @@ impl<'a> Survey<'a> {
 
     fn file(&mut self, entry: &Entry) -> Result<()> {
         self.report.files += 1;
-        self.require_patience()?;
+        self.check_work_limit()?;
         let chain = self.state.chain(entry)?;
         self.claim(&chain)?;
         let Some(reading) = &mut self.reading else { return Ok(()) };

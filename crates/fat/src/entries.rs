@@ -10,7 +10,11 @@ use crate::ondisk::slot::{self, Short};
 use crate::ondisk::{Entry, SLOT, Slot, exfat, le32, le64, name, put};
 use crate::state::State;
 use crate::store::Stage;
-use crate::{Error, Metadata, NodeId, Result};
+use crate::{Error, FileKind, Metadata, NodeId, Result};
+
+pub(crate) fn kind(is_directory: bool) -> FileKind {
+    if is_directory { FileKind::Directory } else { FileKind::File }
+}
 
 impl State {
     pub(crate) fn slot_at(&mut self, offset: u64) -> Result<Slot> {
@@ -42,7 +46,7 @@ impl State {
 
     pub(crate) fn update(&mut self, id: NodeId, short: Short) -> Result<()> {
         match self.place_of(id)? {
-            Home::Nameless(_) => self.nodes.settle(id, Home::Nameless(short)),
+            Home::Nameless(_) => self.nodes.set_home(id, Home::Nameless(short)),
             Home::At(at) => self.store.edit(Stage::Publish, at, |slot| put(slot, 0, &short.0))?,
         }
         Ok(())
@@ -78,16 +82,15 @@ impl State {
 
     pub(crate) fn metadata(&mut self, id: NodeId) -> Result<Metadata> {
         let entry = self.entry(id)?;
-        Ok(Metadata {
-            id,
-            is_directory: entry.is_directory(),
-            is_linked: self.is_linked(id),
-            is_read_only: entry.attributes & slot::READ_ONLY != 0,
-            size: entry.size,
-            created: entry.created,
-            modified: entry.modified,
-            accessed: entry.accessed,
-        })
+        let mut metadata = Metadata::new(id, kind(entry.is_directory()))
+            .with_dos_permissions(self.owner, entry.attributes & slot::READ_ONLY != 0);
+        metadata.links = self.is_linked(id).into();
+        metadata.size = entry.size;
+        metadata.allocated =
+            entry.size.checked_next_multiple_of(self.layout.cluster_size).unwrap_or(0);
+        (metadata.created, metadata.accessed) = (entry.created.into(), entry.accessed.into());
+        (metadata.modified, metadata.changed) = (entry.modified.into(), entry.modified.into());
+        Ok(metadata)
     }
 
     fn find_in_root(&mut self, wanted: impl Fn(&Slot) -> bool) -> Result<Option<Slot>> {

@@ -1,8 +1,9 @@
 //! FAT12, FAT16 and FAT32 with long names, read and written, and exFAT, read, over any block device.
+//! The crate has no Cargo features, and has had no outside audit.
 //!
 //! ```
 //! use sectorlock_fat::block::MemoryDevice;
-//! use sectorlock_fat::{Fat, FormatOptions, OpenOptions, format};
+//! use sectorlock_fat::{Fat, Filesystem, FormatOptions, OpenOptions, format};
 //!
 //! let device = MemoryDevice::new(4 << 20);
 //! format(&device, &FormatOptions::new())?;
@@ -10,8 +11,8 @@
 //! let fat = Fat::open(device, &OpenOptions::new())?;
 //! let file = fat.create_file(fat.root(), "Shopping list.txt")?.id;
 //! fat.write(file, 0, b"tea")?;
-//! assert_eq!(fat.lookup(fat.root(), "SHOPPING LIST.TXT")?.size, 3);
-//! for entry in fat.read_dir(fat.root()) {
+//! assert_eq!(fat.lookup(fat.root(), b"SHOPPING LIST.TXT")?.size, 3);
+//! for entry in fat.entries(fat.root()) {
 //!     assert_eq!(entry?.name, "Shopping list.txt");
 //! }
 //! fat.close()?;
@@ -28,6 +29,7 @@ mod entries;
 mod error;
 mod filesystem;
 mod format;
+mod interface;
 mod metadata;
 mod nodes;
 mod ondisk;
@@ -42,10 +44,13 @@ mod tree;
 pub use contents::{Contents, entries_for};
 pub use filesystem::Fat;
 pub use format::{FormatOptions, format};
-pub use metadata::{DirEntry, Metadata, Summary, Variant};
+pub use metadata::{DirEntry, Parameters, Variant};
 pub use probe::probe;
 pub use sectorlock_block as block;
-pub use sectorlock_filesystem::{Error, NodeId, OpenOptions, Problem, RenameMode, Report, Result};
+pub use sectorlock_filesystem::{
+    Changes, Error, FileKind, Filesystem, Metadata, NewNode, NodeId, OpenOptions, Problem,
+    RenameMode, Report, Result, SpaceChange, Statistics, Summary, Timestamp,
+};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

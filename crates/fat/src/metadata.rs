@@ -1,8 +1,6 @@
 //! What the filesystem tells about itself and its files.
 
-use std::time::SystemTime;
-
-use crate::NodeId;
+use crate::{NodeId, Summary};
 
 /// A member of the FAT family.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,10 +16,10 @@ pub enum Variant {
     ExFat,
 }
 
-/// What describes a filesystem as a whole.
+/// The boot sector's parameters, and the label.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Summary {
+pub struct Parameters {
     /// Its type.
     pub variant: Variant,
     /// The bytes in a sector.
@@ -38,26 +36,14 @@ pub struct Summary {
     pub serial: u32,
 }
 
-/// What `stat` shows of a node. FAT records no time zone, so its times are taken as UTC.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Metadata {
-    /// The node.
-    pub id: NodeId,
-    /// Whether it is a directory.
-    pub is_directory: bool,
-    /// Whether it has a name, and not only pins.
-    pub is_linked: bool,
-    /// Whether it has the read-only attribute, which is stored but not enforced.
-    pub is_read_only: bool,
-    /// Its length in bytes. A FAT directory records none.
-    pub size: u64,
-    /// When it was made.
-    pub created: SystemTime,
-    /// When its contents last changed. FAT rounds down to two seconds.
-    pub modified: SystemTime,
-    /// The access time. FAT keeps only the day, and reading does not change it.
-    pub accessed: SystemTime,
+impl From<&Parameters> for Summary {
+    fn from(found: &Parameters) -> Self {
+        let mut summary = Self::default();
+        (summary.block_size, summary.size) = (found.cluster_size, found.size);
+        summary.label = found.label.clone().into();
+        summary.uuid[..4].copy_from_slice(&found.serial.to_be_bytes());
+        summary
+    }
 }
 
 /// One name in a directory.

@@ -51,11 +51,11 @@ impl Nodes {
     pub(crate) fn invent(&mut self, home: Home) -> NodeId {
         self.clock += 1;
         let id = NodeId(FIRST_INVENTED + self.clock);
-        self.settle(id, home);
+        self.set_home(id, home);
         id
     }
 
-    pub(crate) fn settle(&mut self, id: NodeId, home: Home) {
+    pub(crate) fn set_home(&mut self, id: NodeId, home: Home) {
         self.forget(id);
         match home {
             Home::At(place) if place == id.0 => return,

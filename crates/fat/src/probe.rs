@@ -5,15 +5,15 @@ use sectorlock_block::{BlockDevice, Unaligned};
 use crate::error::{NOT_FAT, corrupt};
 use crate::ondisk::exfat;
 use crate::ondisk::layout::Layout;
-use crate::{Result, Summary};
+use crate::{Parameters, Result, Summary};
 
 /// Describes the filesystem on `device` from its boot sector, and writes nothing. The label is left
-/// empty, since the root directory has it: see [`Fat::summary`](crate::Fat::summary).
+/// empty, since the root directory has it: see [`Fat::parameters`](crate::Fat::parameters).
 ///
 /// # Errors
 /// [`Unrecognised`](crate::Error::Unrecognised), a damaged or unsupported boot sector, or failed I/O.
 pub fn probe(device: &dyn BlockDevice) -> Result<Summary> {
-    Ok(read_layout(&Unaligned::new(device))?.summary())
+    Ok(Summary::from(&read_layout(&Unaligned::new(device))?.parameters()))
 }
 
 pub(crate) fn read_layout(device: &dyn BlockDevice) -> Result<Layout> {
@@ -34,8 +34,8 @@ pub(crate) fn read_layout(device: &dyn BlockDevice) -> Result<Layout> {
 }
 
 impl Layout {
-    pub(crate) fn summary(&self) -> Summary {
-        Summary {
+    pub(crate) fn parameters(&self) -> Parameters {
+        Parameters {
             variant: self.variant,
             sector_size: self.sector_size as u32,
             cluster_size: self.cluster_size as u32,

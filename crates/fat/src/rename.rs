@@ -56,10 +56,14 @@ impl State {
             Some(_) if !replace => return Err(Error::Exists),
             // One entry changes, so the name leads to the old file or the new at every moment.
             Some(taken) => {
-                let (loser, lost) = self.condemn(target.id, &taken, is_directory)?;
-                self.hand_over(&moving, taken.place, short.named(lost.name(), lost.case()))?;
+                let (loser, lost) = self.check_removable(target.id, &taken, is_directory)?;
+                self.transfer_clusters(
+                    &moving,
+                    taken.place,
+                    short.named(lost.name(), lost.case()),
+                )?;
                 self.orphan(loser, lost)?;
-                self.nodes.settle(id, Home::At(taken.place));
+                self.nodes.set_home(id, Home::At(taken.place));
             }
             None => {
                 let naming = self.choose_naming(&target, to.1)?;
@@ -69,12 +73,12 @@ impl State {
                         let (start, place) = self.reserve(&mut target, &naming)?;
                         // It may be the directory that has just grown.
                         moving.source = self.directory(moving.source.id)?;
-                        self.hand_over(&moving, place, naming.apply(short))?;
+                        self.transfer_clusters(&moving, place, naming.apply(short))?;
                         start
                     }
                 };
                 let place = self.admit(&target, start)?.place;
-                self.nodes.settle(id, Home::At(place));
+                self.nodes.set_home(id, Home::At(place));
             }
         }
         if changes_parent {
@@ -139,7 +143,7 @@ impl State {
     }
 
     /// Durably gives the node's clusters to the entry `new` at `place`, and erases the old name.
-    fn hand_over(&mut self, moving: &Move, place: u64, new: Short) -> Result<()> {
+    fn transfer_clusters(&mut self, moving: &Move, place: u64, new: Short) -> Result<()> {
         let Move { source, old, short, dots } = moving;
         if place / BLOCK == old.place / BLOCK {
             self.store.edit(Stage::Publish, old.place, slot::delete)?;

@@ -35,6 +35,7 @@ pub(crate) struct State {
     crashed: bool,
     changed: bool,
     fixed_time: Option<SystemTime>,
+    pub(crate) owner: (u32, u32),
 }
 
 impl State {
@@ -66,6 +67,7 @@ impl State {
             crashed,
             changed,
             fixed_time,
+            owner: options.owner(),
         })
     }
 

@@ -135,7 +135,7 @@ impl State {
     }
 
     /// A directory in which `name` can be made.
-    fn vacancy(&mut self, dir: NodeId, name: &str) -> Result<Directory> {
+    fn directory_for_new_name(&mut self, dir: NodeId, name: &str) -> Result<Directory> {
         let dir = self.directory(dir)?;
         if matches!(name, "." | "..") || self.find(&dir, name)?.is_some() {
             return Err(Error::Exists);
@@ -144,13 +144,13 @@ impl State {
     }
 
     pub(crate) fn create_file(&mut self, dir: NodeId, name: &str) -> Result<NodeId> {
-        let mut dir = self.vacancy(dir, name)?;
+        let mut dir = self.directory_for_new_name(dir, name)?;
         let record = self.insert(&mut dir, name, Short::new(slot::ARCHIVE, self.now()))?;
         self.identify(dir.id, &record)
     }
 
     pub(crate) fn create_dir(&mut self, dir: NodeId, name: &str) -> Result<NodeId> {
-        let mut dir = self.vacancy(dir, name)?;
+        let mut dir = self.directory_for_new_name(dir, name)?;
         let first = self.allocate(1)?[0];
         let short = Short::new(slot::DIRECTORY, self.now()).with_contents(first, 0);
         let above = short.with_contents(dir.as_parent(), 0);
@@ -172,14 +172,14 @@ impl State {
             Some(Home::Nameless(short)) if !short.has(slot::DIRECTORY) => short,
             _ => return unsupported("a hard link on FAT"),
         };
-        let mut dir = self.vacancy(dir, name)?;
+        let mut dir = self.directory_for_new_name(dir, name)?;
         let record = self.insert(&mut dir, name, short)?;
-        self.nodes.settle(id, Home::At(record.place));
+        self.nodes.set_home(id, Home::At(record.place));
         Ok(())
     }
 
     /// Checks that a node may go, and gives it with its entry.
-    pub(crate) fn condemn(
+    pub(crate) fn check_removable(
         &mut self,
         dir: NodeId,
         record: &Record,
@@ -204,7 +204,7 @@ impl State {
     pub(crate) fn orphan(&mut self, id: NodeId, short: Short) -> Result<()> {
         self.indexes.known.remove(&id);
         self.nodes.parents.remove(&id);
-        self.nodes.settle(id, Home::Nameless(short));
+        self.nodes.set_home(id, Home::Nameless(short));
         self.reap(id)
     }
 
@@ -227,7 +227,7 @@ impl State {
     pub(crate) fn remove(&mut self, dir: NodeId, name: &str, is_directory: bool) -> Result<()> {
         let dir = self.directory(dir)?;
         let record = self.find(&dir, name)?.ok_or(Error::NotFound)?;
-        let (id, short) = self.condemn(dir.id, &record, is_directory)?;
+        let (id, short) = self.check_removable(dir.id, &record, is_directory)?;
         self.erase(&dir, &record)?;
         self.orphan(id, short)
     }

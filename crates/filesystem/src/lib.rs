@@ -1,6 +1,8 @@
-//! What a filesystem engine takes and gives: nodes and their metadata, requests, options, errors and
-//! check reports. `sectorlock-ext4`, `sectorlock-fat` and `sectorlock-container` re-export what they
-//! use, so only another engine needs to depend on this crate.
+//! The [`Filesystem`] trait, and what it takes and gives: nodes and their metadata, requests, options,
+//! errors and check reports. The engines and `sectorlock-container` re-export what they use, so only
+//! another engine needs to depend on this crate.
+//!
+//! The crate has no Cargo features, and has had no outside audit.
 //!
 //! ```
 //! use std::io;
@@ -20,6 +22,7 @@
 #![forbid(unsafe_code)]
 
 mod error;
+mod filesystem;
 mod metadata;
 mod options;
 mod report;
@@ -27,6 +30,7 @@ mod requests;
 mod timestamp;
 
 pub use error::{Error, Result};
+pub use filesystem::Filesystem;
 pub use metadata::{DeviceNumber, DirEntry, FileKind, Metadata, NodeId, Statistics, Summary};
 pub use options::OpenOptions;
 pub use report::{Problem, Report};

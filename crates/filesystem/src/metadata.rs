@@ -26,6 +26,23 @@ pub enum FileKind {
     BlockDevice,
 }
 
+impl FileKind {
+    /// Whether it is a directory.
+    pub fn is_dir(self) -> bool {
+        self == Self::Directory
+    }
+
+    /// Whether it is a regular file.
+    pub fn is_file(self) -> bool {
+        self == Self::File
+    }
+
+    /// Whether it is a symbolic link.
+    pub fn is_symlink(self) -> bool {
+        self == Self::Symlink
+    }
+}
+
 /// The device that a device node stands for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -97,6 +114,40 @@ impl Metadata {
             device: DeviceNumber::default(),
         }
     }
+
+    /// Makes up an owner and a mode, for a filesystem that has only a read-only attribute.
+    #[must_use]
+    pub fn with_dos_permissions(self, (uid, gid): (u32, u32), is_read_only: bool) -> Self {
+        let mode = match self.kind {
+            FileKind::Symlink => 0o777,
+            // On a directory, Windows uses the attribute to mark a customised folder.
+            FileKind::Directory => 0o755,
+            _ if is_read_only => 0o444,
+            _ => 0o644,
+        };
+        Self { mode, uid, gid, ..self }
+    }
+
+    /// Whether it is a directory.
+    pub fn is_dir(&self) -> bool {
+        self.kind.is_dir()
+    }
+
+    /// Whether it is a regular file.
+    pub fn is_file(&self) -> bool {
+        self.kind.is_file()
+    }
+
+    /// Whether it is a symbolic link.
+    pub fn is_symlink(&self) -> bool {
+        self.kind.is_symlink()
+    }
+
+    /// Its length in bytes, as [`std::fs::Metadata`] names it.
+    #[expect(clippy::len_without_is_empty, reason = "a directory's length does not tell")]
+    pub fn len(&self) -> u64 {
+        self.size
+    }
 }
 
 /// One name in a directory.
@@ -140,6 +191,20 @@ pub struct Statistics {
     pub max_name_length: u32,
 }
 
+impl Statistics {
+    /// For a filesystem that counts only clusters, and has no limit on nodes.
+    pub fn of_clusters(cluster_size: u32, clusters: u64, free: u64) -> Self {
+        Self {
+            block_size: cluster_size,
+            blocks: clusters,
+            free_blocks: free,
+            available_blocks: free,
+            max_name_length: 255,
+            ..Self::default()
+        }
+    }
+}
+
 /// What a filesystem says about itself, before it is opened.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -150,6 +215,6 @@ pub struct Summary {
     pub size: u64,
     /// Its label.
     pub label: Vec<u8>,
-    /// Its UUID.
+    /// Its UUID. FAT and NTFS put their serial number at the start, in the order it is printed.
     pub uuid: [u8; 16],
 }

@@ -7,6 +7,7 @@ pub struct OpenOptions {
     discard: bool,
     cache_size: Option<usize>,
     fixed_time: Option<SystemTime>,
+    owner: (u32, u32),
 }
 
 impl OpenOptions {
@@ -38,6 +39,17 @@ impl OpenOptions {
     #[must_use]
     pub fn with_fixed_time(self, time: impl Into<SystemTime>) -> Self {
         Self { fixed_time: Some(time.into()), ..self }
+    }
+
+    /// Chooses who every node belongs to on a filesystem that records no owners, in place of root.
+    #[must_use]
+    pub fn with_owner(self, uid: u32, gid: u32) -> Self {
+        Self { owner: (uid, gid), ..self }
+    }
+
+    /// The owner and group to show where none are recorded.
+    pub fn owner(&self) -> (u32, u32) {
+        self.owner
     }
 
     /// Whether nothing may be written.

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, MemoryDevice, Unaligned};
-use sectorlock_ext4::{Ext4, FormatOptions, NodeId, OpenOptions, Timestamp, format};
+use sectorlock_ext4::{Ext4, Filesystem, FormatOptions, NodeId, OpenOptions, Timestamp, format};
 use sectorlock_testkit::{PowerCutDevice, Rng, assert_e2fsck_clean, scratch_folder};
 
 use crate::{Entry, Tree, Workload, read_tree};

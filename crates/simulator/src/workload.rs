@@ -4,8 +4,8 @@ use std::mem::discriminant;
 use std::sync::Arc;
 
 use sectorlock_ext4::{
-    Changes, DeviceNumber, Error, Ext4, FileKind, NewNode, NodeId, RenameMode, Result, SpaceChange,
-    XattrMode,
+    Changes, DeviceNumber, Error, Ext4, FileKind, Filesystem, NewNode, NodeId, RenameMode, Result,
+    SpaceChange, XattrMode,
 };
 use sectorlock_testkit::{Rng, seeded_bytes};
 

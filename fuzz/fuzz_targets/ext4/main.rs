@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use sectorlock_block::MemoryDevice;
 use sectorlock_ext4::{
-    Changes, Ext4, FileKind, NewNode, NodeId, OpenOptions, RenameMode, Result, SpaceChange,
-    Timestamp, XattrMode,
+    Changes, Ext4, FileKind, Filesystem, NewNode, NodeId, OpenOptions, RenameMode, Result,
+    SpaceChange, Timestamp, XattrMode,
 };
 use sectorlock_fuzz::{Choices, Input, target};
 

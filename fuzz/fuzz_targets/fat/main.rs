@@ -8,7 +8,8 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use sectorlock_block::{BlockDevice, MemoryDevice, Unaligned};
 use sectorlock_fat::{
-    Fat, FormatOptions, NodeId, OpenOptions, RenameMode, Result, Variant, format,
+    Changes, Fat, Filesystem, FormatOptions, NewNode, NodeId, OpenOptions, RenameMode, Result,
+    SpaceChange, Variant, format,
 };
 use sectorlock_fuzz::{Choices, Input, target};
 use sectorlock_testkit::PowerCutDevice;
@@ -66,21 +67,19 @@ fn walk(fat: &Fat) -> Vec<Name> {
     let mut next = 0;
     while let Some(&Name { dir, ref name, id }) = names.get(next) {
         next += 1;
-        let _ = fat.lookup(dir, name);
+        let _ = fat.lookup(dir, name.as_bytes());
         let Ok(metadata) = fat.metadata(id) else { continue };
         for offset in [0, metadata.size.saturating_sub(700)] {
             let _ = fat.read(id, offset, &mut [0; 1500]);
         }
         let mut cursor = 0;
-        for entry in fat.read_dir_from(id, 0).flatten() {
+        for entry in fat.entries(id).flatten() {
             if names.len() >= MAX_NAMES {
                 break;
             }
             assert!(entry.next > cursor, "a listing does not advance");
             cursor = entry.next;
-            if !matches!(&*entry.name, "." | "..") {
-                names.push(Name { dir: id, name: entry.name, id: entry.id });
-            }
+            names.push(Name { dir: id, name: entry.name, id: entry.id });
         }
     }
     names
@@ -96,23 +95,33 @@ fn change(fat: &Fat, names: &[Name], choices: &mut Choices<'_>) -> Result<()> {
     let new_name = String::from_iter(letters.take(length.into()));
     match action % 14 {
         0 => fat.write(id, offset, &vec![letter; 10 * usize::from(length)]).map(drop),
-        1 => fat.set_size(id, offset),
-        2 => fat.extend(id, offset),
-        3 => fat.unlink(dir, name),
-        4 => fat.remove_dir(dir, name),
+        1 => fat.change(id, &Changes::new().with_size(offset)).map(drop),
+        2 => fat.change_space(id, 0, offset, SpaceChange::Reserve { keep_size: false }),
+        3 => fat.unlink(dir, name.as_bytes()),
+        4 => fat.remove_dir(dir, name.as_bytes()),
         5 => fat.create_file(id, &new_name).map(drop),
         6 => fat.create_dir(id, &new_name).map(drop),
-        7 => fat.rename(dir, name, other.dir, &other.name, RenameMode::Replace),
-        8 => fat.rename(dir, name, other.id, &new_name, RenameMode::NoReplace),
-        9 => fat.link(fat.create_unlinked()?.id, id, &new_name).map(drop),
-        10 => fat.set_modified(id, UNIX_EPOCH + Duration::from_secs(offset >> 2)),
+        7 => {
+            fat.rename(dir, name.as_bytes(), other.dir, other.name.as_bytes(), RenameMode::Replace)
+        }
+        8 => fat.rename(dir, name.as_bytes(), other.id, new_name.as_bytes(), RenameMode::NoReplace),
+        9 => fat
+            .link(fat.create_unlinked(fat.root(), &NewNode::file())?.id, id, new_name.as_bytes())
+            .map(drop),
+        10 => fat
+            .change(
+                id,
+                &Changes::new()
+                    .with_modified((UNIX_EPOCH + Duration::from_secs(offset >> 2)).into()),
+            )
+            .map(drop),
         11 => fat.sync(),
         // Enough names to make a directory grow, and their short forms collide.
         12 => (0..length % 16)
             .try_for_each(|count| fat.create_file(id, &format!("{new_name} {count}")).map(drop)),
         _ => {
             fat.pin(id);
-            fat.set_read_only_attribute(id, letter % 2 == 1)
+            fat.change(id, &Changes::new().with_mode(letter.into())).map(drop)
         }
     }
 }
@@ -144,7 +153,7 @@ fn seeds() -> Vec<Vec<u8>> {
             Unaligned::new(&disk).write_at(32, &(size as u32 / 512).to_le_bytes()).unwrap();
         }
         let fat = open(&disk, false).unwrap();
-        assert_eq!(fat.summary().variant, variant);
+        assert_eq!(fat.parameters().variant, variant);
         fill(&fat);
         if crashed { fat.sync() } else { fat.close() }.unwrap();
         let mut choices = [&(size as u32).to_le_bytes()[..], &[0]].concat();
@@ -164,10 +173,16 @@ fn cut_renames() -> Vec<Vec<u8>> {
     fill(&open(&disk, false).unwrap());
     let recorder = Arc::new(PowerCutDevice::new((*disk).clone()));
     let fat = Fat::open(recorder.clone(), &OpenOptions::new()).unwrap();
-    let folder = fat.lookup(fat.root(), "Folder").unwrap().id;
-    fat.rename(folder, "inner", fat.root(), "A moved folder", RenameMode::Replace).unwrap();
-    fat.rename(fat.root(), "SHORT.TXT", folder, "A long name, with é.text", RenameMode::Replace)
-        .unwrap();
+    let folder = fat.lookup(fat.root(), b"Folder").unwrap().id;
+    fat.rename(folder, b"inner", fat.root(), b"A moved folder", RenameMode::Replace).unwrap();
+    fat.rename(
+        fat.root(),
+        b"SHORT.TXT",
+        folder,
+        "A long name, with é.text".as_bytes(),
+        RenameMode::Replace,
+    )
+    .unwrap();
     fat.sync().unwrap();
     let flushes = (0..recorder.moment()).filter(|&moment| recorder.is_flush(moment));
     let images = flushes.map(|moment| recorder.cut(moment + 1, 0));

@@ -5,10 +5,8 @@
 mod seed;
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
-use sectorlock_container::fs::{FileKind, Filesystem, NodeId};
-use sectorlock_container::volume::{self, Credential, PlainOptions, VolumeKey};
-use sectorlock_container::{OpenOptions, Storage};
-use sectorlock_fuzz::{Input, pattern, target};
+use sectorlock_fuzz::{Input, target};
+use sectorlock_ntfs::{FileKind, Filesystem, NodeId, Ntfs, OpenOptions};
 
 target!(run, || vec![seed::seed()]);
 
@@ -18,17 +16,9 @@ const MAX_NAMES: usize = 40;
 fn run(bytes: &[u8]) -> Option<()> {
     let mut image = vec![0; SIZE];
     Input::parse(bytes).device(SIZE as u64).read_at(0, &mut image).unwrap();
-    // ext4 and FAT have targets of their own.
     image[3..11].copy_from_slice(b"NTFS    ");
-    let plain = PlainOptions::new().with_cipher("aes-xts-plain64".parse().unwrap());
-    let plain = volume::OpenOptions::new().with_plain(plain.with_key_bits(256));
-    let options = OpenOptions::new().with_volume(plain);
-    let storage = Storage::from_device(MemoryDevice::new(SIZE as u64), &options);
-    let payload = storage.unlock(&Credential::VolumeKey(VolumeKey::new(pattern(0, 32)))).unwrap();
-    payload.device().write_at(0, &image).unwrap();
-
-    let container = payload.open_filesystem().map_err(|error| error.to_string()).ok()?;
-    let fs = &**container.filesystem();
+    let opened = Ntfs::open(MemoryDevice::from_bytes(&image), &OpenOptions::new());
+    let fs = &opened.map_err(|error| error.to_string()).ok()?;
     let report = fs.check(&mut |_, _| ()).ok()?;
     let _ = (fs.summary(), fs.statistics());
     (walk(fs) > 5 && report.problems.is_empty()).then_some(())

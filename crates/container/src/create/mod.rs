@@ -9,7 +9,7 @@ mod wipe;
 #[cfg(feature = "truecrypt")]
 pub use hidden::create_hidden;
 pub use options::{Allocation, CreateOptions};
-pub(crate) use recipe::{Contents, Recipe, caller};
+pub(crate) use recipe::{Contents, Recipe};
 #[cfg(unix)]
 pub(crate) use recipe::{Image, Length, check_length};
 

@@ -2,7 +2,7 @@
 
 use super::CreateOptions;
 pub(crate) use crate::fs::Contents;
-use crate::fs::{Formatting, Timestamp};
+use crate::fs::{Formatting, Timestamp, caller};
 use crate::volume::{self, Format, Passphrase, Plan};
 use crate::{Error, OnProgress, Payload, Progress, Result, Stage, Storage};
 
@@ -207,14 +207,4 @@ pub(super) fn formatting(options: &CreateOptions, contents: Option<Contents>) ->
         nodes: contents.map(|contents| contents.nodes),
         root_entries: contents.map_or(0, |contents| contents.root_entries),
     }
-}
-
-#[cfg(unix)]
-pub(crate) fn caller() -> (u32, u32) {
-    (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw())
-}
-
-#[cfg(not(unix))]
-pub(crate) fn caller() -> (u32, u32) {
-    (0, 0)
 }

@@ -16,7 +16,7 @@ const SMALL_FILE_BLOCKS: u64 = 16;
 
 /// Blocks wanted for a file. Fewer may be given.
 #[derive(Clone, Copy)]
-pub(crate) struct Wish {
+pub(crate) struct AllocationRequest {
     pub(crate) owner: u32,
     /// Where in the file they will go.
     pub(crate) logical: u64,
@@ -38,8 +38,8 @@ impl State {
     }
 
     /// Sets blocks aside for a file's contents, until [`release_blocks`](Self::release_blocks).
-    pub(crate) fn reserve_blocks(&mut self, wish: Wish) -> Result<Range<u64>> {
-        let blocks = self.choose_blocks(wish, self.spare_blocks())?;
+    pub(crate) fn reserve_blocks(&mut self, request: AllocationRequest) -> Result<Range<u64>> {
+        let blocks = self.choose_blocks(request, self.spare_blocks())?;
         self.busy_blocks.insert(blocks.clone());
         self.effects.push(Effect::Reserved(blocks.clone()));
         Ok(blocks)
@@ -54,8 +54,8 @@ impl State {
     }
 
     /// Takes blocks whose contents need no writing first.
-    pub(crate) fn allocate_blocks(&mut self, wish: Wish) -> Result<Range<u64>> {
-        let blocks = self.choose_blocks(wish, self.spare_blocks())?;
+    pub(crate) fn allocate_blocks(&mut self, request: AllocationRequest) -> Result<Range<u64>> {
+        let blocks = self.choose_blocks(request, self.spare_blocks())?;
         self.claim_blocks(blocks.clone())?;
         Ok(blocks)
     }
@@ -63,7 +63,7 @@ impl State {
     /// Takes one block for a file's map, from the emergency blocks if need be.
     pub(crate) fn allocate_map_block(&mut self) -> Result<u64> {
         let blocks = self.choose_blocks(
-            Wish { owner: 0, logical: 0, count: 1, goal: None },
+            AllocationRequest { owner: 0, logical: 0, count: 1, goal: None },
             self.totals.free_blocks,
         )?;
         self.claim_blocks(blocks.clone())?;
@@ -109,21 +109,21 @@ impl State {
         Ok(())
     }
 
-    fn choose_blocks(&mut self, wish: Wish, spare: u64) -> Result<Range<u64>> {
+    fn choose_blocks(&mut self, request: AllocationRequest, spare: u64) -> Result<Range<u64>> {
         if spare == 0 {
             return Err(Error::NoSpace);
         }
-        let wish = Wish { count: wish.count.min(spare), ..wish };
+        let request = AllocationRequest { count: request.count.min(spare), ..request };
         let mut damage = None;
-        let mut found = self.search(wish, &mut damage);
+        let mut found = self.search(request, &mut damage);
         if found.is_none() {
             self.placement.forget_hints();
-            found = self.search(wish, &mut damage);
+            found = self.search(request, &mut damage);
         }
         let blocks = found.ok_or(damage.unwrap_or(Error::NoSpace))?;
-        let file_blocks = wish.logical + blocks.end - blocks.start;
+        let file_blocks = request.logical + blocks.end - blocks.start;
         if file_blocks > SMALL_FILE_BLOCKS {
-            self.placement.open_window(wish.owner, blocks.end, file_blocks);
+            self.placement.open_window(request.owner, blocks.end, file_blocks);
         }
         Ok(blocks)
     }
@@ -131,25 +131,32 @@ impl State {
     /// The first `count` free blocks in a row in the first group, if it has so many.
     pub(crate) fn find_run_in_first_group(&mut self, count: u64) -> Result<Option<Range<u64>>> {
         self.placement.forget_hints();
-        let wish = Wish { owner: 0, logical: 0, count, goal: None };
-        self.find_in_group(self.layout.group_blocks(0), count, wish)
+        let request = AllocationRequest { owner: 0, logical: 0, count, goal: None };
+        self.find_in_group(self.layout.group_blocks(0), count, request)
     }
 
     /// Looks at the goal, then for ever shorter runs. Damaged groups are passed over.
-    fn search(&mut self, wish: Wish, damage: &mut Option<Error>) -> Option<Range<u64>> {
-        if let Some(goal) = wish.goal.filter(|&goal| goal < self.layout.blocks)
-            && let Ok(Some(run)) = self.find_in_group(goal..goal + 1, 1, wish)
+    fn search(
+        &mut self,
+        request: AllocationRequest,
+        damage: &mut Option<Error>,
+    ) -> Option<Range<u64>> {
+        if let Some(goal) = request.goal.filter(|&goal| goal < self.layout.blocks)
+            && let Ok(Some(run)) = self.find_in_group(goal..goal + 1, 1, request)
         {
             return Some(run);
         }
-        let wanted =
-            if wish.logical + wish.count > SMALL_FILE_BLOCKS { u64::MAX } else { wish.count };
+        let wanted = if request.logical + request.count > SMALL_FILE_BLOCKS {
+            u64::MAX
+        } else {
+            request.count
+        };
         let longest = RUN_LENGTHS.partition_point(|&run| run < wanted).min(RUN_LENGTHS.len() - 1);
         for class in (0..=longest).rev() {
             let mut from = self.placement.search_from[class].max(self.layout.first_block);
             while from < self.layout.blocks {
                 let end = self.layout.group_blocks(self.layout.group_of(from)).end;
-                match self.find_in_group(from..end, RUN_LENGTHS[class], wish) {
+                match self.find_in_group(from..end, RUN_LENGTHS[class], request) {
                     Ok(Some(run)) => {
                         self.placement.search_from[class] = run.start;
                         return Some(run);
@@ -164,12 +171,12 @@ impl State {
         None
     }
 
-    /// The first free run of at least `least` blocks that starts in `starts`, cut to the wish.
+    /// The first free run of at least `least` blocks that starts in `starts`, cut to the request.
     fn find_in_group(
         &mut self,
         starts: Range<u64>,
         least: u64,
-        wish: Wish,
+        request: AllocationRequest,
     ) -> Result<Option<Range<u64>>> {
         let group = self.group(self.layout.group_of(starts.start))?;
         if u64::from(group.free_blocks) < least {
@@ -186,7 +193,7 @@ impl State {
             if start == starts.end {
                 break;
             }
-            let end = find(start..own.end.min(start + wish.count.max(least)), true);
+            let end = find(start..own.end.min(start + request.count.max(least)), true);
             next = end;
             if end - start < least {
                 continue;
@@ -195,12 +202,12 @@ impl State {
             let obstacles = [
                 self.busy_blocks.first_from(start),
                 self.system_blocks.first_from(start),
-                self.placement.window_from(start, wish.owner),
+                self.placement.window_from(start, request.owner),
             ];
             let obstacle = obstacles.into_iter().flatten().min_by_key(|run| run.start);
             let obstacle = obstacle.filter(|run| run.start < end).unwrap_or(end..end);
             if obstacle.start >= start + least {
-                return Ok(Some(start..obstacle.start.min(start + wish.count)));
+                return Ok(Some(start..obstacle.start.min(start + request.count)));
             }
             next = obstacle.end;
         }

@@ -13,7 +13,7 @@ use crate::directory::hash::HALF_MD4;
 use crate::journal::Log;
 use crate::journal::writer::Writer;
 use crate::mapping::{Backing, Run};
-use crate::ondisk::features::{Compatible, Incompatible, WriterOnly};
+use crate::ondisk::features::{Compatible, Incompatible, RoCompat};
 use crate::ondisk::inode::{self, EXTRA_SIZE, Inode};
 use crate::ondisk::layout::MAX_GROUPS;
 use crate::ondisk::read_u32;
@@ -133,12 +133,12 @@ fn blank_superblock(
     s.edit_features(|features| {
         features.compatible = Compatible::EXT_ATTR | Compatible::DIR_INDEX;
         features.incompatible = Incompatible::FILETYPE | Incompatible::EXTENT | Incompatible::WIDE;
-        features.writer_only = WriterOnly::SPARSE_SUPER
-            | WriterOnly::LARGE_FILE
-            | WriterOnly::HUGE_FILE
-            | WriterOnly::DIR_NLINK
-            | WriterOnly::EXTRA_ISIZE
-            | WriterOnly::METADATA_CSUM;
+        features.ro_compat = RoCompat::SPARSE_SUPER
+            | RoCompat::LARGE_FILE
+            | RoCompat::HUGE_FILE
+            | RoCompat::DIR_NLINK
+            | RoCompat::EXTRA_ISIZE
+            | RoCompat::METADATA_CSUM;
     });
     superblock
 }

@@ -6,8 +6,8 @@ mod indirect;
 
 use std::ops::Range;
 
-use crate::allocation::blocks::Wish;
-use crate::ondisk::features::{Incompatible, WriterOnly};
+use crate::allocation::blocks::AllocationRequest;
+use crate::ondisk::features::{Incompatible, RoCompat};
 use crate::ondisk::inode::{self, Inode};
 use crate::store::state::State;
 use crate::{FileKind, Result};
@@ -88,7 +88,7 @@ impl State {
             false => indirect::capacity(block_size).min(END - 1),
         };
         // Without `huge_file`, a file and its map must fit a 32-bit count of sectors.
-        let counted = match self.layout.features.writer_only.contains(WriterOnly::HUGE_FILE) {
+        let counted = match self.layout.features.ro_compat.contains(RoCompat::HUGE_FILE) {
             true => u64::MAX,
             false => (512 << 32) / 128 * 127,
         };
@@ -148,13 +148,22 @@ impl State {
         Ok(next..end)
     }
 
-    /// A wish for the blocks of `hole`, next to the block before it.
-    pub(crate) fn wish_for(&mut self, inode: &Inode, hole: Run) -> Result<Wish> {
+    /// A request for the blocks of `hole`, next to the block before it.
+    pub(crate) fn allocation_request(
+        &mut self,
+        inode: &Inode,
+        hole: Run,
+    ) -> Result<AllocationRequest> {
         let goal = match hole.logical.checked_sub(1) {
             Some(before) => self.run_at(inode, before)?.blocks().map(|blocks| blocks.start + 1),
             None => None,
         };
-        Ok(Wish { owner: inode.number, logical: hole.logical, count: hole.length, goal })
+        Ok(AllocationRequest {
+            owner: inode.number,
+            logical: hole.logical,
+            count: hole.length,
+            goal,
+        })
     }
 
     /// Allocates and maps blocks for the start of `hole`, and gives them.
@@ -164,8 +173,8 @@ impl State {
         hole: Run,
         backing: fn(u64) -> Backing,
     ) -> Result<Range<u64>> {
-        let wish = self.wish_for(inode, hole)?;
-        let blocks = self.allocate_blocks(wish)?;
+        let request = self.allocation_request(inode, hole)?;
+        let blocks = self.allocate_blocks(request)?;
         let length = blocks.end - blocks.start;
         self.remap(inode, Run { logical: hole.logical, length, backing: backing(blocks.start) })?;
         inode.add_blocks(length as i64);

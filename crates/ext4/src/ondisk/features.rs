@@ -39,7 +39,7 @@ bitflags! {
 
     /// Features that a writer must know.
     #[derive(Clone, Copy)]
-    pub(crate) struct WriterOnly: u32 {
+    pub(crate) struct RoCompat: u32 {
         const SPARSE_SUPER = 0x1;
         const LARGE_FILE = 0x2;
         const HUGE_FILE = 0x8;
@@ -63,7 +63,7 @@ bitflags! {
 pub(crate) struct Features {
     pub(crate) compatible: Compatible,
     pub(crate) incompatible: Incompatible,
-    pub(crate) writer_only: WriterOnly,
+    pub(crate) ro_compat: RoCompat,
 }
 
 impl Features {
@@ -86,7 +86,7 @@ impl Features {
 
     /// Names the features that keep us from writing.
     pub(crate) fn unwritable(self) -> Option<String> {
-        use WriterOnly as F;
+        use RoCompat as F;
         let writable = F::SPARSE_SUPER
             | F::LARGE_FILE
             | F::HUGE_FILE
@@ -95,7 +95,7 @@ impl Features {
             | F::EXTRA_ISIZE
             | F::METADATA_CSUM
             | F::ORPHAN_PRESENT;
-        names(self.writer_only.difference(writable))
+        names(self.ro_compat.difference(writable))
             .or_else(|| names(self.incompatible & Incompatible::INLINE_DATA))
     }
 }

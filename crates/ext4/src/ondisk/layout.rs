@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::checksum::crc32c;
-use super::features::{Compatible, Features, Incompatible, WriterOnly};
+use super::features::{Compatible, Features, Incompatible, RoCompat};
 use super::superblock::{self, Superblock};
 use crate::{Error, Result};
 
@@ -56,7 +56,7 @@ impl Layout {
         let features = superblock.features();
         let has = |feature| features.incompatible.contains(feature);
         let original = superblock.rev_level == 0;
-        let cluster_shift = match features.writer_only.contains(WriterOnly::BIGALLOC) {
+        let cluster_shift = match features.ro_compat.contains(RoCompat::BIGALLOC) {
             true => superblock.log_cluster_size.get().wrapping_sub(superblock.log_block_size.get()),
             false => 0,
         };
@@ -155,7 +155,7 @@ impl Layout {
 
     /// Whether descriptors have checksums, without which no group may be uninitialised.
     pub(crate) fn has_group_checksums(&self) -> bool {
-        self.features.writer_only.intersects(WriterOnly::UNINIT_BG | WriterOnly::METADATA_CSUM)
+        self.features.ro_compat.intersects(RoCompat::UNINIT_BG | RoCompat::METADATA_CSUM)
     }
 
     pub(crate) fn has_superblock(&self, group: u32) -> bool {
@@ -163,7 +163,7 @@ impl Layout {
             true
         } else if self.features.compatible.contains(Compatible::SPARSE_SUPER2) {
             self.backup_groups.contains(&group)
-        } else if self.features.writer_only.contains(WriterOnly::SPARSE_SUPER) {
+        } else if self.features.ro_compat.contains(RoCompat::SPARSE_SUPER) {
             [3u32, 5, 7].into_iter().any(|base| base.pow(group.ilog(base)) == group)
         } else {
             true

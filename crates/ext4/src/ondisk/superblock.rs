@@ -5,7 +5,7 @@ use zerocopy::little_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout};
 
 use super::checksum::{crc32c, steer_crc32c};
-use super::features::{Compatible, Features, Incompatible, WriterOnly};
+use super::features::{Compatible, Features, Incompatible, RoCompat};
 use crate::{Error, Result};
 
 pub(crate) const OFFSET: u64 = 1024;
@@ -123,7 +123,7 @@ impl Superblock {
         Features {
             compatible: Compatible::from_bits_retain(self.feature_compat.get()),
             incompatible: Incompatible::from_bits_retain(self.feature_incompat.get()),
-            writer_only: WriterOnly::from_bits_retain(self.feature_ro_compat.get()),
+            ro_compat: RoCompat::from_bits_retain(self.feature_ro_compat.get()),
         }
     }
 
@@ -132,7 +132,7 @@ impl Superblock {
         edit(&mut features);
         self.feature_compat.set(features.compatible.bits());
         self.feature_incompat.set(features.incompatible.bits());
-        self.feature_ro_compat.set(features.writer_only.bits());
+        self.feature_ro_compat.set(features.ro_compat.bits());
     }
 
     pub(crate) fn has_journal(&self) -> bool {
@@ -144,7 +144,7 @@ impl Superblock {
     }
 
     pub(crate) fn is_checksummed(&self) -> bool {
-        self.features().writer_only.contains(WriterOnly::METADATA_CSUM)
+        self.features().ro_compat.contains(RoCompat::METADATA_CSUM)
     }
 
     pub(crate) fn blocks_count(&self) -> u64 {

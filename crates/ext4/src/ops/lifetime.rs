@@ -57,7 +57,7 @@ impl Ext4 {
                 let deleting = inode.links() == 0;
                 // A file that lost its last name meanwhile has blocks before `from` to free too.
                 let from = if deleting && !was_deleting { 0 } else { from };
-                Ok(state.shed(&mut inode, from, deleting)?.map(|from| (from, deleting)))
+                Ok(state.truncate_step(&mut inode, from, deleting)?.map(|from| (from, deleting)))
             })?;
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use super::{check_appendable, check_changeable, check_name};
 use crate::directory::Found;
-use crate::ondisk::features::WriterOnly;
+use crate::ondisk::features::RoCompat;
 use crate::ondisk::inode::{self, Inode, Time};
 use crate::range_lock::{Access, WHOLE};
 use crate::store::state::State;
@@ -132,7 +132,7 @@ impl State {
     pub(super) fn count_subdirectories(&self, directory: &mut Inode, change: i16) -> Result<()> {
         let links = directory.links().saturating_add_signed(change).max(2);
         let may_stop_counting = directory.has(inode::INDEXED)
-            && self.layout.features.writer_only.contains(WriterOnly::DIR_NLINK);
+            && self.layout.features.ro_compat.contains(RoCompat::DIR_NLINK);
         match links {
             _ if change == 0 || directory.links() == UNCOUNTED => {}
             ..=MAX_LINKS => directory.set_links(links),

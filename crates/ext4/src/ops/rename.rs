@@ -55,8 +55,8 @@ impl State {
         // The old name goes first, so that a full directory can rename within itself.
         self.set_name(source.number, from, Some(&moved), returning)?;
         self.set_name(destination.number, to, other.as_ref(), Some(&moved))?;
-        self.arrive(moved.number, &destination)?;
-        returning.map_or(Ok(()), |other| self.arrive(other.number, &source))?;
+        self.record_new_parent(moved.number, &destination)?;
+        returning.map_or(Ok(()), |other| self.record_new_parent(other.number, &source))?;
         replaced.map_or(Ok(None), |other| self.drop_link(other.number))
     }
 
@@ -83,7 +83,7 @@ impl State {
     }
 
     /// Records on a node that it now lives in `parent`.
-    fn arrive(&mut self, number: u32, parent: &Inode) -> Result<()> {
+    fn record_new_parent(&mut self, number: u32, parent: &Inode) -> Result<()> {
         self.update(number, |state, node| {
             node.set_time(Time::Changed, state.now());
             if !node.is_directory() {

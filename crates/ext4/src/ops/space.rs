@@ -8,7 +8,7 @@ use crate::mapping::{BLOCKS_PER_STEP, Backing, RUNS_PER_STEP, Run};
 use crate::ondisk::inode::{self, Inode};
 use crate::range_lock::{Access, WHOLE};
 use crate::store::state::State;
-use crate::{Changes, Error, Ext4, Metadata, NodeId, Result, SpaceChange};
+use crate::{Changes, Error, Ext4, Filesystem, Metadata, NodeId, Result, SpaceChange};
 
 impl Ext4 {
     /// Reserves, punches or zeroes `length` bytes at `offset`, as `fallocate` does. A long range
@@ -160,7 +160,7 @@ impl Ext4 {
                 file.set_size(0);
                 state.extend_file(&mut file, size);
                 state.store(&file)?;
-                let next = if shrinking { state.shed(&mut file, 0, false)? } else { None };
+                let next = if shrinking { state.truncate_step(&mut file, 0, false)? } else { None };
                 state.release_pieces(copy.as_slice(), true);
                 Ok(next)
             })
@@ -171,7 +171,7 @@ impl Ext4 {
         while let Some(from) = next {
             next = self.transact(|state| {
                 let mut file = state.file(id)?;
-                state.shed(&mut file, from, false)
+                state.truncate_step(&mut file, from, false)
             })?;
         }
         self.metadata(id)

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{check_appendable, check_changeable};
 use crate::mapping::{Backing, Run};
-use crate::ondisk::features::WriterOnly;
+use crate::ondisk::features::RoCompat;
 use crate::ondisk::inode::Inode;
 use crate::range_lock::{Access, WHOLE};
 use crate::store::state::State;
@@ -83,7 +83,7 @@ impl Ext4 {
                 }
                 Ok(Plan::Ready { pieces, size }) => {
                     let rest = &data[(position - offset) as usize..];
-                    match self.carry_out(id, &pieces, size, position, rest, conversion) {
+                    match self.write_pieces(id, &pieces, size, position, rest, conversion) {
                         Err(Error::NoSpace)
                             if conversion == Conversion::Split
                                 && pieces.iter().any(Piece::is_unwritten) =>
@@ -112,7 +112,7 @@ impl Ext4 {
     }
 
     /// Writes and maps `pieces`, and gives the position that they reach.
-    fn carry_out(
+    fn write_pieces(
         &self,
         id: NodeId,
         pieces: &[Piece],
@@ -324,8 +324,8 @@ impl State {
 
     /// Reserves blocks for the start of `hole`.
     pub(super) fn reserve_piece(&mut self, file: &Inode, hole: Run) -> Result<Piece> {
-        let wish = self.wish_for(file, hole)?;
-        let blocks = self.reserve_blocks(wish)?;
+        let request = self.allocation_request(file, hole)?;
+        let blocks = self.reserve_blocks(request)?;
         Ok(Piece {
             before: hole.until(hole.logical + blocks.end - blocks.start),
             block: blocks.start,
@@ -360,8 +360,8 @@ impl State {
     /// Makes a file at least `size` bytes long.
     pub(super) fn extend_file(&mut self, file: &mut Inode, size: u64) {
         file.set_size(size.max(file.size()));
-        if size >= 1 << 31 && !self.layout.features.writer_only.contains(WriterOnly::LARGE_FILE) {
-            self.edit_superblock(|s| s.edit_features(|f| f.writer_only |= WriterOnly::LARGE_FILE));
+        if size >= 1 << 31 && !self.layout.features.ro_compat.contains(RoCompat::LARGE_FILE) {
+            self.edit_superblock(|s| s.edit_features(|f| f.ro_compat |= RoCompat::LARGE_FILE));
         }
     }
 }

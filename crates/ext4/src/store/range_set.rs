@@ -1,68 +1,51 @@
-use std::collections::BTreeMap;
 use std::ops::Range;
 
-/// A set of block numbers, kept as runs.
+/// A set of block numbers, kept as runs, that knows how many it holds.
 #[derive(Default)]
 pub(crate) struct RangeSet {
-    ends_by_start: BTreeMap<u64, u64>,
+    runs: rangemap::RangeSet<u64>,
     total: u64,
 }
 
 impl RangeSet {
-    /// How many blocks it holds.
     pub(crate) fn total(&self) -> u64 {
         self.total
     }
 
-    pub(crate) fn runs(&self) -> impl ExactSizeIterator<Item = Range<u64>> {
-        self.ends_by_start.iter().map(|(&start, &end)| start..end)
+    pub(crate) fn run_count(&self) -> usize {
+        self.runs.len()
+    }
+
+    pub(crate) fn runs(&self) -> impl Iterator<Item = Range<u64>> {
+        self.runs.iter().cloned()
     }
 
     /// The first run that holds `block` or comes after it.
     pub(crate) fn first_from(&self, block: u64) -> Option<Range<u64>> {
-        let around = self.ends_by_start.range(..=block).next_back().filter(|run| *run.1 > block);
-        let run = around.or_else(|| self.ends_by_start.range(block..).next());
-        run.map(|(&start, &end)| start..end)
+        self.runs.overlapping(block..u64::MAX).next().cloned()
     }
 
     pub(crate) fn overlaps(&self, range: &Range<u64>) -> bool {
-        self.ends_by_start.range(..range.end).next_back().is_some_and(|run| *run.1 > range.start)
+        self.runs.overlaps(range)
     }
 
-    pub(crate) fn insert(&mut self, mut range: Range<u64>) {
-        if range.is_empty() {
-            return;
+    pub(crate) fn insert(&mut self, range: Range<u64>) {
+        if !range.is_empty() {
+            self.total += range.end - range.start - self.count_in(&range);
+            self.runs.insert(range);
         }
-        while let Some(run) = self.take_last(range.end + 1, |end| end >= range.start) {
-            range = range.start.min(run.start)..range.end.max(run.end);
-        }
-        self.put(range);
     }
 
     pub(crate) fn remove(&mut self, range: Range<u64>) {
-        while let Some(run) = self.take_last(range.end, |end| end > range.start) {
-            self.put(range.end..run.end);
-            if run.start < range.start {
-                return self.put(run.start..range.start);
-            }
+        if !range.is_empty() {
+            self.total -= self.count_in(&range);
+            self.runs.remove(range);
         }
     }
 
-    /// Takes out the last run that starts before `limit`, if its end is wanted.
-    fn take_last(&mut self, limit: u64, wanted: impl Fn(u64) -> bool) -> Option<Range<u64>> {
-        let (&start, &end) = self.ends_by_start.range(..limit).next_back()?;
-        wanted(end).then(|| {
-            self.ends_by_start.remove(&start);
-            self.total -= end - start;
-            start..end
-        })
-    }
-
-    fn put(&mut self, run: Range<u64>) {
-        if !run.is_empty() {
-            self.total += run.end - run.start;
-            self.ends_by_start.insert(run.start, run.end);
-        }
+    fn count_in(&self, range: &Range<u64>) -> u64 {
+        let runs = self.runs.overlapping(range);
+        runs.map(|run| run.end.min(range.end) - run.start.max(range.start)).sum()
     }
 }
 

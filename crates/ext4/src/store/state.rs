@@ -189,7 +189,7 @@ impl State {
 
     /// How much the running transaction holds, in blocks or their worth in memory.
     pub(crate) fn transaction_size(&self) -> usize {
-        self.cache.dirty_count() + self.freed.runs().len() / 64
+        self.cache.dirty_count() + self.freed.run_count() / 64
     }
 
     /// Ends the running transaction, unless it is empty.

@@ -1,7 +1,7 @@
 //! Loading and storing all the extended attributes of an inode.
 
 use super::packing::{self, Attribute, BLOCK_HEADER, BlockCodec, MAGIC, TERMINATOR};
-use crate::allocation::blocks::Wish;
+use crate::allocation::blocks::AllocationRequest;
 use crate::ondisk::features::Compatible;
 use crate::ondisk::inode::Inode;
 use crate::ondisk::{read_u32, write_u32};
@@ -104,8 +104,9 @@ impl State {
             return Ok(());
         }
         if inode.xattr_block() == 0 {
-            let wish = Wish { owner: inode.number, logical: 0, count: 1, goal: None };
-            inode.set_xattr_block(self.allocate_blocks(wish)?.start);
+            let request =
+                AllocationRequest { owner: inode.number, logical: 0, count: 1, goal: None };
+            inode.set_xattr_block(self.allocate_blocks(request)?.start);
             inode.add_blocks(1);
         }
         let codec = self.codec(inode.xattr_block());

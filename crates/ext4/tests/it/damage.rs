@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
 use sectorlock_ext4::{
-    Changes, Error, Ext4, FileKind, FormatOptions, NewNode, NodeId, OpenOptions, RenameMode,
-    SpaceChange, XattrMode,
+    Changes, Error, Ext4, FileKind, Filesystem, FormatOptions, NewNode, NodeId, OpenOptions,
+    RenameMode, SpaceChange, XattrMode,
 };
 use sectorlock_simulator::Workload;
 use sectorlock_testkit::{Rng, campaign, seeded_bytes};

@@ -4,7 +4,9 @@ use std::io::ErrorKind;
 use std::sync::Arc;
 
 use sectorlock_block::MemoryDevice;
-use sectorlock_ext4::{Changes, Error, Ext4, FormatOptions, NewNode, OpenOptions, Result};
+use sectorlock_ext4::{
+    Changes, Error, Ext4, Filesystem, FormatOptions, NewNode, OpenOptions, Result,
+};
 use sectorlock_testkit::PowerCutDevice;
 
 use crate::image::{Image, MIB, formatted_memory, new_file};

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use sectorlock_ext4::{Error, Ext4, FileKind, NewNode, OpenOptions};
+use sectorlock_ext4::{Error, Ext4, FileKind, Filesystem, NewNode, OpenOptions};
 use sectorlock_simulator::read_tree;
 use sectorlock_testkit::{campaign, run, seeded_bytes, tool};
 use tempfile::TempDir;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
-use sectorlock_ext4::{Error, Ext4, FormatOptions, NewNode, OpenOptions, format};
+use sectorlock_ext4::{Error, Ext4, Filesystem, FormatOptions, NewNode, OpenOptions, format};
 use sectorlock_simulator::{read_tree, save_image};
 use sectorlock_testkit::{PowerCutDevice, assert_e2fsck_clean, seeded_bytes};
 

@@ -1,6 +1,6 @@
 //! Filesystems that Linux was using when its power was cut.
 
-use sectorlock_ext4::{Ext4, OpenOptions};
+use sectorlock_ext4::{Ext4, Filesystem, OpenOptions};
 use sectorlock_simulator::read_tree;
 use sectorlock_testkit::kernel_vm;
 

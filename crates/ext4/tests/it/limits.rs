@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::MetadataExt;
 
-use sectorlock_ext4::{Changes, Error, FormatOptions, NewNode, SpaceChange};
+use sectorlock_ext4::{Changes, Error, Filesystem, FormatOptions, NewNode, SpaceChange};
 use sectorlock_testkit::{campaign, seeded_bytes};
 
 use crate::image::{Image, MIB, new_file};

@@ -1,6 +1,6 @@
 //! What `fallocate` promises on a full filesystem.
 
-use sectorlock_ext4::{Error, Ext4, FormatOptions, NodeId, SpaceChange};
+use sectorlock_ext4::{Error, Ext4, Filesystem, FormatOptions, NodeId, SpaceChange};
 use sectorlock_testkit::seeded_bytes;
 
 use crate::image::{Image, MIB, new_file};

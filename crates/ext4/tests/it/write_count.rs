@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use sectorlock_block::{BlockDevice, MemoryDevice, Result};
-use sectorlock_ext4::{Ext4, FormatOptions, OpenOptions, format};
+use sectorlock_ext4::{Ext4, Filesystem, FormatOptions, OpenOptions, format};
 
 use crate::image::{Image, MIB, new_file};
 
@@ -48,6 +48,7 @@ fn stored_count(device: &Counting) -> u64 {
     Ext4::open(device.0.clone(), &OpenOptions::new().with_read_only(true))
         .unwrap()
         .lifetime_bytes_written()
+        .unwrap()
 }
 
 #[test]
@@ -58,7 +59,7 @@ fn the_count_is_exact_after_each_close() {
             let filesystem = Ext4::open(device.clone(), &OpenOptions::new()).unwrap();
             filesystem.write(new_file(&filesystem, name), 7, &[1; 50_000]).unwrap();
             filesystem.sync().unwrap();
-            assert_eq!(filesystem.lifetime_bytes_written(), device.1.load(Relaxed));
+            assert_eq!(filesystem.lifetime_bytes_written().unwrap(), device.1.load(Relaxed));
         }
     }
 }

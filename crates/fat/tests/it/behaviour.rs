@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::thread;
 
 use sectorlock_block::MemoryDevice;
-use sectorlock_fat::{Error, FormatOptions, RenameMode, format};
+use sectorlock_fat::{Error, Filesystem, FormatOptions, NewNode, RenameMode, format};
 use sectorlock_testkit::{PowerCutDevice, Rng, campaign, seeded_bytes};
 
 use crate::support::*;
@@ -15,7 +15,7 @@ fn random_changes_match_a_model() {
         let (mut model, mut rng) = (Tree::new(), Rng::with_seed(seed as u64));
         for _ in 0..3 {
             let fat = open(&device);
-            assert_eq!(fat.summary().variant, variant);
+            assert_eq!(fat.parameters().variant, variant);
             (0..170).for_each(|_| drop(step(&fat, &mut model, &mut rng).unwrap()));
             assert!(read_tree(&fat).unwrap() == model);
             fat.close().unwrap();
@@ -32,7 +32,7 @@ fn every_size_formats_cleanly() {
     for (n, size) in near_limits.chain([options.minimum_size(), 600 * MIB]).enumerate() {
         let device = Arc::new(MemoryDevice::new(size).with_sector_size([512, 4096][n / 2 % 2]));
         format(&device, &options).unwrap();
-        assert_eq!(open(&device).summary().label, "HOLIDAY PIC");
+        assert_eq!(open(&device).parameters().label, "HOLIDAY PIC");
         assert_clean(&device);
     }
     let tiny = MemoryDevice::new(options.minimum_size() - 512);
@@ -58,7 +58,8 @@ fn names_ignore_case_and_bad_ones_are_refused() {
     let root = fat.root();
     let id = fat.create_file(root, "été 🙂.txt").unwrap().id;
     assert!(matches!(fat.create_dir(root, "ÉTÉ 🙂.TXT"), Err(Error::Exists)));
-    fat.rename(root, "été 🙂.txt", root, "Été 🙂.txt", RenameMode::NoReplace).unwrap();
+    fat.rename(root, "été 🙂.txt".as_bytes(), root, "Été 🙂.txt".as_bytes(), RenameMode::NoReplace)
+        .unwrap();
     let listed: Vec<_> = list(&fat, root).unwrap().into_iter().map(|e| (e.name, e.id)).collect();
     assert_eq!(listed, [("Été 🙂.txt".into(), id)]);
     for name in ["", "a:b", "a/b", "a\n", "dot.", "space "] {
@@ -67,13 +68,13 @@ fn names_ignore_case_and_bad_ones_are_refused() {
     assert!(matches!(fat.create_file(root, &"x".repeat(256)), Err(Error::NameTooLong)));
     let outer = fat.create_dir(root, "outer").unwrap().id;
     let inner = fat.create_dir(outer, "inner").unwrap().id;
-    assert_eq!(fat.lookup(inner, "..").unwrap().id, outer);
+    assert_eq!(fat.lookup(inner, b"..").unwrap().id, outer);
     assert!(matches!(
-        fat.rename(root, "outer", inner, "x", RenameMode::Replace),
+        fat.rename(root, b"outer", inner, b"x", RenameMode::Replace),
         Err(Error::InvalidArgument(_))
     ));
-    assert!(matches!(fat.remove_dir(root, "outer"), Err(Error::NotEmpty)));
-    assert!(matches!(fat.link(id, root, "second"), Err(Error::Unsupported(_))));
+    assert!(matches!(fat.remove_dir(root, b"outer"), Err(Error::NotEmpty)));
+    assert!(matches!(fat.link(id, root, b"second"), Err(Error::Unsupported(_))));
     assert!(matches!(fat.write(id, u32::MAX.into(), b"x"), Err(Error::FileTooLarge)));
     fat.close().unwrap();
     assert_clean(&device);
@@ -86,9 +87,9 @@ fn a_pinned_file_outlives_its_name_and_a_full_disk_recovers() {
     let (root, free) = (fat.root(), fat.free_clusters().unwrap() as usize);
     let (old, data) = (fat.create_file(root, "a").unwrap().id, seeded_bytes(1, 2 << 20));
     assert_eq!(fat.write(old, 0, &data).unwrap(), free * 512);
-    assert_eq!(fat.used_end().unwrap(), fat.summary().size);
+    assert_eq!(fat.used_end().unwrap(), fat.parameters().size);
     fat.pin(old);
-    fat.unlink(root, "a").unwrap();
+    fat.unlink(root, b"a").unwrap();
     let new = fat.create_file(root, "a").unwrap().id;
     assert_ne!(old, new);
     assert!(matches!(fat.write(new, 0, b"x"), Err(Error::NoSpace)));
@@ -99,7 +100,7 @@ fn a_pinned_file_outlives_its_name_and_a_full_disk_recovers() {
     assert_eq!(made, 511);
     assert!(matches!(fat.create_file(root, "more"), Err(Error::RootFull)));
     fat.pin(new);
-    fat.unlink(root, "a").unwrap();
+    fat.unlink(root, b"a").unwrap();
     fat.close().unwrap();
     assert_clean(&device);
 }
@@ -113,16 +114,20 @@ fn threads_fill_one_directory_that_is_then_emptied_while_listed() {
         for thread in 0..4 {
             scope.spawn(move || {
                 for seed in thread * 1000..(thread + 1) * 1000 {
-                    let (id, data) = (fat.create_unlinked().unwrap().id, seeded_bytes(seed, 700));
+                    let (id, data) = (
+                        fat.create_unlinked(fat.root(), &NewNode::file()).unwrap().id,
+                        seeded_bytes(seed, 700),
+                    );
                     fat.write(id, 0, &data).unwrap();
-                    fat.link(id, dir, &format!("Photograph {seed}.jpeg")).unwrap();
+                    fat.link(id, dir, format!("Photograph {seed}.jpeg").as_bytes()).unwrap();
                     fat.unpin(id, 1).unwrap();
                     assert_eq!(contents(fat, id).unwrap(), data);
                 }
             });
         }
     });
-    let removed = fat.read_dir(dir).map(|entry| fat.unlink(dir, &entry.unwrap().name).unwrap());
+    let removed =
+        fat.entries(dir).map(|entry| fat.unlink(dir, entry.unwrap().name.as_bytes()).unwrap());
     assert_eq!(removed.count(), 4000);
     fat.close().unwrap();
     assert_clean(&device);

@@ -3,7 +3,7 @@ use std::io;
 use std::sync::Arc;
 
 use sectorlock_block::MemoryDevice;
-use sectorlock_fat::Error;
+use sectorlock_fat::{Error, Filesystem};
 use sectorlock_testkit::{PowerCutDevice, Rng, campaign, scratch_folder, tool};
 
 use crate::support::{MIB, SHAPES, Tree, formatted, open, read_tree, save};

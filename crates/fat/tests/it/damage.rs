@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
-use sectorlock_fat::{Error, Fat, OpenOptions, RenameMode, probe};
+use sectorlock_fat::{Changes, Error, Fat, Filesystem, OpenOptions, RenameMode, probe};
 use sectorlock_testkit::{Rng, campaign, seeded_bytes};
 
 use crate::support::{
@@ -36,10 +36,16 @@ pub(crate) fn survives_damage(device: &MemoryDevice, within: usize) {
             for entry in list(&fat, dir).unwrap_or_default() {
                 let _ = match rng.u8(..5) {
                     0 => fat.write(entry.id, 700, &[1; 2000]).map(drop),
-                    1 => fat.set_size(entry.id, 600),
-                    2 => fat.unlink(dir, &entry.name),
-                    3 => fat.remove_dir(dir, &entry.name),
-                    _ => fat.rename(dir, &entry.name, fat.root(), "target", RenameMode::Replace),
+                    1 => fat.change(entry.id, &Changes::new().with_size(600)).map(drop),
+                    2 => fat.unlink(dir, entry.name.as_bytes()),
+                    3 => fat.remove_dir(dir, entry.name.as_bytes()),
+                    _ => fat.rename(
+                        dir,
+                        entry.name.as_bytes(),
+                        fat.root(),
+                        b"target",
+                        RenameMode::Replace,
+                    ),
                 };
                 waiting.extend(entry.is_directory.then_some(entry.id));
             }
@@ -94,8 +100,8 @@ fn a_directory_that_has_lost_a_dot_is_reported_and_left_alone() {
         assert_eq!(fat.check(&mut |_, _| {}).unwrap().problems[0].path, Some("/d".into()));
         for refused in [
             fat.create_file(dir, "A new name").map(drop),
-            fat.rename(root, "OTHER", dir, "OTHER", RenameMode::Replace),
-            fat.remove_dir(root, "d"),
+            fat.rename(root, b"OTHER", dir, b"OTHER", RenameMode::Replace),
+            fat.remove_dir(root, b"d"),
         ] {
             assert!(matches!(refused, Err(Error::Corrupt(_))), "{refused:?}");
         }

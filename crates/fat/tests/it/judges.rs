@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use sectorlock_block::{FileDevice, MemoryDevice};
-use sectorlock_fat::{Error, Fat, RenameMode, Variant};
+use sectorlock_fat::{Changes, Error, Fat, Filesystem, RenameMode, Variant};
 use sectorlock_testkit::{kernel_vm, run, scratch_folder, seeded_bytes, tool};
 
 use crate::damage::survives_damage;
@@ -35,9 +35,9 @@ fn mtools_and_we_read_each_other() {
         mcopy(&source.join("d"), "::".as_ref());
 
         let fat = open_image(&image);
-        assert_eq!((&*fat.summary().label, fat.summary().serial), ("THEIRS", 0xdead_babe));
+        assert_eq!((&*fat.parameters().label, fat.parameters().serial), ("THEIRS", 0xdead_babe));
         assert!(read_tree(&fat).unwrap() == sample_tree(), "FAT{bits}");
-        fat.rename(fat.root(), "d", fat.root(), "Theirs, renamed", RenameMode::Replace).unwrap();
+        fat.rename(fat.root(), b"d", fat.root(), b"Theirs, renamed", RenameMode::Replace).unwrap();
         write_tree(&fat, &sample_tree());
         fat.close().unwrap();
         assert_fsck_clean(&image);
@@ -59,7 +59,11 @@ fn linux_reads_our_fat_and_we_read_its_fat_and_exfat() {
         let device = Arc::new(formatted(size));
         let fat = open(&device);
         write_tree(&fat, &sample_tree());
-        fat.set_modified(find(&fat, "/d/lower.txt").unwrap(), moment).unwrap();
+        fat.change(
+            find(&fat, "/d/lower.txt").unwrap(),
+            &Changes::new().with_modified(moment.into()),
+        )
+        .unwrap();
         fat.close().unwrap();
         save(&device, image);
     }
@@ -96,7 +100,7 @@ fn linux_reads_our_fat_and_we_read_its_fat_and_exfat() {
     for image in &images {
         let fat = open_image(image);
         assert!(read_tree(&fat).unwrap() == expected, "{image:?}");
-        assert_eq!(fat.lookup(fat.root(), "ONE").unwrap().modified, moment);
+        assert_eq!(fat.lookup(fat.root(), b"ONE").unwrap().modified, moment.into());
         let mut cut = fs::read(image).unwrap();
         let end = fat.used_end().unwrap() as usize;
         assert!(end < 2 << 20 && end < cut.len(), "{image:?}: {end}");
@@ -106,7 +110,7 @@ fn linux_reads_our_fat_and_we_read_its_fat_and_exfat() {
         assert!(report.problems.is_empty(), "{report:?}");
     }
     let exfat = open_image(&images[3]);
-    assert_eq!((exfat.summary().variant, &*exfat.summary().label), (Variant::ExFat, "Größe"));
+    assert_eq!((exfat.parameters().variant, &*exfat.parameters().label), (Variant::ExFat, "Größe"));
     assert!(matches!(exfat.create_file(exfat.root(), "x"), Err(Error::ReadOnly)));
     let dump = run(tool("dump.exfat").unwrap().arg(&images[3]));
     let free = dump.lines().find_map(|line| line.strip_prefix("Free Clusters:")).unwrap();

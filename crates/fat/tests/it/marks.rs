@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sectorlock_block::MemoryDevice;
-use sectorlock_fat::Variant;
+use sectorlock_fat::{Filesystem, Variant};
 use sectorlock_testkit::{scratch_folder, tool};
 
 use crate::support::{SHAPES, assert_clean, formatted, open};

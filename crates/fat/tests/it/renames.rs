@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
-use sectorlock_fat::{Fat, OpenOptions, RenameMode};
+use sectorlock_fat::{Fat, Filesystem, OpenOptions, RenameMode};
 use sectorlock_testkit::{PowerCutDevice, Worn, campaign, run, scratch_folder, seeded_bytes, tool};
 
 use crate::crashes::assert_only_leaks;
@@ -176,9 +176,9 @@ fn a_file_deleted_after_its_rename_does_not_come_back_under_the_old_name() {
     let device = Arc::new(PowerCutDevice::new((*device).clone()));
     let fat = open(&device);
     let (from, to) = (place(&fat, "/a/Long name").unwrap(), place(&fat, "/b/Elsewhere").unwrap());
-    fat.rename(from.0, from.1, to.0, to.1, RenameMode::Replace).unwrap();
+    fat.rename(from.0, from.1.as_bytes(), to.0, to.1.as_bytes(), RenameMode::Replace).unwrap();
     let renamed = device.moment();
-    fat.unlink(to.0, to.1).and_then(|()| fat.close()).unwrap();
+    fat.unlink(to.0, to.1.as_bytes()).and_then(|()| fat.close()).unwrap();
     for (moment, seed) in (renamed..=device.moment()).flat_map(|at| (0..16).map(move |n| (at, n))) {
         assert!(!read_only(&device.cut(moment, seed)).contains_key("/a/Long name"));
     }

@@ -20,7 +20,7 @@ fn the_suggested_size_has_enough_clusters() {
         file.set_len(FormatOptions::new().size_for(&contents).next_multiple_of(MIB)).unwrap();
         let device = Arc::new(FileDevice::new(file).unwrap());
         format(&device, &FormatOptions::new()).unwrap();
-        let summary = open(&device).summary().clone();
+        let summary = open(&device).parameters().clone();
         let needed = files * length.div_ceil(summary.cluster_size.into());
         assert!(needed < summary.clusters.into(), "{files} files: {summary:?}");
     }

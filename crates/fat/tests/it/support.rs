@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
 use sectorlock_fat::{
-    DirEntry, Fat, FormatOptions, NodeId, OpenOptions, RenameMode, Result, Variant, format,
+    DirEntry, Fat, Filesystem, FormatOptions, NodeId, OpenOptions, RenameMode, Result, Variant,
+    format,
 };
 use sectorlock_testkit::{run, scratch_folder, seeded_bytes, tool};
 
@@ -31,7 +32,7 @@ pub(crate) fn open(device: &Arc<impl BlockDevice + 'static>) -> Fat {
 }
 
 pub(crate) fn list(fat: &Fat, dir: NodeId) -> Result<Vec<DirEntry>> {
-    fat.read_dir(dir).collect()
+    fat.entries(dir).collect()
 }
 
 pub(crate) fn contents(fat: &Fat, id: NodeId) -> Result<Vec<u8>> {
@@ -56,7 +57,9 @@ pub(crate) fn read_tree(fat: &Fat) -> Result<Tree> {
 }
 
 pub(crate) fn find(fat: &Fat, path: &str) -> Result<NodeId> {
-    path.split('/').skip(1).try_fold(fat.root(), |dir, name| Ok(fat.lookup(dir, name)?.id))
+    path.split('/')
+        .skip(1)
+        .try_fold(fat.root(), |dir, name| Ok(fat.lookup(dir, name.as_bytes())?.id))
 }
 
 pub(crate) fn place<'a>(fat: &Fat, path: &'a str) -> Result<(NodeId, &'a str)> {
@@ -66,7 +69,7 @@ pub(crate) fn place<'a>(fat: &Fat, path: &'a str) -> Result<(NodeId, &'a str)> {
 
 pub(crate) fn rename(fat: &Fat, from: &str, to: &str) -> Result<()> {
     let ((from_dir, from), (to_dir, to)) = (place(fat, from)?, place(fat, to)?);
-    fat.rename(from_dir, from, to_dir, to, RenameMode::Replace)
+    fat.rename(from_dir, from.as_bytes(), to_dir, to.as_bytes(), RenameMode::Replace)
 }
 
 pub(crate) fn write_tree(fat: &Fat, tree: &Tree) {

@@ -1,6 +1,6 @@
 //! Random changes, made to a filesystem and to a model of it.
 
-use sectorlock_fat::{Fat, Result};
+use sectorlock_fat::{Changes, Fat, Filesystem, Result};
 use sectorlock_testkit::{Rng, seeded_bytes};
 
 use crate::support::{Tree, find, place, rename};
@@ -30,12 +30,13 @@ pub(crate) fn step(fat: &Fat, model: &mut Tree, rng: &mut Rng) -> Result<Vec<Str
         (5 | 6, Some(path)) => {
             let data = model.get_mut(&path).unwrap().as_mut().unwrap();
             data.resize(rng.usize(..data.len() + 2000).saturating_sub(1000), 0);
-            fat.set_size(find(fat, &path)?, data.len() as u64).map(|()| vec![path])
+            fat.change(find(fat, &path)?, &Changes::new().with_size(data.len() as u64))
+                .map(|_| vec![path])
         }
         (7, Some(path)) => {
             model.remove(&path);
             let (dir, name) = place(fat, &path)?;
-            fat.unlink(dir, name).map(|()| vec![path])
+            fat.unlink(dir, name.as_bytes()).map(|()| vec![path])
         }
         (8 | 9, Some(from)) => {
             let to = other.filter(|_| rng.bool()).unwrap_or(new);
@@ -51,7 +52,7 @@ pub(crate) fn step(fat: &Fat, model: &mut Tree, rng: &mut Rng) -> Result<Vec<Str
             if moved.len() == 1 && rng.bool() {
                 model.remove(&from);
                 let (dir, name) = place(fat, &from)?;
-                return fat.remove_dir(dir, name).map(|()| moved);
+                return fat.remove_dir(dir, name.as_bytes()).map(|()| moved);
             }
             let mut touched = moved.clone();
             for path in moved {

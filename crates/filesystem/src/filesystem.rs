@@ -1,22 +1,46 @@
-use super::{
-    Changes, DirEntry, Metadata, NewNode, NodeId, RenameMode, Report, Result, SpaceChange,
+use crate::{
+    Changes, DirEntry, Error, Metadata, NewNode, NodeId, RenameMode, Report, Result, SpaceChange,
     Statistics, Summary, XattrMode,
 };
-
-/// Keeps implementations inside this crate, so that [`Filesystem`] can gain methods.
-pub trait Sealed {}
 
 /// A filesystem, shaped for FUSE: nodes have numbers, and a name is 1 to 255 bytes without `/` or
 /// NUL. Every method may be called from many threads. None checks permissions.
 ///
 /// # Errors
 /// Each method fails as its system call would. Any of them may also meet damage
-/// ([`Corrupt`](super::Error::Corrupt)) or a failing device. A filesystem with no place for
-/// something, such as links or attributes, answers [`Unsupported`](super::Error::Unsupported).
+/// ([`Corrupt`](Error::Corrupt)) or a failing device. A filesystem with no place for
+/// something, such as links or attributes, answers [`Unsupported`](Error::Unsupported).
+///
+/// # Implementing it
+/// The provided methods are those of a filesystem that is only read, and has no links, holes or
+/// extended attributes.
 #[expect(clippy::missing_errors_doc, reason = "the trait documents them once")]
-pub trait Filesystem: Sealed + Send + Sync {
+#[expect(unused_variables, reason = "the provided methods name their arguments for the reader")]
+pub trait Filesystem: Send + Sync {
     /// Its type, as Linux names it: "ext4", "vfat", "exfat" or "ntfs".
     fn name(&self) -> &'static str;
+
+    /// Its type, as people name it, such as "FAT".
+    fn display_name(&self) -> &'static str {
+        self.name()
+    }
+
+    /// Whether this type of filesystem can [`grow`](Self::grow).
+    fn can_grow(&self) -> bool {
+        false
+    }
+
+    /// Whether it gives freed space back to its device, if it is
+    /// [opened so](crate::OpenOptions::with_discard).
+    fn can_discard(&self) -> bool {
+        false
+    }
+
+    /// Whether damage may cause a panic that it catches and returns as an error. A program that
+    /// uses such a filesystem must let panics unwind.
+    fn catches_panics(&self) -> bool {
+        false
+    }
 
     /// Whether a name matches in any case, so that a change to one spelling touches the others.
     fn ignores_case(&self) -> bool {
@@ -61,22 +85,34 @@ pub trait Filesystem: Sealed + Send + Sync {
     fn metadata(&self, id: NodeId) -> Result<Metadata>;
 
     /// Changes a node's mode, owner, length or times.
-    fn change(&self, id: NodeId, changes: &Changes) -> Result<Metadata>;
+    fn change(&self, id: NodeId, changes: &Changes) -> Result<Metadata> {
+        Err(Error::ReadOnly)
+    }
 
     /// Makes a node of any kind.
-    fn create(&self, dir: NodeId, name: &[u8], node: &NewNode<'_>) -> Result<Metadata>;
+    fn create(&self, dir: NodeId, name: &[u8], node: &NewNode<'_>) -> Result<Metadata> {
+        Err(Error::ReadOnly)
+    }
 
     /// Makes a file with no name, pinned once, for [`link`](Self::link) to name.
-    fn create_unlinked(&self, dir: NodeId, node: &NewNode<'_>) -> Result<Metadata>;
+    fn create_unlinked(&self, dir: NodeId, node: &NewNode<'_>) -> Result<Metadata> {
+        Err(Error::ReadOnly)
+    }
 
     /// Gives a node another name.
-    fn link(&self, id: NodeId, dir: NodeId, name: &[u8]) -> Result<Metadata>;
+    fn link(&self, id: NodeId, dir: NodeId, name: &[u8]) -> Result<Metadata> {
+        Err(Error::ReadOnly)
+    }
 
     /// Removes a name of anything but a directory.
-    fn unlink(&self, dir: NodeId, name: &[u8]) -> Result<()>;
+    fn unlink(&self, dir: NodeId, name: &[u8]) -> Result<()> {
+        Err(Error::ReadOnly)
+    }
 
     /// Removes an empty directory.
-    fn remove_dir(&self, dir: NodeId, name: &[u8]) -> Result<()>;
+    fn remove_dir(&self, dir: NodeId, name: &[u8]) -> Result<()> {
+        Err(Error::ReadOnly)
+    }
 
     /// Moves a name, in one step.
     fn rename(
@@ -86,10 +122,14 @@ pub trait Filesystem: Sealed + Send + Sync {
         to_dir: NodeId,
         to: &[u8],
         mode: RenameMode,
-    ) -> Result<()>;
+    ) -> Result<()> {
+        Err(Error::ReadOnly)
+    }
 
     /// Where a symbolic link points.
-    fn read_link(&self, id: NodeId) -> Result<Vec<u8>>;
+    fn read_link(&self, id: NodeId) -> Result<Vec<u8>> {
+        Err(Error::InvalidArgument("it is not a symbolic link"))
+    }
 
     /// Shows `visit` each entry from `cursor` (0 to start), `.` and `..` included, until it returns
     /// false. `visit` may call the filesystem, and cursors survive changes to the directory.
@@ -104,29 +144,51 @@ pub trait Filesystem: Sealed + Send + Sync {
     fn read(&self, id: NodeId, offset: u64, buffer: &mut [u8]) -> Result<usize>;
 
     /// Writes to a file. The count is short only when space runs out.
-    fn write(&self, id: NodeId, offset: u64, data: &[u8]) -> Result<usize>;
+    fn write(&self, id: NodeId, offset: u64, data: &[u8]) -> Result<usize> {
+        Err(Error::ReadOnly)
+    }
 
     /// Reserves, punches or zeroes a range, as `fallocate` does.
-    fn change_space(&self, id: NodeId, offset: u64, length: u64, change: SpaceChange)
-    -> Result<()>;
+    fn change_space(
+        &self,
+        id: NodeId,
+        offset: u64,
+        length: u64,
+        change: SpaceChange,
+    ) -> Result<()> {
+        Err(Error::ReadOnly)
+    }
 
     /// The first offset at or after `offset` that is not in a hole.
-    fn seek_data(&self, id: NodeId, offset: u64) -> Result<u64>;
+    fn seek_data(&self, id: NodeId, offset: u64) -> Result<u64> {
+        self.seek_hole(id, offset).map(|_| offset)
+    }
 
     /// The first offset at or after `offset` that is in a hole, or the file's end.
-    fn seek_hole(&self, id: NodeId, offset: u64) -> Result<u64>;
+    fn seek_hole(&self, id: NodeId, offset: u64) -> Result<u64> {
+        let size = self.metadata(id)?.size;
+        if offset < size { Ok(size) } else { Err(Error::NoSuchOffset) }
+    }
 
     /// An extended attribute's value. ACLs are in the format of Linux's system calls.
-    fn xattr(&self, id: NodeId, name: &[u8]) -> Result<Vec<u8>>;
+    fn xattr(&self, id: NodeId, name: &[u8]) -> Result<Vec<u8>> {
+        Err(Error::NoAttribute)
+    }
 
     /// The full names of a node's extended attributes.
-    fn xattr_names(&self, id: NodeId) -> Result<Vec<Vec<u8>>>;
+    fn xattr_names(&self, id: NodeId) -> Result<Vec<Vec<u8>>> {
+        Ok(Vec::new())
+    }
 
     /// Sets an extended attribute. An access ACL also sets the permissions.
-    fn set_xattr(&self, id: NodeId, name: &[u8], value: &[u8], mode: XattrMode) -> Result<()>;
+    fn set_xattr(&self, id: NodeId, name: &[u8], value: &[u8], mode: XattrMode) -> Result<()> {
+        Err(Error::Unsupported(format!("an extended attribute on {}", self.name())))
+    }
 
     /// Removes an extended attribute.
-    fn remove_xattr(&self, id: NodeId, name: &[u8]) -> Result<()>;
+    fn remove_xattr(&self, id: NodeId, name: &[u8]) -> Result<()> {
+        Err(Error::NoAttribute)
+    }
 
     /// Keeps a node and its number alive after its last name goes. Pins are counted.
     fn pin(&self, id: NodeId);
@@ -138,16 +200,22 @@ pub trait Filesystem: Sealed + Send + Sync {
     fn sync(&self) -> Result<()>;
 
     /// Makes a file's contents durable, though perhaps not its times.
-    fn sync_data(&self, id: NodeId) -> Result<()>;
+    fn sync_data(&self, id: NodeId) -> Result<()> {
+        self.sync()
+    }
 
     /// Makes every change durable, marks the filesystem clean, and takes no more changes.
     fn close(&self) -> Result<()>;
 
     /// Fills a device that has been enlarged. Safe to repeat after a crash.
-    fn grow(&self) -> Result<()>;
+    fn grow(&self) -> Result<()> {
+        Err(Error::Unsupported(format!("growing {}", self.name())))
+    }
 
     /// The largest size in bytes that [`grow`](Self::grow) can reach.
-    fn growth_limit(&self) -> u64;
+    fn growth_limit(&self) -> u64 {
+        self.summary().size
+    }
 
     /// Reads all metadata and data, telling `progress` how much is done of how much.
     fn check(&self, progress: &mut dyn FnMut(u64, u64)) -> Result<Report>;

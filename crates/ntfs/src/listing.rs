@@ -7,10 +7,10 @@ use std::collections::HashSet;
 
 use ntfs::{Ntfs, NtfsAttributeType};
 
-use super::reader::{Fault, Reader, corrupt};
-use super::record::{self, DOS, LOW_BITS, id_of, number, small_value};
-use super::stream::Stream;
-use crate::fs::{Error, NodeId, Result};
+use crate::reader::{Fault, Reader, corrupt};
+use crate::record::{self, DOS, LOW_BITS, id_of, number, small_value};
+use crate::stream::Stream;
+use crate::{Error, NodeId, Result};
 
 /// The records below this one are NTFS's own, such as `$MFT`.
 const FIRST_USER_RECORD: u64 = 16;
@@ -27,12 +27,12 @@ const HAS_CHILD: u64 = 1;
 const IS_LAST: u64 = 2;
 
 #[derive(Default)]
-pub(super) struct Listing {
+pub(crate) struct Listing {
     /// In the order of their upper case.
-    pub(super) names: Vec<(Box<str>, NodeId)>,
+    pub(crate) names: Vec<(Box<str>, NodeId)>,
     is_damaged: bool,
     /// Why the device did not give a block of the index.
-    pub(super) failure: Option<String>,
+    pub(crate) failure: Option<String>,
 }
 
 fn upper(name: &str) -> impl Iterator<Item = char> {
@@ -40,7 +40,7 @@ fn upper(name: &str) -> impl Iterator<Item = char> {
 }
 
 impl Listing {
-    pub(super) fn load(ntfs: &Ntfs, reader: &mut Reader<'_>, id: NodeId) -> Result<Self, Fault> {
+    pub(crate) fn load(ntfs: &Ntfs, reader: &mut Reader<'_>, id: NodeId) -> Result<Self, Fault> {
         let (mut root, mut blocks) = (Vec::new(), Stream::default());
         record::each_attribute(&record::open(ntfs, reader, id)?, reader, |attribute, reader| {
             match attribute.ty()? {
@@ -110,7 +110,7 @@ impl Listing {
     }
 
     /// Fails if damage hides some of the names.
-    pub(super) fn require_whole(&self) -> Result<()> {
+    pub(crate) fn require_whole(&self) -> Result<()> {
         if self.is_damaged {
             let cause = self.failure.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();
             return Err(Error::Corrupt(format!(
@@ -121,7 +121,7 @@ impl Listing {
     }
 
     /// Linux can make names that differ only in case, so the exact one comes first.
-    pub(super) fn find(&self, wanted: &str) -> Result<NodeId> {
+    pub(crate) fn find(&self, wanted: &str) -> Result<NodeId> {
         let first = self.names.partition_point(|(name, _)| upper(name).lt(upper(wanted)));
         let alike =
             self.names[first..].iter().take_while(|(name, _)| upper(name).eq(upper(wanted)));

@@ -5,10 +5,10 @@ use std::ops::Range;
 use ntfs::attribute_value::NtfsAttributeValue;
 use ntfs::{Ntfs, NtfsAttribute};
 
-use super::reader::{Fault, Reader};
-use super::record::{LOW_BITS, header_field, small_value};
+use crate::Result;
 use crate::block::BlockDevice;
-use crate::fs::Result;
+use crate::reader::{Fault, Reader};
+use crate::record::{LOW_BITS, header_field, small_value};
 
 /// Fields of a non-resident attribute's header.
 const LOWEST_CLUSTER: u64 = 16;
@@ -22,8 +22,8 @@ struct Run {
 }
 
 #[derive(Default)]
-pub(super) struct Stream {
-    pub(super) size: u64,
+pub(crate) struct Stream {
+    pub(crate) size: u64,
     /// Bytes from here on read as zeros, whatever their clusters hold.
     valid: u64,
     /// How many parts claim to be the first.
@@ -33,12 +33,12 @@ pub(super) struct Stream {
 }
 
 impl Stream {
-    pub(super) fn contiguous(offset: u64, size: u64) -> Self {
+    pub(crate) fn contiguous(offset: u64, size: u64) -> Self {
         let runs = vec![Run { start: 0, end: size, offset: Some(offset) }];
         Self { size, valid: size, heads: 1, resident: Vec::new(), runs }
     }
 
-    pub(super) fn add(
+    pub(crate) fn add(
         &mut self,
         ntfs: &Ntfs,
         attribute: &NtfsAttribute<'_, '_>,
@@ -65,7 +65,7 @@ impl Stream {
     }
 
     /// Puts the parts in order, and gives whether every byte has exactly one place in the volume.
-    pub(super) fn finish(&mut self, ntfs: &Ntfs) -> bool {
+    pub(crate) fn finish(&mut self, ntfs: &Ntfs) -> bool {
         self.runs.sort_unstable_by_key(|run| run.start);
         let (count, mut end) = (self.runs.len(), 0);
         self.runs.retain(|run| {
@@ -79,7 +79,7 @@ impl Stream {
     }
 
     /// Whether its bytes lie in its record.
-    pub(super) fn is_resident(&self) -> bool {
+    pub(crate) fn is_resident(&self) -> bool {
         self.resident.len() as u64 == self.size
     }
 
@@ -88,12 +88,12 @@ impl Stream {
     }
 
     /// The bytes from `offset` on that are read from clusters, run by run. A part may be empty.
-    pub(super) fn stored_from(&self, offset: u64) -> impl Iterator<Item = Range<u64>> {
+    pub(crate) fn stored_from(&self, offset: u64) -> impl Iterator<Item = Range<u64>> {
         let stored = self.runs_from(offset).iter().filter(|run| run.offset.is_some());
         stored.map(move |run| run.start.max(offset)..run.end.min(self.valid))
     }
 
-    pub(super) fn read(
+    pub(crate) fn read(
         &self,
         device: &dyn BlockDevice,
         offset: u64,
@@ -117,18 +117,18 @@ impl Stream {
     }
 
     /// The offset and length of each part of the device that it occupies.
-    pub(super) fn extents(&self) -> impl Iterator<Item = (u64, u64)> {
+    pub(crate) fn extents(&self) -> impl Iterator<Item = (u64, u64)> {
         self.runs.iter().filter_map(|run| Some((run.offset?, run.end - run.start)))
     }
 
     /// The bytes of storage that it takes.
-    pub(super) fn allocated(&self) -> u64 {
+    pub(crate) fn allocated(&self) -> u64 {
         let lengths = self.extents().map(|(_, length)| length);
         lengths.fold(self.resident.len() as u64, u64::saturating_add)
     }
 
     /// Roughly how much memory it takes, in runs.
-    pub(super) fn weight(&self) -> usize {
+    pub(crate) fn weight(&self) -> usize {
         self.runs.len() + self.resident.len() / size_of::<Run>()
     }
 }

@@ -9,9 +9,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use ntfs::{Ntfs, NtfsError};
 
-use super::stream::Stream;
 use crate::block::BlockDevice;
-use crate::fs::{Error, Result};
+use crate::stream::Stream;
+use crate::{Error, Result};
 
 const PAGE: u64 = 4096;
 /// Where the table seems to begin, and how long it seems to be.
@@ -19,15 +19,15 @@ const WINDOW: u64 = 1 << 62;
 
 /// The master file table.
 #[derive(Default)]
-pub(super) struct Table {
+pub(crate) struct Table {
     position: u64,
     stand_in: Vec<u8>,
-    pub(super) contents: Stream,
+    pub(crate) contents: Stream,
 }
 
 impl Table {
     /// Reaches the first record, which tells where the rest are.
-    pub(super) fn new(ntfs: &Ntfs) -> Self {
+    pub(crate) fn new(ntfs: &Ntfs) -> Self {
         const ATTRIBUTE: usize = 56;
         let (position, size) =
             (ntfs.mft_position().value().map_or(0, u64::from), ntfs.file_record_size());
@@ -56,8 +56,8 @@ impl Table {
     }
 }
 
-pub(super) struct Reader<'a> {
-    pub(super) device: &'a dyn BlockDevice,
+pub(crate) struct Reader<'a> {
+    pub(crate) device: &'a dyn BlockDevice,
     table: &'a Table,
     position: u64,
     /// The crate reads a few bytes at a time.
@@ -66,7 +66,7 @@ pub(super) struct Reader<'a> {
 }
 
 /// Lets `?` take the crate's errors and ours alike.
-pub(super) struct Fault(Error);
+pub(crate) struct Fault(Error);
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
@@ -86,13 +86,13 @@ impl From<io::Error> for Fault {
     }
 }
 
-pub(super) fn corrupt<T>(what: impl Into<String>) -> Result<T, Fault> {
+pub(crate) fn corrupt<T>(what: impl Into<String>) -> Result<T, Fault> {
     Err(Fault(Error::Corrupt(what.into())))
 }
 
 /// The crate trusts the disk, so `record` checks whatever is known to make it panic. Catching one
 /// all the same costs a file, and not the mount.
-pub(super) fn guarded<T>(
+pub(crate) fn guarded<T>(
     device: &dyn BlockDevice,
     table: &Table,
     work: impl FnOnce(&mut Reader<'_>) -> Result<T, Fault>,

@@ -5,15 +5,15 @@ use std::io::{Read, Seek, SeekFrom};
 
 use ntfs::{Ntfs, NtfsAttribute, NtfsAttributeType, NtfsFile, NtfsFileFlags, NtfsReadSeek};
 
-use super::reader::{Fault, Reader, corrupt};
-use crate::fs::NodeId;
+use crate::NodeId;
+use crate::reader::{Fault, Reader, corrupt};
 
 /// A node's number is its file reference: a record's number, below its count of reuses.
-pub(super) const ROOT: NodeId = NodeId(5);
+pub(crate) const ROOT: NodeId = NodeId(5);
 const RECORD_BITS: u32 = 48;
-pub(super) const LOW_BITS: u64 = (1 << RECORD_BITS) - 1;
+pub(crate) const LOW_BITS: u64 = (1 << RECORD_BITS) - 1;
 /// The namespace of an 8.3 alias.
-pub(super) const DOS: u64 = 2;
+pub(crate) const DOS: u64 = 2;
 
 /// Windows' limit on a list of attributes.
 const LONGEST_LIST: u64 = 256 << 10;
@@ -21,22 +21,22 @@ const SHORTEST_LIST_ENTRY: usize = 26;
 const RESIDENT_HEADER: u32 = 24;
 const NON_RESIDENT_HEADER: u32 = 64;
 
-pub(super) fn id_of(reference: u64) -> NodeId {
+pub(crate) fn id_of(reference: u64) -> NodeId {
     if reference & LOW_BITS == ROOT.0 { ROOT } else { NodeId(reference) }
 }
 
 /// The little-endian number in `length` bytes from `at`, if they are there.
-pub(super) fn number(bytes: &[u8], at: usize, length: usize) -> Option<u64> {
+pub(crate) fn number(bytes: &[u8], at: usize, length: usize) -> Option<u64> {
     let bytes = bytes.get(at..)?.get(..length)?;
     Some(bytes.iter().rev().fold(0, |sum, &byte| sum << 8 | u64::from(byte)))
 }
 
-pub(super) fn text(utf16: &[u8]) -> String {
+pub(crate) fn text(utf16: &[u8]) -> String {
     let units: Vec<u16> = utf16.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect();
     String::from_utf16_lossy(&units).replace('\0', "\u{fffd}")
 }
 
-pub(super) fn open<'n>(
+pub(crate) fn open<'n>(
     ntfs: &'n Ntfs,
     reader: &mut Reader<'_>,
     id: NodeId,
@@ -63,7 +63,7 @@ pub(super) fn open<'n>(
 
 /// Shows `visit` the attributes in all of a file's records. The crate's own walk misses data that
 /// begins in the base record.
-pub(super) fn each_attribute(
+pub(crate) fn each_attribute(
     base: &NtfsFile<'_>,
     reader: &mut Reader<'_>,
     mut visit: impl FnMut(&NtfsAttribute<'_, '_>, &mut Reader<'_>) -> Result<(), Fault>,
@@ -101,7 +101,7 @@ fn listed(mut list: &[u8]) -> Result<BTreeSet<NodeId>, Fault> {
     Ok(records)
 }
 
-pub(super) fn small_value(
+pub(crate) fn small_value(
     attribute: &NtfsAttribute<'_, '_>,
     reader: &mut Reader<'_>,
     most: u64,
@@ -116,7 +116,7 @@ pub(super) fn small_value(
 
 /// Reads a field that the crate does not give. On disk, a record's update sequence may stand in the
 /// top two bytes, which no real file needs.
-pub(super) fn header_field(
+pub(crate) fn header_field(
     attribute: &NtfsAttribute<'_, '_>,
     reader: &mut Reader<'_>,
     field: u64,

@@ -5,33 +5,38 @@ use std::ops::Range;
 use ntfs::structured_values::NtfsFileAttributeFlags;
 use ntfs::{Ntfs, NtfsAttribute, NtfsAttributeFlags, NtfsAttributeType, NtfsTime};
 
-use super::reader::{Fault, Reader, corrupt};
-use super::record::{self, DOS, LOW_BITS, ROOT, id_of, number, small_value};
-use super::stream::Stream;
 use crate::block::BlockDevice;
-use crate::fs::{Error, FileKind, Metadata, NodeId, Result, Timestamp, plain};
+use crate::reader::{Fault, Reader, corrupt};
+use crate::record::{self, DOS, LOW_BITS, ROOT, id_of, number, small_value};
+use crate::stream::Stream;
+use crate::{Error, FileKind, Metadata, NodeId, Result, Timestamp};
 
 const JUNCTION: u64 = 0xa000_0003;
 const SYMLINK: u64 = 0xa000_000c;
 /// Windows' limit on a reparse point.
 const LONGEST_REPARSE: u64 = 16 << 10;
 
-pub(super) struct Node {
-    pub(super) metadata: Metadata,
-    pub(super) parent: NodeId,
-    pub(super) target: Option<Vec<u8>>,
-    pub(super) data: Stream,
+pub(crate) struct Node {
+    pub(crate) metadata: Metadata,
+    pub(crate) parent: NodeId,
+    pub(crate) target: Option<Vec<u8>>,
+    pub(crate) data: Stream,
     /// Why its bytes cannot be read exactly.
     refusal: Option<&'static str>,
 }
 
 impl Node {
-    pub(super) fn load(ntfs: &Ntfs, reader: &mut Reader<'_>, id: NodeId) -> Result<Self, Fault> {
+    pub(crate) fn load(
+        ntfs: &Ntfs,
+        reader: &mut Reader<'_>,
+        id: NodeId,
+        owner: (u32, u32),
+    ) -> Result<Self, Fault> {
         let file = record::open(ntfs, reader, id)?;
         let info = file.info()?;
         let is_read_only = info.file_attributes().contains(NtfsFileAttributeFlags::READ_ONLY);
         let kind = if file.is_directory() { FileKind::Directory } else { FileKind::File };
-        let mut metadata = plain::metadata(id, kind, is_read_only);
+        let mut metadata = Metadata::new(id, kind).with_dos_permissions(owner, is_read_only);
         (metadata.created, metadata.accessed) =
             (time(info.creation_time()), time(info.access_time()));
         metadata.modified = time(info.modification_time());
@@ -85,14 +90,14 @@ impl Node {
 
     /// The parts from `offset` on that are not holes, in order. A file that cannot be read has no
     /// holes, or a copy would put zeros for what is compressed or kept elsewhere.
-    pub(super) fn stored_from(&self, offset: u64) -> impl Iterator<Item = Range<u64>> {
+    pub(crate) fn stored_from(&self, offset: u64) -> impl Iterator<Item = Range<u64>> {
         let is_solid = self.refusal.is_some() || self.data.is_resident();
         let whole = is_solid.then_some(offset..self.metadata.size);
         let runs = (!is_solid).then(|| self.data.stored_from(offset));
         whole.into_iter().chain(runs.into_iter().flatten()).filter(|part| !part.is_empty())
     }
 
-    pub(super) fn read(
+    pub(crate) fn read(
         &self,
         device: &dyn BlockDevice,
         offset: u64,
@@ -100,7 +105,7 @@ impl Node {
     ) -> Result<usize> {
         match self.refusal {
             _ if self.metadata.kind == FileKind::Directory => Err(Error::IsDirectory),
-            Some(refusal) => plain::unsupported(refusal),
+            Some(refusal) => Err(Error::Unsupported(refusal.into())),
             None => self.data.read(device, offset, buffer),
         }
     }

@@ -1,68 +1,51 @@
-//! NTFS as a read-only [`Filesystem`].
+//! The open filesystem.
 
-mod check;
-mod listing;
-mod node;
-mod reader;
-mod recent;
-mod record;
-mod stream;
-
+use std::fmt;
 use std::io::Cursor;
 use std::sync::{Arc, OnceLock};
 
-use ntfs::{Ntfs, NtfsAttributeType};
+use ntfs::{Ntfs as BootSector, NtfsAttributeType};
 
-use self::listing::Listing;
-use self::node::Node;
-use self::reader::{Fault, Reader, Table, guarded};
-use self::recent::Recent;
-use self::record::ROOT;
-use self::stream::Stream;
-use super::filesystem::Sealed;
-use super::{
-    Changes, DirEntry, Error, FileKind, Filesystem, Metadata, NewNode, NodeId, RenameMode, Report,
-    Result, SpaceChange, Statistics, Summary, XattrMode, plain,
-};
 use crate::block::{BlockDevice, Unaligned};
-use crate::stream::CHUNK;
+use crate::cache::{self, Cache};
+use crate::listing::Listing;
+use crate::node::Node;
+use crate::reader::{self, Fault, Reader, Table, guarded};
+use crate::record::{self, ROOT};
+use crate::stream::Stream;
+use crate::{
+    CHUNK, DirEntry, Error, FileKind, Filesystem, Metadata, NodeId, OpenOptions, Report, Result,
+    Statistics, Summary, check,
+};
 
 /// NTFS's own files: the table of records, the one with the label, and a bit for each cluster.
 const TABLE: NodeId = NodeId(0);
 const VOLUME: NodeId = NodeId(3);
 const BITMAP: NodeId = NodeId(6);
 
-/// `None` if the device holds no NTFS.
-pub(super) fn probe(device: &dyn BlockDevice) -> Option<Result<Summary>> {
-    Some(read_boot_sector(&Unaligned::new(device))?.map(|ntfs| summary(&ntfs, "")))
+/// Describes the filesystem on `device` from its boot sector. The label is left empty.
+///
+/// # Errors
+/// [`Error::Unrecognised`], or a damaged boot sector.
+pub fn probe(device: &dyn BlockDevice) -> Result<Summary> {
+    Ok(summary(&read_boot_sector(&Unaligned::new(device))?, ""))
 }
 
-pub(super) fn open(device: Arc<dyn BlockDevice>) -> Option<Result<Arc<dyn Filesystem>>> {
-    let device = Unaligned::new(device);
-    Some(read_boot_sector(&device)?.and_then(|ntfs| {
-        let (nodes, listings, free) = Default::default();
-        let table = read_table(&device, &ntfs)?;
-        let adaptor = Adaptor { device, ntfs, table, nodes, listings, free };
-        if adaptor.node(ROOT)?.metadata.kind != FileKind::Directory {
-            return Err(Error::Corrupt("its root is no directory".into()));
-        }
-        adaptor.listing(ROOT).map(|_| Arc::new(adaptor) as _)
-    }))
-}
-
-fn read_boot_sector(device: &dyn BlockDevice) -> Option<Result<Ntfs>> {
+fn read_boot_sector(device: &dyn BlockDevice) -> Result<BootSector> {
     // Read here, because the crate panics if a read fails.
     let mut sector = [0; 512];
-    device.read_at(0, &mut sector).ok().filter(|()| sector[3..].starts_with(b"NTFS    "))?;
-    Some(guarded(device, &Table::default(), |_| match Ntfs::new(&mut Cursor::new(sector))? {
+    if device.read_at(0, &mut sector).is_err() || !sector[3..].starts_with(b"NTFS    ") {
+        return Err(Error::Unrecognised("NTFS"));
+    }
+    guarded(device, &Table::default(), |_| match BootSector::new(&mut Cursor::new(sector))? {
         ntfs if [1024, 2048, 4096].contains(&ntfs.file_record_size()) => Ok(ntfs),
         _ => reader::corrupt("its records have an impossible size"),
-    }))
+    })
 }
 
 /// The table's own records lie in it, so each try reaches them through the parts found so far.
 /// A damaged part hides only the files in it.
-fn read_table(device: &dyn BlockDevice, ntfs: &Ntfs) -> Result<Table> {
+fn read_table(device: &dyn BlockDevice, ntfs: &BootSector) -> Result<Table> {
     const MOST_TRIES: usize = 16;
     let mut table = Table::new(ntfs);
     for _ in 0..MOST_TRIES {
@@ -88,31 +71,59 @@ fn read_table(device: &dyn BlockDevice, ntfs: &Ntfs) -> Result<Table> {
     Ok(table)
 }
 
-fn summary(ntfs: &Ntfs, label: &str) -> Summary {
-    plain::summary(ntfs.cluster_size(), ntfs.size(), label, &ntfs.serial_number().to_be_bytes())
+fn summary(ntfs: &BootSector, label: &str) -> Summary {
+    let mut summary = Summary::default();
+    (summary.block_size, summary.size, summary.label) =
+        (ntfs.cluster_size(), ntfs.size(), label.into());
+    summary.uuid[..8].copy_from_slice(&ntfs.serial_number().to_be_bytes());
+    summary
 }
 
-struct Adaptor {
-    device: Unaligned<Arc<dyn BlockDevice>>,
-    ntfs: Ntfs,
+/// An open NTFS, which is only read. Any thread may call it, and names match in any case.
+pub struct Ntfs {
+    pub(crate) device: Unaligned<Arc<dyn BlockDevice>>,
+    boot: BootSector,
     table: Table,
-    nodes: Recent<Node>,
-    listings: Recent<Listing>,
+    owner: (u32, u32),
+    nodes: Cache<Node>,
+    listings: Cache<Listing>,
     free: OnceLock<u64>,
 }
 
-impl Adaptor {
+impl Ntfs {
+    /// Opens the filesystem on `device`. Of the options, only the owner matters.
+    ///
+    /// # Errors
+    /// [`Error::Unrecognised`], damage on the way to the root directory, or failed I/O.
+    pub fn open(device: impl BlockDevice + 'static, options: &OpenOptions) -> Result<Self> {
+        let device = Unaligned::new(Arc::new(device) as Arc<dyn BlockDevice>);
+        let boot = read_boot_sector(&device)?;
+        let ntfs = Self {
+            table: read_table(&device, &boot)?,
+            device,
+            boot,
+            owner: options.owner(),
+            nodes: cache::new(|node: &Node| node.data.weight()),
+            listings: cache::new(|listing: &Listing| listing.names.len()),
+            free: OnceLock::new(),
+        };
+        if !ntfs.node(ROOT)?.metadata.is_dir() {
+            return Err(Error::Corrupt("its root is no directory".into()));
+        }
+        ntfs.listing(ROOT).map(|_| ntfs)
+    }
+
     fn parse<T>(&self, work: impl FnOnce(&mut Reader<'_>) -> Result<T, Fault>) -> Result<T> {
         guarded(&self.device, &self.table, work)
     }
 
     fn node(&self, id: NodeId) -> Result<Arc<Node>> {
-        let load = || self.parse(|reader| Node::load(&self.ntfs, reader, id));
-        self.nodes.get(id, load, |node| node.data.weight())
+        let load = || self.parse(|reader| Node::load(&self.boot, reader, id, self.owner));
+        self.nodes.get_or_insert_with(&id, || load().map(Arc::new))
     }
 
     /// A directory must name `parent` as its own, or a walk could go round for ever.
-    fn child(&self, parent: NodeId, id: NodeId) -> Result<Arc<Node>> {
+    pub(crate) fn child(&self, parent: NodeId, id: NodeId) -> Result<Arc<Node>> {
         let node = self.node(id)?;
         if node.metadata.kind == FileKind::Directory && node.parent != parent {
             return Err(Error::Corrupt("a directory has two parents".into()));
@@ -120,18 +131,18 @@ impl Adaptor {
         Ok(node)
     }
 
-    fn listing(&self, id: NodeId) -> Result<Arc<Listing>> {
+    pub(crate) fn listing(&self, id: NodeId) -> Result<Arc<Listing>> {
         if self.node(id)?.metadata.kind != FileKind::Directory {
             return Err(Error::NotDirectory);
         }
-        let load = || self.parse(|reader| Listing::load(&self.ntfs, reader, id));
-        self.listings.get(id, load, |listing| listing.names.len())
+        let load = || self.parse(|reader| Listing::load(&self.boot, reader, id));
+        self.listings.get_or_insert_with(&id, || load().map(Arc::new))
     }
 
     /// A device that failed may recover, so a name that it hid is looked for again next time.
     fn retrying<T>(&self, dir: NodeId, listing: &Listing, outcome: Result<T>) -> Result<T> {
         if outcome.is_err() && listing.failure.is_some() {
-            self.listings.forget(dir);
+            self.listings.remove(&dir);
         }
         outcome
     }
@@ -147,33 +158,21 @@ impl Adaptor {
     }
 }
 
-macro_rules! refuse {
-    ($(fn $name:ident($($type:ty),*) -> $result:ty;)*) => {$(
-        fn $name(&self $(, _: $type)*) -> Result<$result> {
-            Err(Error::ReadOnly)
-        }
-    )*};
-}
-
-impl Sealed for Adaptor {}
-
-impl Filesystem for Adaptor {
-    plain::shared_methods!();
-
-    refuse! {
-        fn change(NodeId, &Changes) -> Metadata;
-        fn create(NodeId, &[u8], &NewNode<'_>) -> Metadata;
-        fn create_unlinked(NodeId, &NewNode<'_>) -> Metadata;
-        fn link(NodeId, NodeId, &[u8]) -> Metadata;
-        fn unlink(NodeId, &[u8]) -> ();
-        fn remove_dir(NodeId, &[u8]) -> ();
-        fn rename(NodeId, &[u8], NodeId, &[u8], RenameMode) -> ();
-        fn write(NodeId, u64, &[u8]) -> usize;
-        fn change_space(NodeId, u64, u64, SpaceChange) -> ();
-    }
-
+impl Filesystem for Ntfs {
     fn name(&self) -> &'static str {
         "ntfs"
+    }
+
+    fn display_name(&self) -> &'static str {
+        "NTFS"
+    }
+
+    fn catches_panics(&self) -> bool {
+        true
+    }
+
+    fn ignores_case(&self) -> bool {
+        true
     }
 
     fn read_only_reason(&self) -> Option<String> {
@@ -190,7 +189,7 @@ impl Filesystem for Adaptor {
         let mut label = String::new();
         // A label that cannot be read is left out.
         let _ = self.parse(|reader| {
-            let volume = record::open(&self.ntfs, reader, VOLUME)?;
+            let volume = record::open(&self.boot, reader, VOLUME)?;
             record::each_attribute(&volume, reader, |attribute, reader| {
                 if attribute.ty()? == NtfsAttributeType::VolumeName {
                     label = record::text(&record::small_value(attribute, reader, 256)?);
@@ -198,19 +197,23 @@ impl Filesystem for Adaptor {
                 Ok(())
             })
         });
-        summary(&self.ntfs, &label)
+        summary(&self.boot, &label)
     }
 
     fn statistics(&self) -> Result<Statistics> {
         let clusters =
-            self.ntfs.size().min(self.device.size()) / u64::from(self.ntfs.cluster_size());
+            self.boot.size().min(self.device.size()) / u64::from(self.boot.cluster_size());
         let free = self.free.get().map_or_else(|| self.count_free(clusters), |&free| Ok(free))?;
-        Ok(plain::statistics(self.ntfs.cluster_size(), clusters, *self.free.get_or_init(|| free)))
+        Ok(Statistics::of_clusters(
+            self.boot.cluster_size(),
+            clusters,
+            *self.free.get_or_init(|| free),
+        ))
     }
 
     fn lookup(&self, dir: NodeId, name: &[u8]) -> Result<Metadata> {
         let listing = self.listing(dir)?;
-        match plain::sought(name)? {
+        match str::from_utf8(name).map_err(|_| Error::NotFound)? {
             "." => self.metadata(dir),
             ".." => self.metadata(self.node(dir)?.parent),
             name => {
@@ -292,5 +295,11 @@ impl Filesystem for Adaptor {
 
     fn check(&self, progress: &mut dyn FnMut(u64, u64)) -> Result<Report> {
         Ok(check::check(self, progress))
+    }
+}
+
+impl fmt::Debug for Ntfs {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Ntfs").field("size", &self.boot.size()).finish_non_exhaustive()
     }
 }

@@ -3,15 +3,13 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use super::Adaptor;
-use super::record::ROOT;
 use crate::block::BlockDevice;
-use crate::fs::{Error, FileKind, Filesystem, NodeId, Problem, Report, Result};
-use crate::stream::CHUNK;
+use crate::record::ROOT;
+use crate::{CHUNK, Error, FileKind, Filesystem, NodeId, Ntfs, Problem, Report, Result};
 
 const LONGEST_PATH: usize = 4096;
 
-pub(super) fn check(ntfs: &Adaptor, progress: &mut dyn FnMut(u64, u64)) -> Report {
+pub(crate) fn check(ntfs: &Ntfs, progress: &mut dyn FnMut(u64, u64)) -> Report {
     let used = ntfs
         .statistics()
         .map_or(0, |all| (all.blocks - all.free_blocks) * u64::from(all.block_size));

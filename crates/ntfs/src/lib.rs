@@ -1,0 +1,21 @@
+#![doc = include_str!("../README.md")]
+#![forbid(unsafe_code)]
+
+mod cache;
+mod check;
+mod filesystem;
+mod listing;
+mod node;
+mod reader;
+mod record;
+mod stream;
+
+pub use filesystem::{Ntfs, probe};
+pub use sectorlock_block as block;
+pub use sectorlock_filesystem::{
+    DirEntry, Error, FileKind, Filesystem, Metadata, NodeId, OpenOptions, Problem, Report, Result,
+    Statistics, Summary, Timestamp,
+};
+
+/// How much is read from the device at a time.
+const CHUNK: usize = 256 << 10;
