@@ -1,24 +1,47 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::committer::Committer;
 use crate::fs::Filesystem;
 use crate::{Payload, Result};
 
 /// The files in a container. Every method may be called from many threads.
 ///
-/// A path is bytes, with `/` between names, and starts at the container's root with or without a
-/// leading `/`. Symbolic links and `..` never lead out of the container. Permissions are stored but
+/// A [path](crate::AsPath) has `/` between names, and starts at the container's root with or without
+/// a leading `/`. Symbolic links and `..` never lead out of the container. Permissions are stored but
 /// not enforced: whoever has the key has every file.
+///
+/// A change is durable after [`sync`](Self::sync), or [by itself](Self::with_auto_commit) within five
+/// seconds.
 ///
 /// Dropping it closes the filesystem, but only [`close`](Self::close) reports a failure to do so.
 pub struct Container {
+    /// First, so that it stops before the filesystem is dropped.
+    committer: Option<Committer>,
     filesystem: Arc<dyn Filesystem>,
     payload: Payload,
 }
 
 impl Container {
     pub(crate) fn new(payload: Payload, filesystem: Arc<dyn Filesystem>) -> Self {
-        Self { filesystem, payload }
+        Self { committer: None, filesystem, payload }
+    }
+
+    /// Makes a container file, as [`create`](crate::create) does, and opens it.
+    ///
+    /// # Errors
+    /// Those of `create`, or options that ask for no filesystem.
+    #[cfg(unix)]
+    pub fn create(
+        path: impl AsRef<std::path::Path>,
+        passphrase: impl AsRef<[u8]>,
+        options: &crate::CreateOptions,
+    ) -> Result<Self> {
+        if options.filesystem.is_none() {
+            return Err(crate::Error::invalid("a container with no filesystem can hold no files"));
+        }
+        let passphrase = crate::volume::Passphrase::new(passphrase);
+        crate::create(path, &passphrase, options, &mut |_| {})?.payload.open_filesystem()
     }
 
     /// Locks a file or block device, unlocks its volume and opens its filesystem.
@@ -34,6 +57,15 @@ impl Container {
     ) -> Result<Self> {
         let credential = crate::volume::Passphrase::new(passphrase).into();
         crate::Storage::open(path, options)?.unlock(&credential)?.open_filesystem()
+    }
+
+    /// Chooses whether a thread makes changes durable within five seconds, as one does by default.
+    /// Without it, or where no thread can be had, they may wait for [`sync`](Self::sync) or
+    /// [`close`](Self::close).
+    #[must_use]
+    pub fn with_auto_commit(mut self, on: bool) -> Self {
+        self.committer = on.then(|| Committer::start(&self.filesystem)).flatten();
+        self
     }
 
     /// The volume that holds the filesystem.
@@ -69,11 +101,16 @@ impl Container {
         Ok(self.filesystem.sync()?)
     }
 
-    /// Makes every change durable and marks the filesystem clean.
+    /// Makes every change durable and marks the filesystem clean. Even if that fails, it frees the
+    /// lock on the container's file, and any open [`File`](crate::File) stops working.
+    ///
+    /// A [`Storage`](crate::Storage), [`Payload`] or [`filesystem`](Self::filesystem) that you have
+    /// kept can still reach the file, and so holds the lock until it is dropped.
     ///
     /// # Errors
     /// Failed I/O, now or earlier.
-    pub fn close(self) -> Result<()> {
+    pub fn close(mut self) -> Result<()> {
+        self.committer = None;
         self.filesystem.close()?;
         self.payload.volume().settle()?;
         match self.payload.device().is_read_only() {

@@ -70,7 +70,8 @@ impl Payload {
         }
         let container = match self.open_filesystem() {
             Err(Error::UnknownFilesystem { .. }) => None,
-            opened => Some(opened?),
+            // Growth orders its own flushes.
+            opened => Some(opened?.with_auto_commit(false)),
         };
         if let Some(container) = &container {
             require_growable(&**container.filesystem(), payload_size)?;

@@ -1,19 +1,26 @@
 //! Encrypted containers with a filesystem inside, used without root and without mounting.
 //!
 //! ```
-//! use sectorlock_container::{Container, CreateOptions, OpenOptions, create, volume};
+//! use std::io::Write;
+//!
+//! use sectorlock_container::{Container, CreateOptions, OpenOptions, volume};
 //!
 //! # let folder = tempfile::tempdir()?;
 //! # let path = folder.path().join("vault.img");
 //! // The default key derivation takes two seconds, on purpose.
 //! let quick = volume::CreateOptions::new().with_kdf(volume::KdfOptions::minimal());
 //! let options = CreateOptions::new().with_volume(quick).with_size(32 << 20);
-//! create(&path, &"correct horse".into(), &options, &mut |_| {})?;
+//! let vault = Container::create(&path, "correct horse", &options)?;
+//! vault.write("notes.txt", b"hello")?;
+//! writeln!(vault.create_file("logs/today")?, "all is well")?;
+//! vault.close()?;
 //!
-//! let container = Container::open(&path, "correct horse", &OpenOptions::new())?;
-//! container.write("notes.txt", b"hello")?;
-//! assert_eq!(container.read("notes.txt")?, b"hello");
-//! container.close()?;
+//! let vault = Container::open(&path, "correct horse", &OpenOptions::new())?;
+//! assert_eq!(vault.read_to_string("notes.txt")?, "hello");
+//! for entry in vault.read_dir("logs")? {
+//!     assert!(vault.metadata(entry?.path())?.is_file());
+//! }
+//! vault.close()?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
@@ -23,12 +30,30 @@
 //! 1. [`Storage`] is the encrypted file, locked against other users, or a device of your own.
 //! 2. [`Payload`] is its decrypted contents, to copy out, convert, grow or check as a whole.
 //! 3. [`Container`] is the files in the payload.
+//!
+//! | Feature | Adds |
+//! | --- | --- |
+//! | `truecrypt` | VeraCrypt and TrueCrypt volumes |
+//! | `bitlocker` | BitLocker volumes, for reading |
+//! | `freeotfe` | FreeOTFE volumes |
+//! | `ntfs` | The NTFS filesystem, for reading |
+//!
+//! The code has had no outside audit.
+//!
+//! Key derivation and the ciphers are very slow without optimisation. For debug builds, put this in the
+//! `Cargo.toml` of your workspace:
+//!
+//! ```toml
+//! [profile.dev.package."*"]
+//! opt-level = 2
+//! ```
 #![forbid(unsafe_code)]
 // Without a host, the parts that serve only host files have no caller.
 #![cfg_attr(not(unix), allow(dead_code))]
 
 mod check;
 mod claims;
+mod committer;
 mod container;
 mod contents;
 mod create;
@@ -52,7 +77,7 @@ pub use container::Container;
 pub use create::create_hidden;
 pub use create::{Allocation, CreateOptions, Created, create_on};
 pub use error::{Error, ErrorKind, Holder, Result};
-pub use files::{CopyOptions, CopyReport, Entry};
+pub use files::{AsPath, CopyOptions, CopyReport, DirEntry, Entry, File, ReadDir};
 pub use grow::{GrowOptions, Growth};
 #[cfg(unix)]
 pub use host::{NewFile, create, encrypt, encrypt_file, holders};

@@ -52,7 +52,7 @@ impl Payload {
     /// [`Error::InvalidInput`] if it is open already.
     pub fn open_filesystem(&self) -> Result<Container> {
         let options = self.storage.options().filesystem.clone();
-        self.mount(&options.with_read_only(self.volume.is_read_only()))
+        Ok(self.mount(&options.with_read_only(self.volume.is_read_only()))?.with_auto_commit(true))
     }
 
     pub(crate) fn mount(&self, options: &fs::OpenOptions) -> Result<Container> {

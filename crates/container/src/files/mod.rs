@@ -1,5 +1,8 @@
 //! Files inside a container, by path.
 
+mod as_path;
+mod file;
+mod list;
 mod path;
 mod place;
 mod read;
@@ -15,7 +18,9 @@ pub(crate) use {
     write::write_all,
 };
 
-pub use self::read::Entry;
+pub use self::as_path::AsPath;
+pub use self::file::File;
+pub use self::list::{DirEntry, Entry, ReadDir};
 use crate::fs::{self, Filesystem};
 use crate::{Container, Result};
 

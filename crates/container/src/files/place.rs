@@ -11,6 +11,7 @@ pub(crate) struct Place<'a> {
     fs: &'a dyn Filesystem,
     directory: NodeId,
     name: &'a [u8],
+    overwrite: bool,
     /// What has the name now.
     pub(super) old: Option<Metadata>,
 }
@@ -30,7 +31,7 @@ impl<'a> Place<'a> {
             Err(fs::Error::NotFound) => None,
             Err(error) => return Err(error),
         };
-        Ok(Self { fs, directory, name, old })
+        Ok(Self { fs, directory, name, overwrite, old })
     }
 
     /// Makes a file that gets its name only once `fill` has succeeded.
@@ -61,7 +62,11 @@ impl<'a> Place<'a> {
     fn take(&self, make: impl Fn(&[u8]) -> fs::Result<Metadata>) -> fs::Result<NodeId> {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         if self.old.is_none() {
-            return Ok(make(self.name)?.id);
+            match make(self.name) {
+                // Another thread has taken the name since it was claimed.
+                Err(fs::Error::Exists) if self.overwrite => {}
+                made => return Ok(made?.id),
+            }
         }
         let (spare, made) = loop {
             let spare = format!(".sectorlock-{}", SERIAL.fetch_add(1, Ordering::Relaxed));

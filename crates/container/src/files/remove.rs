@@ -2,15 +2,15 @@ use super::path::{Last, resolve, split};
 use super::walk::{Node, Step, Walk};
 use crate::error::Inside;
 use crate::fs::{self, FileKind};
-use crate::{Container, Result};
+use crate::{AsPath, Container, Result};
 
 impl Container {
     /// Removes a file, a symbolic link or an empty directory.
     ///
     /// # Errors
     /// [`File`](crate::Error::File) if it is missing, is the root, has entries or meets damage.
-    pub fn remove(&self, path: impl AsRef<[u8]>) -> Result<()> {
-        let path = path.as_ref();
+    pub fn remove(&self, path: impl AsPath) -> Result<()> {
+        let path = path.path_bytes();
         self.changeable()?;
         self.removable(path).and_then(|node| self.remove_node(&node)).inside(path)
     }
@@ -19,8 +19,8 @@ impl Container {
     ///
     /// # Errors
     /// [`File`](crate::Error::File) if it is missing, is the root or meets damage.
-    pub fn remove_all(&self, path: impl AsRef<[u8]>) -> Result<()> {
-        let path = path.as_ref();
+    pub fn remove_all(&self, path: impl AsPath) -> Result<()> {
+        let path = path.path_bytes();
         let mut walk = Walk::new(self.changeable()?, self.removable(path).inside(path)?, path);
         while let Some(step) = walk.next() {
             if let Step::Leaf(node) | Step::Leave(node) = step? {

@@ -24,12 +24,7 @@ pub(super) fn read_names(
 }
 
 /// Describes the node `id`, which a listing of `parent` gave for `name`.
-pub(super) fn listed(
-    fs: &dyn Filesystem,
-    parent: NodeId,
-    name: &[u8],
-    id: NodeId,
-) -> fs::Result<Metadata> {
+fn listed(fs: &dyn Filesystem, parent: NodeId, name: &[u8], id: NodeId) -> fs::Result<Metadata> {
     match fs.metadata(id) {
         // Unless another thread has removed it, the entry names a node that is not there.
         Err(fs::Error::NotFound) => match fs.lookup(parent, name) {
@@ -82,7 +77,7 @@ impl Node {
 }
 
 /// A second name for a directory could make a cycle, or lead out of the tree.
-fn in_two_places() -> fs::Error {
+pub(super) fn in_two_places() -> fs::Error {
     fs::Error::Corrupt("a directory is in two places".into())
 }
 
@@ -111,25 +106,12 @@ pub(crate) struct Walk<'a> {
     levels: Vec<Level>,
     entered: HashSet<NodeId>,
     path: Vec<u8>,
-    only_lists: bool,
 }
 
 impl<'a> Walk<'a> {
     pub(crate) fn new(fs: &'a dyn Filesystem, top: Node, path: &[u8]) -> Self {
         let path = path.strip_suffix(b"/").unwrap_or(path).to_vec();
-        Self {
-            fs,
-            top: Some(top),
-            levels: Vec::new(),
-            entered: HashSet::new(),
-            path,
-            only_lists: false,
-        }
-    }
-
-    /// Takes odd names and a wrong `..`, which cannot mislead a listing. Cycles still end it.
-    pub(super) fn only_listing(self) -> Self {
-        Self { only_lists: true, ..self }
+        Self { fs, top: Some(top), levels: Vec::new(), entered: HashSet::new(), path }
     }
 
     /// The path of the latest step.
@@ -171,8 +153,6 @@ impl Iterator for Walk<'_> {
         self.path.extend_from_slice(&name);
         let node = if self.entered.contains(&id) {
             Err(in_two_places())
-        } else if self.only_lists {
-            listed(self.fs, parent, &name, id).map(|metadata| Node { parent, name, metadata })
         } else if is_repeated {
             Err(fs::Error::Corrupt("its directory has this name twice".into()))
         } else {

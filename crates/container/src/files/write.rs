@@ -6,20 +6,20 @@ use super::{BUFFER, CopyOptions};
 use crate::error::Inside;
 use crate::fs::{self, FileKind, Filesystem, NewNode, NodeId, RenameMode, XattrMode};
 use crate::stream::read_fully;
-use crate::{Container, Result};
+use crate::{AsPath, Container, Result};
 
 impl Container {
     /// Makes or replaces a file, and any missing parents. Readers, and a crash, see the old
-    /// contents or the new. [`sync`](Self::sync) or [`close`](Self::close) makes it durable.
+    /// contents or the new. Of two threads that write one path, the later one wins.
     ///
     /// A replaced file's owner, mode and extended attributes are kept. A new one has its
     /// directory's owner. A symbolic link at `path` is replaced, not followed.
     ///
     /// # Errors
     /// [`File`](crate::Error::File), as for lack of space. The old file is then as it was.
-    pub fn write(&self, path: impl AsRef<[u8]>, data: impl AsRef<[u8]>) -> Result<()> {
+    pub fn write(&self, path: impl AsPath, data: impl AsRef<[u8]>) -> Result<()> {
         let options = CopyOptions::new().with_overwrite(true);
-        self.write_file(path.as_ref(), &mut data.as_ref(), &options, true).map(drop)
+        self.write_file(path.path_bytes(), &mut data.as_ref(), &options, true).map(drop)
     }
 
     /// As [`write`](Self::write), from all of `input`. Gives the length.
@@ -29,11 +29,11 @@ impl Container {
     /// or empty input in place of a file that is not, since that is what a failed feeder gives.
     pub fn write_from(
         &self,
-        path: impl AsRef<[u8]>,
+        path: impl AsPath,
         mut input: impl Read,
         options: &CopyOptions,
     ) -> Result<u64> {
-        self.write_file(path.as_ref(), &mut input, options, false)
+        self.write_file(path.path_bytes(), &mut input, options, false)
     }
 
     fn write_file(
@@ -49,7 +49,13 @@ impl Container {
         }
         let (parent, name) = make_parent(fs, path, options).inside(path)?;
         let place = Place::claim(fs, parent.id, name, options.overwrite).inside(path)?;
-        let old = place.old.as_ref().filter(|old| old.kind == FileKind::File);
+        // Pinned, since another thread may replace it before its attributes are copied.
+        let pinned = match place.old.as_ref().map(|_| self.pin_file(path, Last::Keep)) {
+            // It is gone, or is no regular file.
+            Some(Err(fs::Error::NotFound | fs::Error::NotPermitted(_))) => None,
+            pinned => pinned.transpose().inside(path)?,
+        };
+        let old = pinned.as_ref().map(|(_, old)| old);
         let model = old.unwrap_or(&parent);
         let (uid, gid) = options.owner.unwrap_or((model.uid, model.gid));
         let node = NewNode::file()
@@ -84,8 +90,8 @@ impl Container {
     ///
     /// # Errors
     /// [`File`](crate::Error::File), as `rename(2)` fails.
-    pub fn rename(&self, from: impl AsRef<[u8]>, to: impl AsRef<[u8]>) -> Result<()> {
-        let (fs, from, to) = (self.changeable()?, from.as_ref(), to.as_ref());
+    pub fn rename(&self, from: impl AsPath, to: impl AsPath) -> Result<()> {
+        let (fs, from, to) = (self.changeable()?, from.path_bytes(), to.path_bytes());
         let (from_dir, from_name) = locate(fs, from).inside(from)?;
         let moved = fs.lookup(from_dir, from_name).inside(from)?;
         if moved.kind != FileKind::Directory && (from.ends_with(b"/") || to.ends_with(b"/")) {
@@ -99,8 +105,8 @@ impl Container {
     ///
     /// # Errors
     /// [`File`](crate::Error::File) if something else is in the way, or for lack of space.
-    pub fn create_dir_all(&self, path: impl AsRef<[u8]>) -> Result<()> {
-        let path = path.as_ref();
+    pub fn create_dir_all(&self, path: impl AsPath) -> Result<()> {
+        let path = path.path_bytes();
         make_directories(self.changeable()?, path, &CopyOptions::new()).map(drop).inside(path)
     }
 }

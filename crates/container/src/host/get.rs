@@ -26,7 +26,7 @@ use crate::files::{BUFFER, Last, Node, Step, Walk, resolve, split};
 use crate::fs::{self, FileKind, Filesystem, Metadata, NodeId};
 use crate::progress::Meter;
 use crate::text::{escape, shown};
-use crate::{Container, CopyOptions, CopyReport, Error, OnProgress, Result, Stage};
+use crate::{AsPath, Container, CopyOptions, CopyReport, Error, OnProgress, Result, Stage};
 
 impl Container {
     /// Copies a file or a tree out to the host, as `cp -a` would: with hard and symbolic links,
@@ -44,12 +44,12 @@ impl Container {
     /// root may set count only for root. Either way, each file that it made is whole.
     pub fn get(
         &self,
-        path: impl AsRef<[u8]>,
+        path: impl AsPath,
         destination: impl AsRef<Path>,
         options: &CopyOptions,
         progress: OnProgress<'_>,
     ) -> Result<CopyReport> {
-        let (fs, path, to) = (&**self.filesystem(), path.as_ref(), destination.as_ref());
+        let (fs, path, to) = (&**self.filesystem(), path.path_bytes(), destination.as_ref());
         let metadata = resolve(fs, path, Last::Keep).inside(path)?;
         let (base, name, shown) = if to.is_dir() {
             let name = split(path).map_or(&b"."[..], |(_, name)| name);

@@ -7,7 +7,7 @@ use super::{Source, ends_in_slash, open_parent};
 use crate::error::{Inside, OnHost};
 use crate::files::{Last, make_directories, make_parent, resolve};
 use crate::fs::{self, FileKind};
-use crate::{Container, CopyOptions, CopyReport, Error, OnProgress, Result, Stage};
+use crate::{AsPath, Container, CopyOptions, CopyReport, Error, OnProgress, Result, Stage};
 
 impl Container {
     /// Copies a file or a tree in from the host, as `cp -a` would: with hard and symbolic links,
@@ -25,11 +25,11 @@ impl Container {
     pub fn put(
         &self,
         source: impl AsRef<Path>,
-        path: impl AsRef<[u8]>,
+        path: impl AsPath,
         options: &CopyOptions,
         progress: OnProgress<'_>,
     ) -> Result<CopyReport> {
-        let (fs, from, path) = (self.changeable()?, source.as_ref(), path.as_ref());
+        let (fs, from, path) = (self.changeable()?, source.as_ref(), path.path_bytes());
         let (parent, name) = open_parent(from).on_host("read", from)?;
         let own = self.payload().storage().identities();
         let source = match ends_in_slash(from) {

@@ -6,6 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use sectorlock_container::block::BlockDevice;
+use sectorlock_container::fs::FilesystemType;
 use sectorlock_container::volume::{self, KdfOptions, Passphrase};
 use sectorlock_container::{
     Container, CreateOptions, ErrorKind, OpenOptions, Payload, Result, Storage, create,
@@ -126,6 +127,16 @@ impl Scratch {
     /// A new 24 MiB container named `c`, open.
     pub(crate) fn container(&self) -> Container {
         self.create("c", &quick().with_size(24 * MIB)).unwrap().open_filesystem().unwrap()
+    }
+
+    /// A new container with each filesystem that can be written, named after it.
+    pub(crate) fn each_filesystem(&self) -> impl Iterator<Item = Container> {
+        [("ext4", FilesystemType::Ext4), ("vfat", FilesystemType::Fat)].into_iter().map(
+            |(name, kind)| {
+                let options = quick().with_size(24 * MIB).with_filesystem(Some(kind));
+                Container::create(self.path(name), PASSPHRASE, &options).unwrap()
+            },
+        )
     }
 
     /// An image that mke2fs made.
