@@ -15,9 +15,9 @@
 //! ```
 #![forbid(unsafe_code)]
 
-mod crew;
 mod engine;
 mod extended;
+mod idle_workers;
 mod parallel;
 
 pub use engine::{CipherEngine, EcbEngine};

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use rayon::ThreadPool;
 use sectorlock_modes::{Direction, Result, Run, SectorCipher, UnitSizes};
 
-use crate::crew::Crew;
+use crate::idle_workers::IdleWorkers;
 
 /// A shorter run is not even timed, since reading the clock would show in its speed.
 const SHORTEST_RUN: usize = 128 << 10;
@@ -28,12 +28,11 @@ const RUNS_OF_REST: u32 = 16;
 /// nothing else to do. So it is cheap to call from many threads, with any length of run.
 /// Sharing begins at about a quarter of a millisecond of work, whatever the cipher.
 ///
-/// The cipher inside sees a long run in pieces. If it refuses one piece, others may have been done,
-/// so a wrapper that checks tweaks belongs outside this one.
+/// The cipher inside [checks](SectorCipher::check) a long run whole, and then sees it in pieces.
 #[derive(Debug)]
 pub struct Parallel<C> {
     cipher: C,
-    crew: Crew,
+    workers: IdleWorkers,
     resting: AtomicU32,
 }
 
@@ -41,13 +40,13 @@ impl<C: SectorCipher> Parallel<C> {
     /// Uses the pool that the caller is in, or else one that the first long run starts for all
     /// of this crate. If the system gives no threads, the caller works alone.
     pub fn new(cipher: C) -> Self {
-        Self { cipher, crew: Crew::new(None), resting: AtomicU32::new(0) }
+        Self { cipher, workers: IdleWorkers::new(None), resting: AtomicU32::new(0) }
     }
 
     /// Uses `pool` instead. With the caller, as many threads work as the pool has.
     #[must_use]
     pub fn with_pool(self, pool: Arc<ThreadPool>) -> Self {
-        Self { crew: Crew::new(Some(pool)), ..self }
+        Self { workers: IdleWorkers::new(Some(pool)), ..self }
     }
 
     /// The cipher inside.
@@ -61,7 +60,8 @@ impl<C: SectorCipher> Parallel<C> {
     }
 
     fn process_long(&self, direction: Direction, run: Run<'_>) -> Result<()> {
-        let _working = self.crew.join();
+        self.cipher.check(&run)?;
+        let _working = self.workers.join();
         let sampled = SAMPLE.div_ceil(run.unit_size());
         let (sample, rest) = run.split_at(sampled);
         let start = Instant::now();
@@ -82,7 +82,7 @@ impl<C: SectorCipher> Parallel<C> {
     }
 
     fn share(&self, direction: Direction, run: Run<'_>, chunk: usize) -> Result<()> {
-        let Some(scouts) = self.crew.send_scouts(run.units().div_ceil(chunk) - 1) else {
+        let Some(scouts) = self.workers.send_scouts(run.units().div_ceil(chunk) - 1) else {
             return self.cipher.process(direction, run);
         };
         let (chunks, failure) = (Mutex::new(run.chunks(chunk)), OnceLock::new());
@@ -108,6 +108,10 @@ impl<C: SectorCipher> SectorCipher for Parallel<C> {
         self.cipher.tweak_size()
     }
 
+    fn check(&self, run: &Run<'_>) -> Result<()> {
+        self.cipher.check(run)
+    }
+
     #[inline]
     fn process(&self, direction: Direction, run: Run<'_>) -> Result<()> {
         if run.units() * run.unit_size() < SHORTEST_RUN {
@@ -120,6 +124,10 @@ impl<C: SectorCipher> SectorCipher for Parallel<C> {
 
 impl<C: Clone> Clone for Parallel<C> {
     fn clone(&self) -> Self {
-        Self { cipher: self.cipher.clone(), crew: self.crew.clone(), resting: AtomicU32::new(0) }
+        Self {
+            cipher: self.cipher.clone(),
+            workers: self.workers.clone(),
+            resting: AtomicU32::new(0),
+        }
     }
 }

@@ -6,9 +6,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rustix::fs::OFlags;
 
-use crate::{BlockDevice, Error, Operation, Result, check_read, check_write};
+use crate::{BlockDevice, Error, Operation, Result, check_read, check_write, direct};
 
-/// A regular file or a block device node. Its sector size is 1: any request is aligned.
+/// A regular file or a block device node. Its sector size is 1, so any request is aligned, unless
+/// the file was opened with `O_DIRECT`.
 ///
 /// ```
 /// use sectorlock_block::{BlockDevice, FileDevice};
@@ -25,6 +26,8 @@ pub struct FileDevice {
     file: File,
     size: AtomicU64,
     read_only: bool,
+    /// The sector size for direct I/O.
+    direct: Option<usize>,
 }
 
 impl FileDevice {
@@ -58,7 +61,7 @@ impl FileDevice {
         // Seeking also measures device nodes, whose metadata says zero.
         let size = AtomicU64::new(file.seek(SeekFrom::End(0))?);
         let read_only = flags & OFlags::RWMODE == OFlags::RDONLY;
-        Ok(Self { file, size, read_only })
+        Ok(Self { direct: direct::sector_size(&file)?, file, size, read_only })
     }
 
     /// The file, to lock or inspect.
@@ -73,7 +76,7 @@ impl BlockDevice for FileDevice {
     }
 
     fn sector_size(&self) -> usize {
-        1
+        self.direct.unwrap_or(1)
     }
 
     fn is_read_only(&self) -> bool {
@@ -82,12 +85,20 @@ impl BlockDevice for FileDevice {
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
         check_read(self, offset, buffer.len() as u64)?;
-        self.file.read_exact_at(buffer, offset).map_err(|e| Error::io(Operation::Read, offset, e))
+        match self.direct {
+            Some(_) => direct::read(&self.file, offset, buffer),
+            None => self.file.read_exact_at(buffer, offset),
+        }
+        .map_err(|e| Error::io(Operation::Read, offset, e))
     }
 
     fn write_at(&self, offset: u64, data: &[u8]) -> Result<()> {
         check_write(self, offset, data.len() as u64)?;
-        self.file.write_all_at(data, offset).map_err(|e| Error::io(Operation::Write, offset, e))
+        match self.direct {
+            Some(_) => direct::write(&self.file, offset, data),
+            None => self.file.write_all_at(data, offset),
+        }
+        .map_err(|e| Error::io(Operation::Write, offset, e))
     }
 
     fn flush(&self) -> Result<()> {
@@ -136,6 +147,26 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         let appending = File::options().read(true).append(true).open(file.path()).unwrap();
         assert!(FileDevice::new(appending).unwrap_err().to_string().contains("appending"));
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_file_open_for_direct_io_takes_memory_at_any_address() {
+        use std::os::unix::fs::OpenOptionsExt;
+
+        // Beside the build, since a temporary folder may be in memory.
+        let folder = std::env::current_exe().unwrap().with_file_name("");
+        let file = tempfile::NamedTempFile::new_in(folder).unwrap();
+        file.as_file().set_len(4 << 20).unwrap();
+        let mut options = File::options();
+        options.read(true).write(true).custom_flags(OFlags::DIRECT.bits() as i32);
+        let device = crate::Unaligned::new(FileDevice::new(options.open(&file).unwrap()).unwrap());
+        let data = Vec::from_iter((0..3_000_001).map(|index| (index % 251) as u8));
+        device.write_at(1000, &data[1..]).unwrap();
+        assert!(std::fs::read(&file).unwrap()[1000..].starts_with(&data[1..]));
+        let mut read = vec![0; data.len()];
+        device.read_at(1000, &mut read[1..]).unwrap();
+        assert!(read == data);
     }
 
     #[test]

@@ -15,10 +15,14 @@
 #![forbid(unsafe_code)]
 
 mod device;
+#[cfg(unix)]
+mod direct;
 mod error;
 #[cfg(unix)]
 mod file;
 mod memory;
+mod reader;
+mod slice;
 mod unaligned;
 
 pub use device::{BlockDevice, check_read, check_write};
@@ -26,6 +30,8 @@ pub use error::{Error, Operation, Result};
 #[cfg(unix)]
 pub use file::FileDevice;
 pub use memory::MemoryDevice;
+pub use reader::ReaderDevice;
+pub use slice::Slice;
 pub use unaligned::Unaligned;
 
 #[cfg(doctest)]

@@ -43,12 +43,17 @@ impl SectorCipher for ScopedCipher {
         UnitSizes::exactly(self.unit_size)
     }
 
-    fn process(&self, direction: Direction, run: Run<'_>) -> modes::Result<()> {
+    fn check(&self, run: &Run<'_>) -> modes::Result<()> {
         self.unit_sizes().check(run.unit_size())?;
         match run.tweaks().map(u128::from_le_bytes).find(|&tweak| !self.scope.contains(tweak)) {
             Some(tweak) => Err(modes::Error::OutOfScope { tweak }),
-            None => self.xts.process(direction, run),
+            None => Ok(()),
         }
+    }
+
+    fn process(&self, direction: Direction, run: Run<'_>) -> modes::Result<()> {
+        self.check(&run)?;
+        self.xts.process(direction, run)
     }
 }
 

@@ -70,11 +70,16 @@ impl SectorCipher for KeySet {
         self.unit_sizes
     }
 
-    fn process(&self, direction: Direction, mut run: Run<'_>) -> modes::Result<()> {
+    fn check(&self, run: &Run<'_>) -> modes::Result<()> {
         self.unit_sizes.check(run.unit_size())?;
         for tweak in run.tweaks().map(u128::from_le_bytes) {
             self.cipher_for(tweak)?.unit_sizes().check(run.unit_size())?;
         }
+        Ok(())
+    }
+
+    fn process(&self, direction: Direction, mut run: Run<'_>) -> modes::Result<()> {
+        self.check(&run)?;
         loop {
             let mut tweaks = run.tweaks().map(u128::from_le_bytes);
             let Some(first) = tweaks.next() else { return Ok(()) };

@@ -49,8 +49,13 @@ impl<A: SectorCipher, B: SectorCipher> SectorCipher for Cascade<A, B> {
         self.first.tweak_size().min(self.second.tweak_size())
     }
 
-    fn process(&self, direction: Direction, run: Run<'_>) -> Result<()> {
+    fn check(&self, run: &Run<'_>) -> Result<()> {
         self.unit_sizes().check(run.unit_size())?;
+        self.first.check(run).and_then(|()| self.second.check(run))
+    }
+
+    fn process(&self, direction: Direction, run: Run<'_>) -> Result<()> {
+        self.check(&run)?;
         match direction {
             Direction::Encrypt => in_turn(&self.first, &self.second, direction, run),
             Direction::Decrypt => in_turn(&self.second, &self.first, direction, run),

@@ -1,4 +1,5 @@
-//! The interface of the `xts-mode` crate, version 0.6: change the import, and old data decrypts.
+//! The interface of the `xts-mode` crate: change the import, and old data decrypts. A tweak is a
+//! `[u8; 16]` as in its version 0.5, or an [`Array`] as in 0.6.
 //!
 //! ```
 //! use aes::{Aes128, cipher::KeyInit};
@@ -10,6 +11,8 @@
 //!
 //! let mut area = [5; 2048];
 //! xts.encrypt_area(&mut area, 512, 40, get_tweak_default);
+//! xts.decrypt_sector(&mut area[..512], 40_u128.to_le_bytes());
+//! xts.encrypt_area(&mut area[..512], 512, 40, u128::to_le_bytes);
 //!
 //! // The further step is to the tuned type, which is several times as fast and never panics.
 //! use sectorlock_modes::{SectorCipher, Tweaks, xts::XtsAes};
@@ -33,6 +36,24 @@ use crate::Tweak;
 use crate::support::{BLOCK, opaque_debug};
 use crate::xts::over_ecb;
 
+/// A tweak in the form of either version. With `Into`, the size of an `Array` could not be inferred.
+pub trait IntoTweak {
+    /// Its bytes.
+    fn into_tweak(self) -> Tweak;
+}
+
+impl IntoTweak for Tweak {
+    fn into_tweak(self) -> Tweak {
+        self
+    }
+}
+
+impl IntoTweak for Array<u8, U16> {
+    fn into_tweak(self) -> Tweak {
+        self.0
+    }
+}
+
 /// XTS over a cipher with 128-bit blocks. Like its model, it panics on a bad length.
 pub struct Xts128<C> {
     data: C,
@@ -53,7 +74,8 @@ impl<C: BlockCipherEncrypt<BlockSize = U16>> Xts128<C> {
     ///
     /// # Panics
     /// If it is shorter than 16 bytes.
-    pub fn encrypt_sector(&self, sector: &mut [u8], tweak: Array<u8, U16>) {
+    pub fn encrypt_sector(&self, sector: &mut [u8], tweak: impl IntoTweak) {
+        let tweak = tweak.into_tweak();
         self.encrypt_area(sector, sector.len(), 0, |_| tweak);
     }
 
@@ -61,12 +83,12 @@ impl<C: BlockCipherEncrypt<BlockSize = U16>> Xts128<C> {
     ///
     /// # Panics
     /// If `sector_size` or the last sector is shorter than 16 bytes. Nothing is changed first.
-    pub fn encrypt_area(
+    pub fn encrypt_area<T: IntoTweak>(
         &self,
         area: &mut [u8],
         sector_size: usize,
         first_sector_index: u128,
-        get_tweak_fn: impl Fn(u128) -> Array<u8, U16>,
+        get_tweak_fn: impl Fn(u128) -> T,
     ) {
         let mut tweaks = tweaks(first_sector_index, get_tweak_fn);
         for (run, size) in runs(area, sector_size) {
@@ -77,17 +99,18 @@ impl<C: BlockCipherEncrypt<BlockSize = U16>> Xts128<C> {
 
 impl<C: BlockCipherEncrypt<BlockSize = U16> + BlockCipherDecrypt> Xts128<C> {
     /// Undoes [`encrypt_sector`](Self::encrypt_sector), and panics as it does.
-    pub fn decrypt_sector(&self, sector: &mut [u8], tweak: Array<u8, U16>) {
+    pub fn decrypt_sector(&self, sector: &mut [u8], tweak: impl IntoTweak) {
+        let tweak = tweak.into_tweak();
         self.decrypt_area(sector, sector.len(), 0, |_| tweak);
     }
 
     /// Undoes [`encrypt_area`](Self::encrypt_area), and panics as it does.
-    pub fn decrypt_area(
+    pub fn decrypt_area<T: IntoTweak>(
         &self,
         area: &mut [u8],
         sector_size: usize,
         first_sector_index: u128,
-        get_tweak_fn: impl Fn(u128) -> Array<u8, U16>,
+        get_tweak_fn: impl Fn(u128) -> T,
     ) {
         let mut tweaks = tweaks(first_sector_index, get_tweak_fn);
         for (run, size) in runs(area, sector_size) {
@@ -101,8 +124,8 @@ pub fn get_tweak_default(sector_index: u128) -> Array<u8, U16> {
     Array(sector_index.to_le_bytes())
 }
 
-fn tweaks(first: u128, of_index: impl Fn(u128) -> Array<u8, U16>) -> impl Iterator<Item = Tweak> {
-    (0..).map(move |sector| of_index(first.wrapping_add(sector)).0)
+fn tweaks<T: IntoTweak>(first: u128, of_index: impl Fn(u128) -> T) -> impl Iterator<Item = Tweak> {
+    (0..).map(move |sector| of_index(first.wrapping_add(sector)).into_tweak())
 }
 
 /// The whole sectors, and then the short one if there is one, each with its unit size.

@@ -7,8 +7,8 @@ pub type Result<T, E = Error> = core::result::Result<T, E>;
 
 /// Why a key or a request was refused.
 ///
-/// Only [`Error::Engine`] can leave a buffer changed, and [`Error::OutOfScope`] from a cipher inside
-/// another, which is given the run in parts.
+/// Only [`Error::Engine`] can leave a buffer changed, and [`Error::OutOfScope`] from a cipher under
+/// an [IV scheme](crate::iv), which is given the run in parts.
 ///
 /// A [`SectorCipher`](crate::SectorCipher) of your own may build any of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,3 +104,15 @@ impl fmt::Display for Error {
 }
 
 impl core::error::Error for Error {}
+
+#[cfg(all(feature = "std", not(target_os = "none")))]
+impl From<Error> for std::io::Error {
+    fn from(error: Error) -> Self {
+        let kind = match error {
+            Error::KernelUnavailable(_) => std::io::ErrorKind::Unsupported,
+            Error::Engine { .. } => std::io::ErrorKind::Other,
+            _ => std::io::ErrorKind::InvalidInput,
+        };
+        Self::new(kind, error)
+    }
+}

@@ -26,11 +26,24 @@
 //! leaves on the stack, such as masks, is not.
 //!
 //! The cargo features `lrw`, `hctr2`, `adiantum` and `xcb` each turn on that mode and what it
-//! depends on. `research` adds modes that are only for study.
+//! depends on. `research` adds modes that are only for study. Of the default features, `alloc`
+//! implements the traits for `Box` and `Arc`, and `std` converts [`Error`] to `io::Error`.
+//!
+//! ```
+//! # use sectorlock_modes::xts::XtsAes;
+//! fn cipher(key: &[u8]) -> std::io::Result<XtsAes> {
+//!     Ok(XtsAes::new(key)?)
+//! }
+//! assert_eq!(cipher(b"short").unwrap_err().kind(), std::io::ErrorKind::InvalidInput);
+//! ```
+//!
+//! The code has had no outside audit.
 #![no_std]
 
 #[cfg(feature = "alloc")]
 extern crate alloc;
+#[cfg(all(feature = "std", not(target_os = "none")))]
+extern crate std;
 
 #[forbid(unsafe_code)]
 mod block_cipher;

@@ -14,6 +14,15 @@ pub trait SectorCipher: Send + Sync {
         size_of::<Tweak>()
     }
 
+    /// Refuses what [`process`](Self::process) would refuse. A wrapper that hands a run on in parts
+    /// asks first, so that a refusal changes nothing. A cipher that refuses tweaks overrides it.
+    ///
+    /// # Errors
+    /// [`UnitSize`](crate::Error::UnitSize), or the cipher's own refusal.
+    fn check(&self, run: &Run<'_>) -> Result<()> {
+        self.unit_sizes().check(run.unit_size())
+    }
+
     /// Encrypts or decrypts `run`.
     ///
     /// # Errors
@@ -81,6 +90,10 @@ macro_rules! forward_through {
 
             fn tweak_size(&self) -> usize {
                 (**self).tweak_size()
+            }
+
+            fn check(&self, run: &Run<'_>) -> Result<()> {
+                (**self).check(run)
             }
 
             #[inline]

@@ -57,7 +57,7 @@ fn an_error_names_the_line_and_the_element() {
         ("</KeyBackup>\n", "", "line 24, in <KeyBackup>: the file ends before"),
         ("</KeyBackup>", "</KeyBackup>\n<KeyBackup/>", "line 25, in <KeyBackup>: a file holds one"),
         ("</KeyBackup>", "</KeyBackup>\n\nRegards", "line 26: there is text outside"),
-        ("UTF-8", "KOI8-R", "line 1: the encoding KOI8-R is not supported"),
+        ("UTF-8", "IBM037", "line 1: the encoding IBM037 is not supported"),
     ] {
         assert_refused(&xml, from, to, expected);
     }

@@ -125,3 +125,19 @@ fn a_scope_that_outruns_32_bit_tweaks_gives_no_cipher() {
     assert!(cipher(8).is_ok());
     assert!(cipher(9).unwrap_err().to_string().contains("32 bits"));
 }
+
+#[test]
+fn a_run_that_leaves_the_scope_is_refused_whole_inside_a_wrapper() {
+    let key = seeded_bytes(1, 64);
+    let backup = KeyBackup::new(&key, KeyScope::new(0, 4096, 1016).unwrap()).unwrap();
+    let scoped = || backup.cipher().unwrap();
+    let parallel = sectorlock_batch::Parallel::new(scoped());
+    let cascade = modes::cascade::Cascade::new(scoped(), scoped());
+    let set = sectorlock_batch::Parallel::new(KeySet::new([&backup]).unwrap());
+    for cipher in [&parallel as &dyn SectorCipher, &cascade, &set] {
+        let mut pages = vec![0; 1024 * 4096];
+        let refusal = cipher.encrypt(&mut pages, 4096, Tweaks::counter(0));
+        assert_eq!(refusal, Err(modes::Error::OutOfScope { tweak: 1016 }));
+        assert!(pages.iter().all(|&byte| byte == 0));
+    }
+}

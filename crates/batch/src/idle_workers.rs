@@ -16,12 +16,12 @@ const PATIENCE: Duration = Duration::from_micros(100);
 
 /// A pool, and the number of callers, scouts and helpers that are using its cores.
 #[derive(Clone, Debug)]
-pub(crate) struct Crew {
+pub(crate) struct IdleWorkers {
     pool: Option<Arc<ThreadPool>>,
     working: Arc<AtomicUsize>,
 }
 
-/// Counts as one of a crew's working threads until dropped.
+/// Counts as one of the working threads until dropped.
 pub(crate) struct Member(Arc<AtomicUsize>);
 
 impl Drop for Member {
@@ -30,7 +30,7 @@ impl Drop for Member {
     }
 }
 
-impl Crew {
+impl IdleWorkers {
     pub(crate) fn new(pool: Option<Arc<ThreadPool>>) -> Self {
         Self { pool, working: Arc::default() }
     }
@@ -66,7 +66,7 @@ impl Crew {
                 None => rayon::spawn(scout),
             }
         }
-        Some(Scouts { crew: self, pool, board })
+        Some(Scouts { workers: self, pool, board })
     }
 }
 
@@ -95,7 +95,7 @@ impl Board {
 }
 
 pub(crate) struct Scouts<'a> {
-    crew: &'a Crew,
+    workers: &'a IdleWorkers,
     pool: Option<&'a ThreadPool>,
     board: Arc<Board>,
 }
@@ -117,7 +117,7 @@ impl Scouts<'_> {
         while step() {
             while helpers < self.board.reported.load(Relaxed) {
                 scope.spawn(move |_| {
-                    let _working = self.crew.join();
+                    let _working = self.workers.join();
                     while step() {}
                     finished.fetch_add(1, Relaxed);
                 });
