@@ -44,6 +44,10 @@ impl Gathered {
         Ok(Self { retries, ..Self::new(storage, given.into(), file) })
     }
 
+    pub(crate) fn is_empty_passphrase(&self) -> bool {
+        matches!(&self.credential, Credential::Passphrase(given) if given.is_empty())
+    }
+
     /// The same key, for `storage`.
     pub(crate) fn on(self, storage: Storage) -> Self {
         Self { storage, ..self }

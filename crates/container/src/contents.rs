@@ -1,7 +1,7 @@
 //! Tells a payload that decrypts properly from the noise of a wrong key, cipher or header.
 
 use crate::block::{BlockDevice, Unaligned};
-use crate::volume::{KeyEvidence, Signature, SignatureKind};
+use crate::volume::{KeyEvidence, Signature};
 use crate::{Access, Error, ErrorKind, Payload, Result, fs};
 
 /// The largest sector. The first one decrypts under most wrong IVs, so it proves little.
@@ -9,6 +9,7 @@ const SECTOR: usize = 4096;
 const SMALLEST_SECTOR: usize = 512;
 /// In 512 random bytes, some value comes this often about once in 10^15.
 const REPEATS: u16 = 24;
+const READ_HERE: &[&str] = &["ext4", "FAT", "exFAT", "NTFS"];
 
 impl Payload {
     /// Refuses contents that may be noise: neither zeros nor anything with a known signature.
@@ -31,9 +32,10 @@ impl Payload {
             return Ok(());
         }
         let signature = Signature::find(self.volume());
-        let is_opaque = signature.is_some_and(|found| found.kind != SignatureKind::Structured);
-        let is_sound = || is_opaque || head.len() <= SECTOR || has_structure(&head[SECTOR..]);
-        if signature.is_some() && is_sound() && self.root_reads()? {
+        if let Some(found) = signature
+            && self.has_structure()
+            && self.root_reads(found)?
+        {
             return Ok(());
         }
         Err(Error::Unverified { evidence, looks_like: signature.map(|found| found.name) })
@@ -51,6 +53,22 @@ impl Payload {
         }
     }
 
+    /// Whether anything is far from random in a place that every wrong setting would turn to noise.
+    /// A wrong IV can spare the first sector, and a wrong sector size the start of each.
+    fn has_structure(&self) -> bool {
+        let (volume, span) = (Unaligned::new(self.volume()), Signature::HEAD as u64);
+        let (size, first_sector) = (volume.size(), self.volume().sector_size() as u64);
+        // The start, the usual place of a first partition, and the end.
+        let starts = [0, 1 << 20, size.saturating_sub(span).next_multiple_of(SECTOR as u64)];
+        let sectors = starts.into_iter().flat_map(|start| (start..start + span).step_by(SECTOR));
+        let mut ends = sectors.map(|start| start + (SECTOR - SMALLEST_SECTOR) as u64);
+        let mut piece = [0; SMALLEST_SECTOR];
+        size <= SECTOR as u64
+            || ends.any(|at| {
+                at >= first_sector && volume.read_at(at, &mut piece).is_ok() && is_regular(&piece)
+            })
+    }
+
     /// Whether the ciphertext at `offset` is blank, so that no key could make sense of it.
     fn is_unwritten(&self, offset: usize) -> Result<bool> {
         let (info, mut sector) = (self.volume().info(), [0; SMALLEST_SECTOR]);
@@ -59,8 +77,8 @@ impl Payload {
         Ok(info.integrity.is_none() && sector == [0; SMALLEST_SECTOR])
     }
 
-    /// False if the filesystem is one that we read, and its top directory is damaged.
-    fn root_reads(&self) -> Result<bool> {
+    /// False if the filesystem is one that we read, and it or its top directory is damaged.
+    fn root_reads(&self, signature: Signature) -> Result<bool> {
         // Beside a writer it could be seen half changed, and a cut-short one has its own error.
         let may_change = self.storage().options().access == Access::Inspect;
         if may_change || self.require_idle().and_then(|()| self.require_whole()).is_err() {
@@ -69,6 +87,7 @@ impl Payload {
         let listed = fs::open(self.device(), &fs::OpenOptions::new().with_read_only(true))
             .and_then(|files| Ok(files.read_dir(files.root(), 0, &mut |_| false)?));
         match listed {
+            Err(Error::UnknownFilesystem { .. }) => Ok(!READ_HERE.contains(&signature.name)),
             Err(error) if error.kind() == ErrorKind::Io => Err(error),
             Err(error) => Ok(error.kind() != ErrorKind::Damaged),
             Ok(()) => Ok(true),
@@ -76,13 +95,8 @@ impl Payload {
     }
 }
 
-/// Whether any 4096 bytes are far from random throughout. A wrong sector size spares only the
-/// first 512.
-fn has_structure(bytes: &[u8]) -> bool {
-    let is_regular = |piece: &[u8]| {
-        let mut counts = [0; 256];
-        piece.iter().for_each(|&byte| counts[usize::from(byte)] += 1);
-        counts.into_iter().any(|count: u16| count >= REPEATS)
-    };
-    bytes.chunks(SECTOR).any(|sector| sector.chunks(SMALLEST_SECTOR).all(is_regular))
+fn is_regular(piece: &[u8]) -> bool {
+    let mut counts = [0; 256];
+    piece.iter().for_each(|&byte| counts[usize::from(byte)] += 1);
+    counts.into_iter().any(|count: u16| count >= REPEATS)
 }

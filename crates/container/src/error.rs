@@ -59,7 +59,7 @@ pub enum Error {
     #[error("the volume is read-only: {0}")]
     ReadOnly(ReadOnly),
     /// The payload may be noise, as a wrong key, cipher or header makes it.
-    #[error("{}, so {} may be wrong", found(*looks_like), suspects(*evidence))]
+    #[error("{}, so {}", found(*looks_like), suspects(*evidence))]
     #[non_exhaustive]
     Unverified {
         /// What else speaks for the key.
@@ -303,8 +303,8 @@ fn found(looks_like: Option<&str>) -> String {
 
 fn suspects(evidence: KeyEvidence) -> &'static str {
     match evidence {
-        KeyEvidence::None => "the key or the cipher's settings",
-        _ => "the header, or the cipher that it names,",
+        KeyEvidence::None => "the key or the cipher's settings may be wrong",
+        _ => "the header may be another volume's, or name the wrong cipher",
     }
 }
 

@@ -52,7 +52,9 @@ impl Payload {
     ) -> Result<Growth> {
         let (volume, device) = (self.volume(), self.storage().device());
         let Some(limit) = volume.abilities().growth_limit else {
-            return Err(Error::invalid("this container's size is fixed: convert it first"));
+            return Err(Error::invalid(
+                "this container has a fixed size, and cannot grow: convert it first",
+            ));
         };
         self.require_writable()?;
         self.verify_key()?;

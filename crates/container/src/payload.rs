@@ -61,6 +61,9 @@ impl Payload {
             refuse_if_open(&open)?;
         }
         let filesystem = fs::open(self.device(), options).map_err(|error| self.blame(error))?;
+        if !self.volume.is_read_only() && filesystem.lifetime_bytes_written().is_some() {
+            self.volume.leave_count_to_filesystem()?;
+        }
         *open = Some(Arc::downgrade(&filesystem));
         Ok(Container::new(self.clone(), filesystem))
     }

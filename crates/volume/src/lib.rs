@@ -67,6 +67,10 @@ mod hash;
 mod info;
 #[forbid(unsafe_code)]
 mod kdf;
+#[cfg(any(feature = "freeotfe", feature = "truecrypt"))]
+#[cfg_attr(not(all(feature = "freeotfe", feature = "truecrypt")), allow(dead_code))]
+#[forbid(unsafe_code)]
+mod kdf_search;
 #[forbid(unsafe_code)]
 mod luks;
 #[forbid(unsafe_code)]
@@ -78,10 +82,6 @@ mod secret;
 mod signature;
 #[forbid(unsafe_code)]
 mod stream;
-#[cfg(any(feature = "freeotfe", feature = "truecrypt"))]
-#[cfg_attr(not(all(feature = "freeotfe", feature = "truecrypt")), allow(dead_code))]
-#[forbid(unsafe_code)]
-mod trial;
 #[cfg(feature = "truecrypt")]
 #[forbid(unsafe_code)]
 mod truecrypt;
@@ -101,6 +101,8 @@ pub use error::{Error, ErrorKind, Result};
 pub use freeotfe::FreeOtfeOptions;
 pub use info::{Format, Info, KeySlot, Token};
 pub use kdf::{Kdf, KdfAlgorithm, KdfOptions};
+#[cfg(any(feature = "freeotfe", feature = "truecrypt"))]
+pub use kdf_search::Trial;
 pub use luks::{LuksHeader, OpenedSlots};
 pub use open::{OpenOptions, Unlocked};
 pub use plain::PlainOptions;
@@ -108,8 +110,6 @@ pub use secret::{Credential, Passphrase, VolumeKey, forbid_core_dumps};
 pub use sectorlock_block as block;
 pub use signature::{Signature, SignatureKind};
 pub use stream::Stream;
-#[cfg(any(feature = "freeotfe", feature = "truecrypt"))]
-pub use trial::Trial;
 #[cfg(feature = "truecrypt")]
 pub use truecrypt::TrueCryptOptions;
 pub use volume::Volume;

@@ -15,54 +15,64 @@ pub struct Signature {
     pub kind: SignatureKind,
     /// The largest device sector that Linux mounts it from, if that is known.
     pub largest_sector: Option<usize>,
+    /// How many bytes it takes, if that is known.
+    pub size: Option<u64>,
 }
 
 /// What sort of thing a [`Signature`] stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum SignatureKind {
-    /// A filesystem, or something else that has tables near its start.
-    Structured,
-    /// Compressed or encrypted data, which may look random after its first sector.
-    Opaque,
+    /// A filesystem, an archive, or anything else that is one whole.
+    Contents,
     /// A LUKS header.
     Luks,
     /// A partition table, whose partitions may hold anything.
     PartitionTable,
 }
 
-use SignatureKind::{Luks, Opaque, PartitionTable, Structured};
+use SignatureKind::{Contents, Luks, PartitionTable};
 
 /// The name, the kind, and the bytes at an offset.
 const MAGIC: &[(&str, SignatureKind, usize, &[u8])] = &[
     ("a LUKS volume", Luks, 0, b"LUKS\xba\xbe"),
-    ("a BitLocker volume", Opaque, 3, b"-FVE-FS-"),
-    ("a dm-integrity volume", Structured, 0, b"integrt\0"),
-    ("F2FS", Structured, 1024, &0xF2F5_2010_u32.to_le_bytes()),
-    ("EROFS", Opaque, 1024, &0xE0F5_E1E2_u32.to_le_bytes()),
-    ("SquashFS", Opaque, 0, b"hsqs"),
-    ("ISO 9660", Structured, 0x8001, b"CD001"),
-    ("UDF", Structured, 0x8001, b"BEA01"),
-    ("HFS+", Structured, 1024, b"H+\0\x04"),
-    ("HFS+", Structured, 1024, b"HX\0\x05"),
-    ("APFS", Structured, 32, b"NXSB"),
-    ("JFS", Structured, 0x8000, b"JFS1"),
-    ("ReiserFS", Structured, 0x1_0034, b"ReIsEr"),
-    ("ZFS", Structured, 0x400c, b"\0\0\0\x24\0\0\0\x20\0\0\0\x07version"),
-    ("an LVM physical volume", Structured, 512, b"LABELONE"),
-    ("a member of a RAID array", Structured, 0, &0xA92B_4EFC_u32.to_le_bytes()),
-    ("a member of a RAID array", Structured, 4096, &0xA92B_4EFC_u32.to_le_bytes()),
+    // LUKS2's second copy, at those of its offsets that are in common use.
+    ("a LUKS volume", Luks, 0x4000, b"SKUL\xba\xbe"),
+    ("a LUKS volume", Luks, 0x8000, b"SKUL\xba\xbe"),
+    ("a LUKS volume", Luks, 0x1_0000, b"SKUL\xba\xbe"),
+    ("a BitLocker volume", Contents, 3, b"-FVE-FS-"),
+    ("a dm-integrity volume", Contents, 0, b"integrt\0"),
+    ("F2FS", Contents, 1024, &0xF2F5_2010_u32.to_le_bytes()),
+    ("EROFS", Contents, 1024, &0xE0F5_E1E2_u32.to_le_bytes()),
+    ("SquashFS", Contents, 0, b"hsqs"),
+    ("cramfs", Contents, 16, b"Compressed ROMFS"),
+    ("romfs", Contents, 0, b"-rom1fs-"),
+    ("BFS", Contents, 0, &0x1BAD_FACE_u32.to_le_bytes()),
+    ("GFS2", Contents, 0x1_0000, &0x0116_1970_u32.to_be_bytes()),
+    ("OCFS2", Contents, 0x2000, b"OCFSV2"),
+    ("bcache or bcachefs", Contents, 0x1018, b"\xc6\x85\x73\xf6"),
+    ("ISO 9660", Contents, 0x8001, b"CD001"),
+    ("UDF", Contents, 0x8001, b"BEA01"),
+    ("HFS+", Contents, 1024, b"H+\0\x04"),
+    ("HFS+", Contents, 1024, b"HX\0\x05"),
+    ("APFS", Contents, 32, b"NXSB"),
+    ("JFS", Contents, 0x8000, b"JFS1"),
+    ("ReiserFS", Contents, 0x1_0034, b"ReIsEr"),
+    ("ZFS", Contents, 0x400c, b"\0\0\0\x24\0\0\0\x20\0\0\0\x07version"),
+    ("an LVM physical volume", Contents, 512, b"LABELONE"),
+    ("a member of a RAID array", Contents, 0, &0xA92B_4EFC_u32.to_le_bytes()),
+    ("a member of a RAID array", Contents, 4096, &0xA92B_4EFC_u32.to_le_bytes()),
     // It ends the first page, whose size depends on the machine.
-    ("swap space", Opaque, 0x1000 - 10, b"SWAPSPACE2"),
-    ("swap space", Opaque, 0x4000 - 10, b"SWAPSPACE2"),
-    ("swap space", Opaque, 0x1_0000 - 10, b"SWAPSPACE2"),
-    ("a hibernation image", Opaque, 0x1000 - 10, b"S1SUSPEND"),
-    ("a QCOW disk image", Structured, 0, b"QFI\xfb"),
-    ("a VHDX disk image", Structured, 0, b"vhdxfile"),
-    ("a VHD disk image", Structured, 0, b"conectix"),
-    ("a VMDK disk image", Structured, 0, b"KDMV"),
-    ("a VDI disk image", Structured, 64, &0xBEDA_107F_u32.to_le_bytes()),
-    ("a tar archive", Opaque, 257, b"ustar"),
+    ("swap space", Contents, 0x1000 - 10, b"SWAPSPACE2"),
+    ("swap space", Contents, 0x4000 - 10, b"SWAPSPACE2"),
+    ("swap space", Contents, 0x1_0000 - 10, b"SWAPSPACE2"),
+    ("a hibernation image", Contents, 0x1000 - 10, b"S1SUSPEND"),
+    ("a QCOW disk image", Contents, 0, b"QFI\xfb"),
+    ("a VHDX disk image", Contents, 0, b"vhdxfile"),
+    ("a VHD disk image", Contents, 0, b"conectix"),
+    ("a VMDK disk image", Contents, 0, b"KDMV"),
+    ("a VDI disk image", Contents, 64, &0xBEDA_107F_u32.to_le_bytes()),
+    ("a tar archive", Contents, 257, b"ustar"),
     ("a partition table", PartitionTable, 512, b"EFI PART"),
     ("a partition table", PartitionTable, 4096, b"EFI PART"),
 ];
@@ -91,37 +101,61 @@ struct Head<'a>(&'a [u8]);
 
 impl Head<'_> {
     fn signatures(&self) -> impl Iterator<Item = Signature> {
-        let sized = self.filesystems().into_iter().filter(|row| row.1).map(|(name, _, sector)| {
-            let largest_sector = Some(sector).filter(|&size| size.is_power_of_two() && size >= 512);
-            Signature { name, kind: Structured, largest_sector }
-        });
         let found = MAGIC.iter().filter(|(_, _, offset, magic)| self.has(*offset, magic));
+        let minix = self.has_minix().then_some(("Minix", Contents));
         let mbr = self.has_mbr().then_some(("a partition table", PartitionTable));
-        let others = found.map(|&(name, kind, ..)| (name, kind)).chain(mbr);
-        sized.chain(others.map(|(name, kind)| Signature { name, kind, largest_sector: None }))
+        let others = found.map(|&(name, kind, ..)| (name, kind)).chain(minix).chain(mbr);
+        let bare = |(name, kind)| Signature { name, kind, largest_sector: None, size: None };
+        self.filesystems().into_iter().flatten().chain(others.map(bare))
     }
 
-    /// Those that record a sector or block size: the name, whether it is there, and that size.
-    fn filesystems(&self) -> [(&'static str, bool, usize); 6] {
+    /// Those that record the size of their sectors or blocks, and how many they have.
+    fn filesystems(&self) -> [Option<Signature>; 6] {
         let bytes = self.0;
-        let little = |at: usize| usize::from(u16::from_le_bytes([bytes[at], bytes[at + 1]]));
-        let big = |at: usize| usize::from(u16::from_be_bytes([bytes[at], bytes[at + 1]]));
-        let power = |at: usize| 1_usize.checked_shl(bytes[at].into()).unwrap_or(0);
+        let number = |bytes: &mut dyn Iterator<Item = &u8>| {
+            bytes.fold(0, |number, &byte| number << 8 | u64::from(byte))
+        };
+        let big = |at: usize, length| number(&mut bytes[at..][..length].iter());
+        let little = |at: usize, length| number(&mut bytes[at..][..length].iter().rev());
+        let power = |at: usize| 1_u64.checked_shl(bytes[at].into()).unwrap_or(0);
+        let found = |name, is_there: bool, unit: u64, units: u64| {
+            let is_sector = unit.is_power_of_two() && (512..=1 << 16).contains(&unit);
+            let (largest_sector, size) =
+                (is_sector.then_some(unit as usize), unit.checked_mul(units));
+            is_there.then_some(Signature { name, kind: Contents, largest_sector, size })
+        };
         // The magic number, and the logarithm of a block size from 1 to 64 KiB.
-        let is_ext = self.has(1080, b"\x53\xef") && bytes[1048] <= 6 && self.has(1049, &[0; 3]);
-        // The jump, the sector size, the number of tables and the media type.
+        let is_ext = self.has(1080, b"\x53\xef") && little(1048, 4) <= 6;
+        let ext_blocks = little(1028, 4) | little(1360, 4) << 32;
+        // The jump, the sector size, the number of tables and the media type; or the type's name.
         let is_fat = matches!(bytes[0], 0xeb | 0xe9)
-            && matches!(little(11), 512 | 1024 | 2048 | 4096)
+            && matches!(little(11, 2), 512 | 1024 | 2048 | 4096)
             && matches!(bytes[16], 1 | 2)
-            && bytes[21] >= 0xf0;
+            && bytes[21] >= 0xf0
+            || self.has(54, b"FAT1")
+            || self.has(82, b"FAT32");
         [
-            ("ext4", is_ext, power(1048).saturating_mul(1024)),
-            ("XFS", self.has(0, b"XFSB"), big(102)),
-            ("Btrfs", self.has(0x1_0040, b"_BHRfS_M"), 4096),
-            ("NTFS", self.has(3, b"NTFS    "), little(11)),
-            ("exFAT", self.has(3, b"EXFAT   "), power(108)),
-            ("FAT", is_fat || self.has(54, b"FAT1") || self.has(82, b"FAT32"), little(11)),
+            found("ext4", is_ext, power(1048).saturating_mul(1024), ext_blocks),
+            found(
+                "XFS",
+                self.has(0, b"XFSB"),
+                big(102, 2),
+                big(8, 8).saturating_mul(big(4, 4)) / big(102, 2).max(1),
+            ),
+            found("Btrfs", self.has(0x1_0040, b"_BHRfS_M"), 4096, little(0x1_0070, 8) / 4096),
+            // Its backup boot sector follows those that it counts.
+            found("NTFS", self.has(3, b"NTFS    "), little(11, 2), little(40, 8).saturating_add(1)),
+            found("exFAT", self.has(3, b"EXFAT   "), power(108), little(72, 8)),
+            found("FAT", is_fat, little(11, 2), little(19, 2).max(little(32, 4))),
         ]
+    }
+
+    /// Its magic numbers are short, so the size of a zone, which is always one block, must fit too.
+    fn has_minix(&self) -> bool {
+        let is_old = [b"\x7f\x13", b"\x8f\x13", b"\x68\x24", b"\x78\x24"]
+            .iter()
+            .any(|magic| self.has(1040, *magic) && self.has(1034, &[0; 2]) && self.0[1043] == 0);
+        is_old || self.has(1048, b"\x5a\x4d\0\0") && self.has(1036, &[0; 2])
     }
 
     fn has_mbr(&self) -> bool {

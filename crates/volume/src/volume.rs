@@ -73,16 +73,25 @@ impl Volume {
     }
 
     /// For a volume with a [limit of writes](Abilities::write_limit): tells it how many bytes the
-    /// filesystem inside has written in its life, if that keeps count. The header then keeps none.
+    /// filesystem inside has written in its life, if that keeps count.
     /// The volume turns read-only if the limit is near, or if nothing can keep the count.
     pub fn set_lifetime_writes(&mut self, bytes: Option<u64>) {
         let (sectors, sector_size) = (self.sectors(), self.sector_size());
         let Some(count) = &mut self.write_count else { return };
         if let Some(bytes) = bytes {
-            count.leave_to_filesystem(bytes, sector_size);
+            count.add_filesystem_count(bytes, sector_size);
         }
         let uncounted = (!count.is_kept()).then_some(ReadOnly::Uncounted);
         self.info.abilities.forbid_writes(count.refusal(sectors).or(uncounted));
+    }
+
+    /// Says that all further writes come from a filesystem which counts them, so that the header
+    /// need not be written.
+    ///
+    /// # Errors
+    /// If the count so far cannot be saved.
+    pub fn leave_count_to_filesystem(&self) -> block::Result<()> {
+        self.write_count.as_ref().map_or(Ok(()), WriteCount::leave_to_filesystem)
     }
 
     /// Records that the filesystem inside wrote its first `bytes` under another key, so that they

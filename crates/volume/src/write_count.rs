@@ -1,10 +1,10 @@
 //! Counts the sectors that are written under a key whose random IVs are short enough to collide.
 //!
-//! Between sessions the count is kept by the filesystem if it can, which then counts what Linux
-//! writes too, and otherwise by a LUKS2 token.
+//! Between sessions the count is the sum of two parts. A LUKS2 token has the sectors up to some
+//! moment, and a filesystem that counts its own writes, and so those of Linux, has the rest.
 
 use std::io;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use sectorlock_block::{self as block, BlockDevice, Operation};
@@ -25,7 +25,7 @@ const LAST_SESSION: u64 = 1 << 22;
 struct Token {
     /// The sectors written since each was given its first tag.
     writes: u64,
-    /// What the filesystem had counted under earlier keys, in bytes.
+    /// What the filesystem had counted by then, in bytes.
     earlier_bytes: u64,
 }
 
@@ -33,24 +33,38 @@ pub(crate) struct WriteCount {
     header: Arc<dyn BlockDevice>,
     limit: u64,
     writes: AtomicU64,
-    /// What the header holds.
-    token: Mutex<Token>,
-    is_kept_by_filesystem: bool,
+    /// The filesystem's count as `writes` includes it. The lock also orders changes to the header.
+    earlier_bytes: Mutex<u64>,
+    is_unsaved: AtomicBool,
+    has_filesystem_count: bool,
+    is_left_to_filesystem: AtomicBool,
 }
 
 impl WriteCount {
     pub(crate) fn read(header: Arc<dyn BlockDevice>, limit: u64) -> Result<Self> {
         let token: Token = LuksHeader::read(&header)?.token(TOKEN)?.unwrap_or_default();
-        let (writes, token) = (token.writes.min(limit).into(), token.into());
-        Ok(Self { header, limit: limit - MARGIN, writes, token, is_kept_by_filesystem: false })
+        Ok(Self {
+            header,
+            limit: limit - MARGIN,
+            writes: token.writes.min(limit).into(),
+            earlier_bytes: token.earlier_bytes.into(),
+            is_unsaved: false.into(),
+            has_filesystem_count: false,
+            is_left_to_filesystem: false.into(),
+        })
     }
 
-    /// Takes the count from a filesystem that has written `bytes` in its life, and leaves it there.
-    pub(crate) fn leave_to_filesystem(&mut self, bytes: u64, sector_size: usize) {
-        let earlier = self.token.get_mut().unwrap_or_else(PoisonError::into_inner).earlier_bytes;
-        let sectors = bytes.saturating_sub(earlier) / sector_size as u64;
-        self.writes.fetch_max(sectors.min(self.limit), Ordering::Relaxed);
-        self.is_kept_by_filesystem = true;
+    /// Adds the share of a filesystem that has written `bytes` in its life.
+    pub(crate) fn add_filesystem_count(&mut self, bytes: u64, sector_size: usize) {
+        let earlier = self.earlier_bytes.get_mut().unwrap_or_else(PoisonError::into_inner);
+        // One that has counted less than before is a new one.
+        let since = bytes.checked_sub(std::mem::replace(earlier, bytes)).unwrap_or(bytes);
+        *self.writes.get_mut() += (since / sector_size as u64).min(self.limit);
+        self.has_filesystem_count = true;
+    }
+
+    pub(crate) fn leave_to_filesystem(&self) -> block::Result<()> {
+        self.save().map(|()| self.is_left_to_filesystem.store(true, Ordering::Relaxed))
     }
 
     /// Why a volume of this many `sectors` should not begin to be written.
@@ -60,7 +74,7 @@ impl WriteCount {
     }
 
     pub(crate) fn is_kept(&self) -> bool {
-        self.is_kept_by_filesystem || !self.header.is_read_only()
+        self.has_filesystem_count || !self.header.is_read_only()
     }
 
     /// Counts `more` writes to a volume of this many `sectors`, unless they would pass the limit.
@@ -69,25 +83,24 @@ impl WriteCount {
         let refusal = || io::Error::other(ReadOnly::WriteLimit.to_string());
         let before = self.writes.fetch_update(Ordering::Relaxed, Ordering::Relaxed, allowed);
         let before = before.map_err(|_| block::Error::io(Operation::Write, offset, refusal()))?;
+        self.is_unsaved.store(true, Ordering::Relaxed);
         if before / STEP == (before + more) / STEP { Ok(()) } else { self.save() }
     }
 
     pub(crate) fn save(&self) -> block::Result<()> {
-        if self.is_kept_by_filesystem || self.header.is_read_only() {
-            return Ok(());
+        let is_ours = !self.is_left_to_filesystem.load(Ordering::Relaxed);
+        if is_ours && !self.header.is_read_only() && self.is_unsaved.swap(false, Ordering::Relaxed)
+        {
+            self.store(None).map_err(|error| block::Error::io(Operation::Flush, 0, error))?;
         }
-        self.store(None).map_err(|error| block::Error::io(Operation::Flush, 0, error))
+        Ok(())
     }
 
     pub(crate) fn store(&self, earlier_bytes: Option<u64>) -> Result<()> {
-        let mut token = self.token.lock().unwrap_or_else(PoisonError::into_inner);
-        let writes = self.writes.load(Ordering::Relaxed);
-        if writes > token.writes || earlier_bytes.is_some() {
-            let new = Token { writes, earlier_bytes: earlier_bytes.unwrap_or(token.earlier_bytes) };
-            LuksHeader::read(&self.header)?.set_token(TOKEN, &new)?;
-            *token = new;
-        }
-        Ok(())
+        let mut earlier = self.earlier_bytes.lock().unwrap_or_else(PoisonError::into_inner);
+        *earlier = earlier_bytes.unwrap_or(*earlier);
+        let token = Token { writes: self.writes.load(Ordering::Relaxed), earlier_bytes: *earlier };
+        LuksHeader::read(&self.header)?.set_token(TOKEN, &token)
     }
 }
 

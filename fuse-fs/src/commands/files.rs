@@ -2,12 +2,13 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileTypeExt;
 use std::path::PathBuf;
 
 use rustix::fs::Mode;
 use sectorlock_container::{Access, Container, CopyOptions, CopyReport, OpenOptions};
 
-use crate::failure::{About, Failure, REPLACE, Result};
+use crate::failure::{About, Exit, Failure, REPLACE, Result};
 use crate::flags::open::OpenArgs;
 use crate::given::Given;
 use crate::progress::{with_progress, with_spinner};
@@ -122,11 +123,21 @@ impl Put {
             }
             edit(&self.open, |container| container.write_from(path, &mut input, &options))?;
         } else {
-            self.source.symlink_metadata().about(&self.source)?;
+            // It is copied as a node, and so would replace a file with nothing.
+            let kind = self.source.symlink_metadata().about(&self.source)?.file_type();
+            let is_stream = kind.is_fifo() || kind.is_char_device();
+            let options = options.with_overwrite(self.force && !is_stream);
             let copied = edit(&self.open, |container| {
                 with_progress(|progress| container.put(&self.source, path, &options, progress))
             });
-            report(&copied.map_err(|failure| despite(self.force, failure))?);
+            report(&copied.map_err(|failure| match failure.exit {
+                Exit::InUse if is_stream && failure.hint.as_deref() == Some(REPLACE) => {
+                    failure.hint(
+                        "a pipe or device replaces nothing; to store its data, give - and `<`",
+                    )
+                }
+                _ => despite(self.force, failure),
+            })?);
         }
         Ok(())
     }

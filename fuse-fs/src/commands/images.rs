@@ -171,9 +171,9 @@ impl Convert {
     pub(crate) fn run(self) -> Result<()> {
         let options = self.make.options()?.with_locks(!self.open.target.disable_locks);
         self.make.prepare(&self.new, &self.open.inputs())?;
-        let gathered = self.open.gather(OpenOptions::new().with_read_only(true))?;
-        // A header that is encrypted describes a volume with no tags.
-        let options = match gathered.storage().info() {
+        let source = self.open.storage(OpenOptions::new().with_access(Access::Inspect))?.info();
+        // A volume whose header is encrypted, or that a key backup opens, has no tags.
+        let options = match source {
             Ok(source) => options.for_copy_of(&source).map_err(|error| {
                 Failure::from(error)
                     .hint("choose with --new-integrity, where `none` drops the tags")
@@ -181,7 +181,7 @@ impl Convert {
             Err(_) => options,
         };
         options.check_image(&self.new)?.iter().for_each(warn);
-        let payload = gathered.unlock()?;
+        let payload = self.open.payload(Access::ReadOnly)?;
         payload.verify_contents().about(self.open.file())?;
         warn_of_size(payload.volume().info().payload_size);
         let passphrase = self.make.passphrase(&self.new)?;

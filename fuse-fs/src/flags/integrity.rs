@@ -87,6 +87,10 @@ impl NewIntegrityArgs {
     }
 }
 
+pub(crate) fn no_journal_to_skip() -> Failure {
+    Failure::usage("--integrity-no-journal is of use only with authenticated sectors")
+}
+
 /// Whoever names a key file believes that the tags depend on it.
 pub(crate) fn warn_of_unused(key_file: Option<&Path>) {
     if let Some(path) = key_file {

@@ -28,6 +28,7 @@ pub(crate) struct KdfArgs {
 
     /// How long unlocking should take here, in milliseconds [default: 2000]
     #[arg(long, short = 'i', value_name = "MS", help_heading = DERIVING)]
+    #[arg(conflicts_with = "pbkdf_force_iterations")]
     iter_time: Option<u32>,
 }
 

@@ -85,7 +85,13 @@ impl LayoutArgs {
         self.volume_type == Some(VolumeType::Integrity)
     }
 
-    fn is_truecrypt(&self) -> bool {
+    /// Whether the type that was given has key slots.
+    pub(crate) fn may_be_luks(&self) -> bool {
+        use VolumeType::{Luks, Luks1, Luks2};
+        matches!(self.volume_type, None | Some(Luks | Luks1 | Luks2))
+    }
+
+    pub(crate) fn is_truecrypt(&self) -> bool {
         use VolumeType::{Tcrypt, Truecrypt, Veracrypt};
         matches!(self.volume_type, Some(Truecrypt | Veracrypt | Tcrypt))
     }

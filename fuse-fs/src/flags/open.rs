@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use sectorlock_container::volume::{self, KeyEvidence, VolumeKey};
 use sectorlock_container::{Access, Container, Error, OpenOptions, Payload, Storage};
 
+use super::integrity::no_journal_to_skip;
 use super::layout::LayoutArgs;
 use crate::failure::{About, Failure, Result};
 use crate::given::Given;
 use crate::keys::BackupArgs;
 use crate::terminal::{quoted, warn};
-use crate::unlock::{Gathered, TRIES};
+use crate::unlock::{Gathered, TRIES, has_encrypted_header};
 use crate::{mount, passphrase, stdio};
 
 pub(crate) const OPENING: &str = "Opening";
@@ -104,12 +105,26 @@ impl OpenArgs {
     /// Opens and locks the files, and reads nothing.
     pub(crate) fn storage(&self, options: OpenOptions) -> Result<Storage> {
         let mut layout = self.layout.clone();
+        if layout.truecrypt.no_hidden && !layout.is_truecrypt() && self.backup.key_backup.is_none()
+        {
+            return Err(Failure::usage("--no-hidden is for another type of volume")
+                .hint("add --type veracrypt, or leave --no-hidden out"));
+        }
         if self.raw_key_file().is_some() {
             layout.key_size.get_or_insert(PLAIN_KEY_BITS);
         }
         let volume = layout.options()?.given(self.key_slot, volume::OpenOptions::with_key_slot);
         let unverified = self.unverified || self.backup.unverified_backup;
-        self.target.storage(options.with_volume(volume).with_unverified(unverified))
+        let storage =
+            self.target.storage(options.with_volume(volume).with_unverified(unverified))?;
+        let lacks_tags = || match storage.info() {
+            Ok(info) => info.integrity.is_none(),
+            Err(_) => has_encrypted_header(&storage),
+        };
+        if layout.tags.integrity_no_journal && lacks_tags() {
+            return Err(no_journal_to_skip()).about(self.file());
+        }
+        Ok(storage)
     }
 
     /// Does all that comes before the key derivation. A file that is missing, foreign or busy is
@@ -136,8 +151,17 @@ impl OpenArgs {
 
     /// Asks for the passphrase of `storage`, or reads the key that the flags name.
     pub(crate) fn gather_for(&self, storage: Storage) -> Result<Gathered> {
+        let has_volume_key = self.backup.key_backup.is_some() || self.volume_key_file.is_some();
+        if has_volume_key && self.key_slot.is_some() {
+            return Err(Failure::usage("--key-slot is of use only with a passphrase"));
+        }
+        self.gather_for_edit(storage)
+    }
+
+    /// As [`gather_for`](Self::gather_for), where `--key-slot` may name the slot to edit.
+    pub(crate) fn gather_for_edit(&self, storage: Storage) -> Result<Gathered> {
         if let Some((storage, credential)) = self.backup.load(&storage, self.file())? {
-            let storage = self.layout.truecrypt.settle_backup(storage, self.file())?;
+            let storage = self.layout.truecrypt.decide_for_backup(storage, self.file())?;
             return Ok(Gathered::new(storage, credential, self.file()));
         }
         if self.layout.is_integrity()
@@ -150,6 +174,7 @@ impl OpenArgs {
             warn("--hash is not used: a plain volume's key file is the key itself");
         }
         let (file, tries) = (self.file(), self.tries);
+        let (storage, protects) = self.layout.truecrypt.decide(storage, file)?;
         let given = |credential| Gathered::new(storage.clone(), credential, file);
         let gathered =
             match (self.volume_key_file.as_deref().or(self.raw_key_file()), &self.key_file) {
@@ -163,7 +188,11 @@ impl OpenArgs {
                     Gathered::read(storage.clone(), key_file.as_deref(), file, tries)?
                 }
             };
-        let storage = self.layout.truecrypt.settle(storage, file, tries)?;
+        if self.key_file.is_some() && gathered.is_empty_passphrase() && is_unprotected(&storage) {
+            return Err(volume::Error::NeedlessKey).about(file);
+        }
+        let storage =
+            if protects { self.layout.truecrypt.protect(storage, file, tries)? } else { storage };
         Ok(gathered.on(storage).in_slot(self.key_slot))
     }
 

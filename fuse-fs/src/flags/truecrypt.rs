@@ -69,6 +69,7 @@ impl TrueCryptArgs {
             ("--veracrypt-keyfile", !self.veracrypt_keyfile.is_empty()),
             ("--hidden", self.hidden),
             ("--backup-header", self.backup_header),
+            ("--tcrypt-system", self.tcrypt_system),
             ("--protect-hidden", self.protect_hidden),
         ])
     }
@@ -84,22 +85,24 @@ impl TrueCryptArgs {
         Ok(options.given(hash, TrueCryptOptions::with_hash))
     }
 
-    /// Before an outer volume is written, finds the hidden one and has `storage` keep writes from
-    /// it, or learns that there is none. If neither flag nor terminal tells, it opens read-only.
-    pub(crate) fn settle(&self, storage: Storage, file: &Path, tries: u32) -> Result<Storage> {
-        let Some(outer) = storage.options().volume().truecrypt_options().cloned() else {
-            return Ok(storage);
-        };
-        let is_undecided = !self.hidden && !self.no_hidden && !self.protect_hidden;
-        if is_undecided && storage.options().access() == Access::ReadWrite {
-            match ask_about_hidden(file)? {
-                Some(true) => {}
-                Some(false) => return Ok(with_no_hidden(&storage)),
-                None => return Ok(storage),
-            }
-        } else if !self.protect_hidden {
-            return Ok(storage);
+    /// Before an outer volume is written, learns whether it has a hidden one to protect. If neither
+    /// flag nor terminal tells, it opens read-only. This comes before any passphrase, so that a
+    /// mistyped one is not typed again as the answer, which is shown.
+    pub(crate) fn decide(&self, storage: Storage, file: &Path) -> Result<(Storage, bool)> {
+        let is_truecrypt = storage.options().volume().truecrypt_options().is_some();
+        let is_decided = self.hidden || self.no_hidden || self.protect_hidden;
+        if !is_truecrypt || is_decided || storage.options().access() != Access::ReadWrite {
+            return Ok((storage, self.protect_hidden));
         }
+        Ok(match ask_about_hidden(file)? {
+            Some(false) => (with_no_hidden(&storage), false),
+            answer => (storage, answer.is_some()),
+        })
+    }
+
+    /// Finds the hidden volume, and has `storage` keep writes from it.
+    pub(crate) fn protect(&self, storage: Storage, file: &Path, tries: u32) -> Result<Storage> {
+        let outer = storage.options().volume().truecrypt_options().cloned().unwrap_or_default();
         let pim = self.hidden_veracrypt_pim.or(self.veracrypt_pim);
         let hidden = factors(pim, &self.hidden_veracrypt_keyfile)?.with_hidden(true);
         let (key_file, name) = (self.hidden_key_file.as_deref(), named("hidden", file));
@@ -108,8 +111,8 @@ impl TrueCryptArgs {
         Ok(reopened(&storage, outer.with_protection(&found.info)))
     }
 
-    /// As [`settle`](Self::settle), for storage that a key backup opens.
-    pub(crate) fn settle_backup(&self, storage: Storage, file: &Path) -> Result<Storage> {
+    /// As [`decide`](Self::decide), for storage that a key backup opens.
+    pub(crate) fn decide_for_backup(&self, storage: Storage, file: &Path) -> Result<Storage> {
         let is_outer =
             |info: volume::Info| info.abilities.read_only == Some(ReadOnly::HiddenVolume);
         if storage.options().access() != Access::ReadWrite || !storage.info().is_ok_and(is_outer) {

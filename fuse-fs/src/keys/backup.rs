@@ -26,6 +26,10 @@ pub(crate) struct BackupArgs {
     /// Use the backup, for reading only, though no header or filesystem confirms it
     #[arg(long, requires = "key_backup", help_heading = OPENING)]
     pub(crate) unverified_backup: bool,
+
+    /// The command wraps a new backup with the wrap key, so the old one need not be wrapped.
+    #[arg(skip)]
+    pub(crate) wraps_output: bool,
 }
 
 impl BackupArgs {
@@ -41,7 +45,10 @@ impl BackupArgs {
                 None => Ok(None),
             };
         };
-        let backup = unwrap(&read_backup(path)?, self.wrap_key_file.as_deref()).about(path)?;
+        let backup = read_backup(path)?;
+        let is_for_output = self.wraps_output && backup.wrap_algorithm().is_none();
+        let wrap_key_file = self.wrap_key_file.as_deref().filter(|_| !is_for_output);
+        let backup = unwrap(&backup, wrap_key_file).about(path)?;
         let recover = if self.unverified_backup { Recovery::unverified } else { Recovery::new };
         let recovery = recover(storage, &backup).about(file)?;
         let is_plain = || storage.info().is_ok_and(|info| info.format == Format::Plain);
@@ -71,7 +78,10 @@ pub(super) fn read_wrap_key(path: &Path) -> Result<WrapKey> {
 pub(super) fn unwrap(backup: &KeyBackup, wrap_key_file: Option<&Path>) -> Result<KeyBackup> {
     let name = backup.wrap_key_name().map(|name| format!(" named \"{name}\"")).unwrap_or_default();
     match (backup.wrap_algorithm(), wrap_key_file) {
-        (None, _) => Ok(backup.clone()),
+        (None, None) => Ok(backup.clone()),
+        (None, Some(_)) => {
+            Err(Failure::usage("--wrap-key-file is of no use: the key is not wrapped"))
+        }
         (Some(_), None) => Err(Failure::from(backup::Error::Wrapped)
             .hint(format!("give the key{name} with --wrap-key-file"))),
         (Some(_), Some(path)) => backup.unwrapped(&read_wrap_key(path)?).map_err(|error| {

@@ -60,6 +60,7 @@ impl Export {
     pub(crate) fn run(mut self) -> Result<()> {
         let wrap_key = self.wrap_key()?;
         let file = self.new_file()?;
+        self.open.backup.wraps_output = wrap_key.is_some();
         // From here on, the flag means only what it means to every command that opens a container.
         if self.open.backup.key_backup.is_none() {
             self.open.backup.wrap_key_file = None;

@@ -7,7 +7,7 @@ use sectorlock_container::block::BlockDevice;
 use sectorlock_container::volume::{
     self, Credential, LuksHeader, OpenedSlots, Unlocked, VolumeKey,
 };
-use sectorlock_container::{OpenOptions, Storage};
+use sectorlock_container::{Error, OpenOptions, Storage};
 
 use crate::failure::{About, Failure, Result};
 use crate::flags::integrity::AUTHENTICATED;
@@ -35,7 +35,15 @@ impl Slots {
             return Err(Failure::usage("a plain volume has no key slots")
                 .hint("`sectorlock convert` copies it into a container that has them"));
         }
+        if !open.layout.may_be_luks() {
+            return Err(Failure::usage(
+                "only LUKS has key slots to edit, and --type names another",
+            ));
+        }
         let storage = open.storage(OpenOptions::new().with_header_edits(true))?;
+        if let Err(other @ Error::Volume(volume::Error::WrongFormat { .. })) = storage.info() {
+            return Err(other).about(open.file());
+        }
         let header = LuksHeader::read(storage.header_device().clone()).map_err(|error| {
             let is_lost = error.kind() == volume::ErrorKind::Unrecognised;
             match Failure::from(error) {
@@ -52,13 +60,13 @@ impl Slots {
     }
 
     pub(super) fn unlock(&self, open: &OpenArgs) -> Result<Unlocked> {
-        let gathered = open.gather_for(self.storage.clone())?;
+        let gathered = open.gather_for_edit(self.storage.clone())?;
         gathered.attempt(|credential| self.header.unlock(credential, open.key_slot))
     }
 
     /// As [`unlock`](Self::unlock), but a passphrase is tried on every slot.
     pub(super) fn prove(&self, open: &OpenArgs) -> Result<Proof> {
-        open.gather_for(self.storage.clone())?.attempt(|credential| match credential {
+        open.gather_for_edit(self.storage.clone())?.attempt(|credential| match credential {
             Credential::Passphrase(passphrase) => {
                 self.header.find_slots(passphrase, open.key_slot).map(Proof::Passphrase)
             }

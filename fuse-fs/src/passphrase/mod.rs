@@ -93,13 +93,17 @@ pub(crate) fn read_new(key_file: Option<&Path>, container: &Path) -> Result<Pass
 }
 
 fn ask_twice(prompt: &Prompt, container: &Path) -> Result<Passphrase> {
-    let first = prompt.ask(&format!("New passphrase for {}: ", shown(container)))?;
-    if !first.is_empty() && prompt.ask("Type it again: ")? != first {
-        return Err(
-            Failure::usage("the two passphrases differ").hint("nothing was changed; try again")
-        );
+    const DIFFER: &str = "the two passphrases differ";
+    for tried in 1..=crate::unlock::TRIES {
+        if tried > 1 {
+            crate::terminal::note(DIFFER);
+        }
+        let first = prompt.ask(&format!("New passphrase for {}: ", shown(container)))?;
+        if first.is_empty() || prompt.ask("Type it again: ")? == first {
+            return Ok(first);
+        }
     }
-    Ok(first)
+    Err(Failure::usage(DIFFER).hint("nothing was changed"))
 }
 
 enum Source {

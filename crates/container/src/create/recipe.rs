@@ -34,6 +34,10 @@ impl Recipe {
         let volume = volume_options(options, block_size, dividing(device_size), detached)?;
         let volume = labelled(volume, options, options.filesystem.is_some())?;
         let formatting = formatting(options, contents);
+        let is_counted = !detached || options.filesystem == Some(crate::fs::FilesystemType::Ext4);
+        if !is_counted && volume.plan_for_payload(TRIAL_PAYLOAD)?.write_limit.is_some() {
+            return Err(Error::invalid(format!("{}: use ext4", volume::ReadOnly::Uncounted)));
+        }
 
         let size = match (options.size, device_size, options.filesystem.zip(contents)) {
             (Some(size), Some(whole), _) if size < whole => {

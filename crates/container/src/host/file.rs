@@ -24,7 +24,7 @@ pub(crate) struct HostFile {
     is_regular: bool,
     presence: Presence,
     /// The file behind a loop device, which is the same container and so is locked too.
-    _backing: Option<File>,
+    backing: Option<File>,
     /// The modification time that every write puts back.
     kept_time: OnceLock<SystemTime>,
 }
@@ -63,7 +63,7 @@ impl HostFile {
         }
         // A file reached through `/proc/self/fd` may have no name to watch.
         let Ok(resolved) = path.canonicalize() else { return Self::unplaced(file, path) };
-        let file = Self { _backing: backing, ..Self::unplaced(file, &resolved)? };
+        let file = Self { backing, ..Self::unplaced(file, &resolved)? };
         file.watch()?;
         Ok(file)
     }
@@ -75,7 +75,7 @@ impl HostFile {
             device: FileDevice::new(file).on_host("measure", path)?,
             path: path.to_owned(),
             presence: Presence::default(),
-            _backing: None,
+            backing: None,
             kept_time: OnceLock::new(),
         })
     }
@@ -91,7 +91,7 @@ impl HostFile {
     /// From now on, expects nobody else to change the payload, or whose header it is.
     pub(crate) fn watch_contents(&self, payload_offset: u64) {
         if self.is_regular {
-            self.presence.witness.begin(self.file(), self.size(), payload_offset);
+            self.presence.detector.begin(self.file(), self.size(), payload_offset);
         }
     }
 
@@ -128,19 +128,24 @@ impl HostFile {
 
     /// From now on, leaves the file's modification time as it is.
     pub(crate) fn keep_modification_time(&self) -> Result<()> {
-        if self.is_regular {
-            let keep = |time| self.file().set_modified(*self.kept_time.get_or_init(|| time));
-            let time = self.file().metadata().and_then(|found| found.modified());
+        if let Some(file) = self.dated_file() {
+            let keep = |time| file.set_modified(*self.kept_time.get_or_init(|| time));
+            let time = file.metadata().and_then(|found| found.modified());
             time.and_then(keep).on_host("keep the modification time of", &self.path)?;
         }
         Ok(())
     }
 
+    /// The file that a write gives a new time.
+    fn dated_file(&self) -> Option<&File> {
+        self.backing.as_ref().or(self.is_regular.then(|| self.file()))
+    }
+
     /// Done after every change, so that not even a crash leaves a new time.
     fn restore_time<T>(&self, outcome: T) -> T {
-        if let Some(&time) = self.kept_time.get() {
+        if let Some((&time, file)) = self.kept_time.get().zip(self.dated_file()) {
             // It worked when the time was taken, and a write that is done must not fail now.
-            let _ = self.file().set_modified(time);
+            let _ = file.set_modified(time);
         }
         outcome
     }
@@ -168,7 +173,7 @@ impl HostFile {
         if allocation != Allocation::Sparse {
             require_space(file, size - range.start).on_host("reserve space for", &self.path)?;
         }
-        self.presence.witness.expect_size(None);
+        self.presence.detector.expect_size(None);
         let lengthened = if allocation == Allocation::Reserve {
             let outcome = rustix::io::retry_on_intr(|| system::reserve(file, range.clone()));
             is_done(outcome).on_host("reserve space for", &self.path)?
@@ -244,7 +249,7 @@ impl BlockDevice for HostFile {
     fn write_at(&self, offset: u64, data: &[u8]) -> block::Result<()> {
         self.still_present().map_err(failed(Operation::Write, offset))?;
         self.presence
-            .witness
+            .detector
             .write(offset, data, || self.restore_time(self.device.write_at(offset, data)))
     }
 
@@ -263,15 +268,15 @@ impl BlockDevice for HostFile {
             return Err(block::Error::Unsupported(Operation::Resize));
         }
         self.still_present().map_err(failed(Operation::Resize, size))?;
-        self.presence.witness.expect_size(None);
+        self.presence.detector.expect_size(None);
         self.device.resize(size)?;
-        self.presence.witness.expect_size(Some(size));
+        self.presence.detector.expect_size(Some(size));
         Ok(())
     }
 
     fn discard(&self, offset: u64, length: u64) -> block::Result<()> {
         self.still_present().map_err(failed(Operation::Discard, offset))?;
-        self.presence.witness.forget(offset..offset.saturating_add(length));
+        self.presence.detector.forget(offset..offset.saturating_add(length));
         self.restore_time(self.device.discard(offset, length))
     }
 }

@@ -13,6 +13,7 @@ mod lock;
 mod loops;
 mod new_file;
 mod omissions;
+mod overwrite_detector;
 mod presence;
 mod put;
 mod source;
@@ -22,7 +23,6 @@ mod system;
 mod target;
 mod twins;
 mod walk;
-mod witness;
 mod write_behind;
 
 use std::os::fd::OwnedFd;

@@ -9,7 +9,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use rustix::fs::AtFlags;
 use rustix::io::Errno;
 
-use super::witness::Witness;
+use super::overwrite_detector::OverwriteDetector;
 use super::{Directory, Identity, open_parent};
 
 /// NFS and libfuse delete an open file by giving it such a name until it is closed.
@@ -36,7 +36,7 @@ pub(super) struct Presence {
     place: Mutex<Option<Place>>,
     /// The file opened by its name. One that was made without a name never shows it in `/proc`.
     by_name: OnceLock<OwnedFd>,
-    pub(super) witness: Witness,
+    pub(super) detector: OverwriteDetector,
     lost: AtomicBool,
 }
 
@@ -78,7 +78,7 @@ impl Presence {
         let Some(state) = self.place().as_mut().map(|place| self.follow(file, place)) else {
             return State::Present;
         };
-        if state == State::Lost || self.witness.sees_change(file) {
+        if state == State::Lost || self.detector.sees_change(file) {
             self.lost.store(true, Ordering::Release);
         }
         if self.is_lost() { State::Lost } else { state }

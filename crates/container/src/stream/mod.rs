@@ -3,13 +3,13 @@
 //! One end of a stream is sequential and stays on the calling thread. The other is a device, where
 //! a few workers each take every nth chunk, so that the cipher overlaps the I/O at both ends.
 
-mod crew;
+mod pipeline;
 
 use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::thread;
 
-use self::crew::{Chunk, Crew};
+use self::pipeline::{Chunk, OrderedPipeline};
 use crate::block::BlockDevice;
 use crate::{Error, OnProgress, Payload, Result, Stage};
 
@@ -44,18 +44,18 @@ pub(crate) fn drain(
     let (size, step) = (device.size(), chunk_size(device));
     let read = |chunk: &mut Chunk| Ok(device.read_at(chunk.offset, &mut chunk.data)?);
     thread::scope(|scope| {
-        let mut crew = Crew::start(scope, &read);
+        let mut pipeline = OrderedPipeline::start(scope, &read);
         for offset in (0..size).step_by(step) {
             let mut data = Vec::new();
-            if crew.is_busy() {
-                let done = crew.collect()?;
+            if pipeline.is_busy() {
+                let done = pipeline.collect()?;
                 sink(done.offset, &done.data)?;
                 data = done.data;
             }
             data.resize((size - offset).min(step as u64) as usize, 0);
-            crew.submit(Chunk { offset, data });
+            pipeline.submit(Chunk { offset, data });
         }
-        crew.finish(|done| sink(done.offset, &done.data))
+        pipeline.finish(|done| sink(done.offset, &done.data))
     })
 }
 
@@ -69,21 +69,21 @@ pub(crate) fn feed(
     let step = chunk_size(device) as u64;
     let write = |chunk: &mut Chunk| Ok(device.write_at(chunk.offset, &chunk.data)?);
     thread::scope(|scope| {
-        let mut crew = Crew::start(scope, &write);
+        let mut pipeline = OrderedPipeline::start(scope, &write);
         let mut offset = range.start;
         while offset < range.end {
-            let mut data = if crew.is_busy() { crew.collect()?.data } else { Vec::new() };
+            let mut data = if pipeline.is_busy() { pipeline.collect()?.data } else { Vec::new() };
             let wanted = (range.end - offset).min(step) as usize;
             data.resize(wanted, 0);
             let count = source(offset, &mut data)?;
             data.truncate(count);
-            crew.submit(Chunk { offset, data });
+            pipeline.submit(Chunk { offset, data });
             offset += count as u64;
             if count < wanted {
                 break;
             }
         }
-        crew.finish(|_| Ok(())).map(|()| offset)
+        pipeline.finish(|_| Ok(())).map(|()| offset)
     })
 }
 

@@ -98,6 +98,7 @@ impl CreateOptions {
             sector_size: layout.sector_size(),
             key_bits,
             integrity: Some(integrity),
+            write_limit: self.cipher().write_limit(),
             warnings,
         })
     }

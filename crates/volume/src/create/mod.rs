@@ -1,7 +1,7 @@
 mod authenticated;
 mod make;
-mod needless;
 mod plan;
+mod validate;
 #[cfg(feature = "truecrypt")]
 mod veracrypt;
 

@@ -36,6 +36,8 @@ pub struct Plan {
     pub key_bits: usize,
     /// How sectors are authenticated, if they are.
     pub integrity: Option<Integrity>,
+    /// As [`Abilities::write_limit`](crate::Abilities::write_limit).
+    pub write_limit: Option<u64>,
     /// What the user should hear about these choices.
     pub warnings: Vec<Warning>,
 }
@@ -46,7 +48,7 @@ impl CreateOptions {
     /// # Errors
     /// [`Error::InvalidOption`], [`Error::Unsupported`] or [`Error::TooSmall`].
     pub fn plan(&self, device_size: u64) -> Result<Plan> {
-        self.refuse_needless()?;
+        self.validate_for_format()?;
         #[cfg(feature = "truecrypt")]
         if self.format == Some(Format::VeraCrypt) {
             return self.plan_veracrypt(device_size);
@@ -84,6 +86,7 @@ impl CreateOptions {
             sector_size,
             key_bits,
             integrity: None,
+            write_limit: None,
             warnings,
         })
     }

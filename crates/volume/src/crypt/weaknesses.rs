@@ -84,7 +84,7 @@ impl CipherSpec {
     }
 
     /// How many sectors may be written under one key.
-    fn write_limit(&self) -> Option<u64> {
+    pub(crate) fn write_limit(&self) -> Option<u64> {
         let has_short_iv = self.aead().is_some_and(|aead| aead != AeadAlgorithm::Aegis128);
         (has_short_iv && self.has_random_iv()).then_some(RANDOM_IV_WRITES)
     }

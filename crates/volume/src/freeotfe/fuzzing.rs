@@ -4,7 +4,7 @@ use sectorlock_modes::Tweaks;
 
 use super::suite::{LONGEST_KEY, Suite};
 use super::{FreeOtfeOptions, MAC_ROOM};
-use crate::trial::{Attempt, Prf, Stretch, UNIT, derive};
+use crate::kdf_search::{Attempt, Prf, Stretch, UNIT, derive};
 
 /// Gives `header`, a salt and plaintext, its MAC, and encrypts it.
 ///

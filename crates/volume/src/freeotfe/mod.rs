@@ -17,9 +17,9 @@ use suite::{LONGEST_KEY, Suite};
 
 use crate::crypt::{Numbering, Segment};
 use crate::error::check_not_truncated;
+use crate::kdf_search::{Attempt, Observer, Prf, Stretch, UNIT, read_header, search, windows_1252};
 use crate::open::{Locked, Opener};
 use crate::secret::{SecretBytes, with_stack_wiped};
-use crate::trial::{Attempt, Observer, Prf, Stretch, UNIT, read_header, search, windows_1252};
 use crate::volume::Payload;
 use crate::{Credential, Error, Format, Info, Result, Unlocked};
 

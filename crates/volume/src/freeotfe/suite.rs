@@ -4,8 +4,8 @@ use sectorlock_modes::iv::{IvScheme, WithIv};
 use sectorlock_modes::narrow::BitOrder;
 use sectorlock_modes::{Direction, SectorCipher, Tweak};
 
+use crate::kdf_search::{Algorithm, Blocks, Chain, Prf};
 use crate::secret::SecretBytes;
-use crate::trial::{Algorithm, Blocks, Chain, Prf};
 
 /// RC6-1024's in XTS.
 pub(super) const LONGEST_KEY: usize = 256;

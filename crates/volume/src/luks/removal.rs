@@ -10,7 +10,7 @@ use crate::{Error, Result};
 impl<D: BlockDevice> LuksHeader<D> {
     /// Removes a passphrase from all of its slots, and overwrites their key material.
     ///
-    /// A slot must remain that a person can open in the usual way. One that is unbound, has the
+    /// A slot must remain that a person can open in the usual way. One that is unbound or wiped, has the
     /// priority "ignore", or belongs to a TPM, a security key or Clevis does not count.
     ///
     /// # Errors
@@ -23,6 +23,7 @@ impl<D: BlockDevice> LuksHeader<D> {
         let is_way_in = |slot: &Slot| {
             !indices.contains(&slot.index)
                 && slot.wrapping.is_ok()
+                && slot.may_open(&self.device)
                 && !slot.is_ignored()
                 && !self.metadata.is_machine_held(slot.index)
         };

@@ -4,7 +4,7 @@ use sectorlock_block::{BlockDevice, Unaligned};
 
 use super::backup::copy;
 use super::metadata::Metadata;
-use super::wrapping::{KeyDigest, STRIPES, material_size};
+use super::wrapping::KeyDigest;
 use super::{LuksHeader, enlarge, load, pieces};
 use crate::{Error, Format, Result, Signature, SignatureKind};
 
@@ -137,15 +137,8 @@ fn is_place_of(
     Ok(loses_nothing)
 }
 
-/// Whether some key slot may still open. Its material is random, so a sector of zeros is a loss.
 fn holds_a_key(header: &Metadata, device: &dyn BlockDevice) -> bool {
-    header.bound().any(|slot| {
-        let Ok(wrapping) = &slot.wrapping else { return true };
-        let size = material_size(wrapping.key_length, wrapping.stripes.min(STRIPES));
-        let mut material = vec![0; size as usize];
-        device.read_at(slot.area.start, &mut material).is_ok()
-            && material.chunks(SECTOR).all(|sector| sector.iter().any(|&byte| byte != 0))
-    })
+    header.bound().any(|slot| slot.may_open(device))
 }
 
 /// Where the tables end and the first key slot begins.

@@ -33,7 +33,7 @@ impl OpenOptions {
         self,
         observer: impl Fn(crate::Trial) + Send + Sync + 'static,
     ) -> Self {
-        Self { observer: crate::trial::Observer(Some(std::sync::Arc::new(observer))), ..self }
+        Self { observer: crate::kdf_search::Observer(Some(std::sync::Arc::new(observer))), ..self }
     }
 
     /// `None` leaves the device to the formats of Linux.

@@ -33,7 +33,12 @@ impl OpenOptions {
             (Some(expected), found) if expected != found => {
                 Err(Error::WrongFormat { expected, found })
             }
-            _ => Ok(Box::new(Luks { header, device, key_slot: self.key_slot })),
+            _ => Ok(Box::new(Luks {
+                header,
+                device,
+                is_detached: self.header.is_some(),
+                key_slot: self.key_slot,
+            })),
         }
     }
 }
@@ -46,26 +51,27 @@ struct Plain<'a> {
 impl Plain<'_> {
     fn describe(&self, key: Option<&VolumeKey>) -> Result<Info> {
         let mut info = self.options.info(key, self.device.size())?;
-        if let Some(covered) = self.covered(info.payload_offset)
+        let there = Signature::all_at(self.device, info.payload_offset).into_iter().next();
+        if let Some(covered) = there.or_else(|| reaching(self.device, info.payload_offset))
             && info.abilities.read_only != Some(ReadOnly::Unsupported)
         {
             info.abilities.read_only = Some(ReadOnly::Signature(covered.name));
         }
         Ok(info)
     }
+}
 
-    /// What a payload at `offset` would be written over: something that begins there, or that
-    /// begins at the start of the device and reaches that far.
-    fn covered(&self, offset: u64) -> Option<Signature> {
-        let reaches = |signature: &Signature| match signature.kind {
-            SignatureKind::PartitionTable => false,
-            SignatureKind::Luks => LuksHeader::read(self.device)
-                .is_ok_and(|header| offset < header.info().payload_offset),
-            _ => true,
-        };
-        let before = Signature::all_at(self.device, 0).into_iter().filter(reaches);
-        Signature::all_at(self.device, offset).into_iter().chain(before).next()
-    }
+/// What begins at the start of `device`, and reaches as far as `offset`.
+fn reaching(device: &dyn BlockDevice, offset: u64) -> Option<Signature> {
+    /// No partition begins earlier: a GPT with the usual 128 entries ends here.
+    const TABLE_END: u64 = 34 * 512;
+    Signature::all_at(device, 0).into_iter().find(|signature| match signature.kind {
+        SignatureKind::PartitionTable => offset < TABLE_END,
+        SignatureKind::Luks => {
+            LuksHeader::read(device).is_ok_and(|header| offset < header.info().payload_offset)
+        }
+        SignatureKind::Contents => signature.size.is_none_or(|size| offset < size),
+    })
 }
 
 impl Locked for Plain<'_> {
@@ -89,12 +95,25 @@ impl Locked for Plain<'_> {
 struct Luks<'a> {
     header: LuksHeader<&'a dyn BlockDevice>,
     device: &'a dyn BlockDevice,
+    is_detached: bool,
     key_slot: Option<u32>,
+}
+
+impl Luks<'_> {
+    fn on_device(&self, info: Info) -> Info {
+        let mut info = info.with_layout_on(self.device);
+        // A backup stands in for a header, over which something else may have been made.
+        if self.is_detached && info.payload_offset > 0 {
+            let other = reaching(self.device, info.payload_offset);
+            info.abilities.forbid_writes(other.map(|other| ReadOnly::Signature(other.name)));
+        }
+        info
+    }
 }
 
 impl Locked for Luks<'_> {
     fn info(&self) -> Result<Info> {
-        Ok(self.header.info().with_layout_on(self.device))
+        Ok(self.on_device(self.header.info()))
     }
 
     fn check(&self) -> Result<()> {
@@ -105,7 +124,7 @@ impl Locked for Luks<'_> {
 
     fn unlock(&self, credential: &Credential) -> Result<(Unlocked, Opener)> {
         let unlocked = self.header.unlock(credential, self.key_slot)?;
-        let unlocked = Unlocked { info: unlocked.info.with_layout_on(self.device), ..unlocked };
+        let unlocked = Unlocked { info: self.on_device(unlocked.info), ..unlocked };
         Ok((unlocked, self.header.segment().clone().into_opener()))
     }
 }

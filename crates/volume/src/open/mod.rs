@@ -38,7 +38,7 @@ pub struct OpenOptions {
     #[cfg(feature = "freeotfe")]
     freeotfe: crate::FreeOtfeOptions,
     #[cfg(any(feature = "freeotfe", feature = "truecrypt"))]
-    observer: crate::trial::Observer,
+    observer: crate::kdf_search::Observer,
 }
 
 /// What may be done to a payload, and how.

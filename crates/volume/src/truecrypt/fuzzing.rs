@@ -4,7 +4,7 @@ use super::TrueCryptOptions;
 use super::header::SALT;
 use super::suite::Suite;
 use crate::Format;
-use crate::trial::{Attempt, UNIT};
+use crate::kdf_search::{Attempt, UNIT};
 
 /// Encrypts `header`, a salt and plaintext, with the first key derivation that `options` allow.
 ///

@@ -11,8 +11,8 @@ use super::legacy::Part;
 use super::suite::Suite;
 use super::{Place, Role};
 use crate::crc32::crc32;
+use crate::kdf_search::UNIT;
 use crate::secret::SecretBytes;
-use crate::trial::UNIT;
 use crate::{Error, Format, Result, VolumeKey};
 
 pub(super) const SALT: usize = 64;

@@ -1,7 +1,7 @@
 //! The key derivations that each program has used, the likeliest first.
 
 use super::TrueCryptOptions;
-use crate::trial::{Prf, Stretch};
+use crate::kdf_search::{Prf, Stretch};
 use crate::{Error, Format, Result};
 
 /// VeraCrypt's own limit, which keeps the iterations within 31 bits.

@@ -4,8 +4,8 @@ use sectorlock_modes::{Direction, Result, Run, SectorCipher, Tweaks, UnitSizes};
 
 use super::suite::SEED;
 use crate::crc32::crc32;
+use crate::kdf_search::{Blocks, UNIT};
 use crate::secret::SecretBytes;
-use crate::trial::{Blocks, UNIT};
 
 #[derive(Clone, Copy)]
 pub(super) enum Part {

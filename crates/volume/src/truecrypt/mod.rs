@@ -30,9 +30,9 @@ use suite::{LONGEST_KEY, Mode, Suite};
 
 use crate::crypt::{Numbering, Segment};
 use crate::error::check_not_truncated;
+use crate::kdf_search::{Attempt, Observer, Stretch, UNIT, read_header, search, windows_1252};
 use crate::open::{Locked, Opener};
 use crate::secret::with_stack_wiped;
-use crate::trial::{Attempt, Observer, Stretch, UNIT, read_header, search, windows_1252};
 use crate::volume::Payload;
 use crate::{
     Credential, Error, Format, Info, Origin, ReadOnly, Result, Unlocked, VolumeKey, Warning,

@@ -8,8 +8,8 @@ use super::legacy::Part;
 use super::options::LONG_POOL;
 use super::suite::{LONGEST_KEY, Suite};
 use super::{Data, HEADER_AREA, HEADERS, Role, TrueCryptOptions};
+use crate::kdf_search::{Attempt, Prf, Stretch, UNIT, derive};
 use crate::secret::{fill_random, random_array, with_stack_wiped};
-use crate::trial::{Attempt, Prf, Stretch, UNIT, derive};
 use crate::volume::Payload;
 use crate::{Error, Format, Passphrase, Plan, Result, Volume, VolumeKey};
 
@@ -89,6 +89,7 @@ impl NewVolume {
             sector_size: UNIT,
             key_bits: 8 * self.suite.key_length(),
             integrity: None,
+            write_limit: None,
             warnings: Vec::new(),
         })
     }

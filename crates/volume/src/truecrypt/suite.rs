@@ -5,11 +5,11 @@ use sectorlock_modes::cascade::Cascade;
 use sectorlock_modes::narrow::BitOrder;
 
 use super::legacy::{Lrw64, Part, WhitenedCbc};
-use crate::secret::SecretBytes;
-use crate::trial::Algorithm::{
+use crate::kdf_search::Algorithm::{
     self, Aes, BlowfishLe, Camellia, Cast5, Kuznyechik, Serpent, TripleDes, Twofish,
 };
-use crate::trial::Chain;
+use crate::kdf_search::Chain;
+use crate::secret::SecretBytes;
 use crate::{Error, Format, Result};
 
 /// The key of a cascade of three in XTS.

@@ -7,7 +7,7 @@ use sectorlock_block::BlockDevice;
 use sectorlock_testkit::{Fixture, campaign, kernel_fixture, manifest, sha256_hex, shared, unpack};
 use sectorlock_volume::{
     Credential, ErrorKind, Format, KeySlot, LuksHeader, OpenOptions, Passphrase, PlainOptions,
-    VolumeKey,
+    VolumeKey, Warning,
 };
 
 use crate::support::{assert_refused, cheap, file, passphrase, read};

@@ -125,6 +125,10 @@ impl Create {
     }
 
     fn volume(&self) -> Result<volume::CreateOptions> {
+        let has_tags = self.make.tags.algorithm().is_some() || self.make.is_standalone();
+        if self.integrity_no_journal && !has_tags {
+            return Err(crate::flags::integrity::no_journal_to_skip());
+        }
         Ok(self.make.volume()?.with_journal(!self.integrity_no_journal))
     }
 

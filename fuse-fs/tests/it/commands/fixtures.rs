@@ -48,7 +48,7 @@ fn plain_volumes_open_with_the_flags_that_cryptsetup_took() {
             assert_eq!(sha256_hex(&outcome.succeeds().stdout), fixture.row["plaintext_sha256"]);
         }
         let doubt = "cannot tell a wrong key";
-        sandbox.run_with_input(&line, "wrong").succeeds().says(doubt);
+        sandbox.run_with_input(&line, "wrong").fails(2, "--unverified");
         sandbox.run_with_input(&format!("ls vault {flags}"), "wrong").fails(4, doubt);
     }
 }
@@ -63,7 +63,7 @@ fn offset_and_skip_count_512_byte_sectors() {
     assert_eq!(sha256_hex(&whole), fixture.row["plaintext_sha256"]);
 
     let line = "decrypt vault - --type plain --key-size 512 --key-file raw --offset 1027 --skip 3";
-    assert!(sandbox.run(line).succeeds().stdout == whole[3 * 512..]);
+    assert!(sandbox.run(&format!("{line} --unverified")).succeeds().stdout == whole[3 * 512..]);
 }
 
 #[test]

@@ -25,7 +25,9 @@ fn each_format_converts_to_luks2_and_is_left_alone() {
         }
         let Some(sandbox) = unpacked(&row["file"], &row["password"]) else { return };
         let hidden = if row["volume"] == "hidden" { "--hidden" } else { "" };
-        let opening = format!("--type {} {hidden} --key-file password", row["format"]);
+        // The others have lost most of their sectors, which decrypt to noise.
+        let noise = if is_full { "" } else { "--unverified" };
+        let opening = format!("--type {} {hidden} {noise} --key-file password", row["format"]);
         let convert = format!("convert old new {opening} --new-key-file key {CHEAP_KDF}");
         let outcome = sandbox.assert_unchanged("old", || sandbox.run(&convert).succeeds());
         let warns = row["format"] != "bitlocker" && hidden.is_empty();
@@ -70,7 +72,10 @@ fn a_key_backup_opens_aes_xts_volumes_and_the_rest_are_refused() {
         outcome.succeeds();
         let payload = |opening: &str| sandbox.run(&format!("decrypt old - {opening}")).succeeds();
         // Without the header, nothing says that the payload ends before the file does.
-        let (expected, found) = (payload(&opening).stdout, payload("--key-backup key.xml").stdout);
+        let is_whole = name.contains("test.sha512") || name.contains("freeotfe");
+        let by_backup =
+            format!("--key-backup key.xml {}", if is_whole { "" } else { "--unverified" });
+        let (expected, found) = (payload(&opening).stdout, payload(&by_backup).stdout);
         assert!(found.starts_with(&expected), "{name} {flags}");
     }
 }
@@ -93,7 +98,7 @@ fn info_asks_only_for_an_encrypted_header_and_a_refusal_lists_its_causes() {
 
     let Some(sandbox) = unpacked("bitlocker/dissect-suspended.bin.xz", "") else { return };
     assert_eq!(sandbox.json("info old --json")["details"]["protectors"], "clear key");
-    sandbox.run("key test old").succeeds().says("anyone can read");
+    sandbox.run("key test old --type bitlocker").succeeds().says("anyone can read");
 }
 
 #[test]

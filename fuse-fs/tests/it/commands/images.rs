@@ -119,7 +119,7 @@ fn an_image_on_standard_input_is_never_the_passphrase() {
 fn flags_that_an_image_leaves_no_room_for_say_so() {
     let sandbox = Sandbox::new();
     for command in ["encrypt", "convert"] {
-        assert_eq!(sandbox.ok(&format!("{command} --help")).matches("No effect").count(), 2);
+        assert_eq!(sandbox.ok(&format!("{command} --help")).matches("No effect").count(), 1);
     }
     sandbox.write("image", [1; 4096]);
     let line = format!("encrypt image vault -d key {CHEAP_KDF} --filesystem");

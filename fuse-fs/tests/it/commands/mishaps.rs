@@ -116,7 +116,7 @@ fn what_has_no_effect_says_so() {
     sandbox.run("create crc --size 8M --type integrity -d key").succeeds().says("is not used");
     sandbox.run("key test crc --type integrity -d key").succeeds().says("is not used");
     sandbox.ok(&format!("create bare --size 4M --filesystem none -d key {CHEAP_KDF}"));
-    for (name, checked) in [("vault", true), ("bare", false)] {
+    for (name, checked) in [("vault", true), ("bare --unverified", false)] {
         assert_eq!(
             sandbox.json(&format!("check {name} --json -d key"))["contents_checked"],
             checked

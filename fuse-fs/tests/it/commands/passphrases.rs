@@ -13,12 +13,12 @@ fn vault_with_key(key: &str) -> (Sandbox, Outcome) {
 #[test]
 fn a_pipe_ends_at_the_newline_and_a_key_file_does_not() {
     let (sandbox, _) = vault_with_key("one");
-    sandbox.run_with_input("check vault", "one\ntwo").succeeds();
-    sandbox.run_with_input("check vault", "one").succeeds();
-    sandbox.run_with_input("check vault --key-file -", "one\ntwo").fails(2, "passphrase");
+    sandbox.run_with_input("key test vault", "one\ntwo").succeeds();
+    sandbox.run_with_input("key test vault", "one").succeeds();
+    sandbox.run_with_input("key test vault --key-file -", "one\ntwo").fails(2, "passphrase");
 
     let (sandbox, _) = vault_with_key("one\n\0two");
-    sandbox.run_with_input("check vault --key-file -", "one\n\0two").succeeds();
+    sandbox.run_with_input("key test vault --key-file -", "one\n\0two").succeeds();
     sandbox.judge("cryptsetup", "open --test-passphrase --key-file key vault");
 }
 
@@ -44,7 +44,7 @@ fn a_difference_that_nobody_can_see_is_named_but_not_accepted() {
     ] {
         let (sandbox, _) = vault_with_key(real);
         sandbox.write("given", given);
-        let refusal = sandbox.run("check vault --key-file given").fails(2, explanation).stderr;
+        let refusal = sandbox.run("key test vault --key-file given").fails(2, explanation).stderr;
         assert!(!refusal.contains("ecret") && !refusal.contains("caf"), "{refusal}");
     }
 }

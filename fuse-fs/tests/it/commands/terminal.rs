@@ -41,10 +41,15 @@ fn a_new_passphrase_is_typed_twice_and_never_shown() {
 fn a_slip_or_a_cancelled_prompt_makes_nothing_and_restores_echo() {
     let sandbox = Sandbox::new();
     let mut terminal = start_create(&sandbox);
-    terminal.type_line("one");
-    terminal.expect("again: ");
-    terminal.type_line("two");
-    terminal.expect("differ");
+    for tried in 1..=3 {
+        terminal.type_line("one");
+        terminal.expect("again: ");
+        terminal.type_line("two");
+        terminal.expect("differ");
+        if tried < 3 {
+            terminal.expect("New passphrase for vault: ");
+        }
+    }
     assert_eq!(terminal.finish().0.code(), Some(1));
 
     let mut terminal = start_create(&sandbox);

@@ -131,3 +131,25 @@ fn the_benchmark_measures_tags_when_asked_or_when_the_cipher_needs_them() {
     let mismatch = "benchmark --cipher aes-hctr2-plain64 --integrity aead";
     Sandbox::new().run(mismatch).fails(1, "does not go with");
 }
+
+#[test]
+fn a_flag_that_would_have_no_effect_is_refused_by_name() {
+    let sandbox = Sandbox::with_vault();
+    sandbox.ok("key export vault --output clear --no-wrap -d key");
+    sandbox.write("wrap", [7; 32]);
+    let new = format!("-d key {CHEAP_KDF}");
+    for (line, flag) in [
+        ("key remove vault --type veracrypt --hidden -d key", "--type"),
+        ("ls vault --tcrypt-system -d key", "--tcrypt-system"),
+        ("ls vault --no-hidden -d key", "--no-hidden"),
+        ("ls vault --integrity-no-journal -d key", "--integrity-no-journal"),
+        ("key test vault --key-backup clear --key-slot 7", "--key-slot"),
+        ("key test vault --key-backup clear --wrap-key-file wrap", "--wrap-key-file"),
+        (&format!("create new --size 16M --iter-time 9000 {new}"), "--iter-time"),
+        (&format!("create new --size 16M --integrity-no-journal {new}"), "--integrity-no-journal"),
+    ] {
+        sandbox.assert_unchanged("vault", || sandbox.run(line).fails(1, flag));
+    }
+    sandbox.run("key add vault --recovery --type luks1 -d key").fails(4, "not LUKS1");
+    sandbox.ok("key export vault --key-backup clear --wrap-key-file wrap --output wrapped");
+}

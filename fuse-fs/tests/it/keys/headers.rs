@@ -138,13 +138,11 @@ fn another_volumes_header_does_not_pass_as_healthy() {
     let sandbox = Sandbox::with_vault();
     sandbox.create("other", "16M");
     sandbox.ok("header restore vault --header-backup-file other --force");
-    let verdict = sandbox.ok("check vault -d key");
+    let verdict = sandbox.run("check vault -d key").fails(4, "another volume's").text();
     assert!(verdict.starts_with("The contents were not checked"), "{verdict}");
-    assert!(verdict.contains("another volume's"), "{verdict}");
     let convert = format!("convert vault new -d key --new-key-file key {CHEAP_KDF}");
-    for line in [&convert, "decrypt vault out -d key", "check vault -d key --json"] {
-        sandbox.run(line).succeeds().says("another volume's");
-    }
+    sandbox.run(&convert).fails(4, "another volume's");
+    sandbox.run("decrypt vault out -d key").succeeds().says("another volume's");
 }
 
 #[test]

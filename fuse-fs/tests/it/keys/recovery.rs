@@ -114,7 +114,7 @@ fn a_plain_volume_opens_from_its_backup_with_no_flags() {
         let Some(fixture) = sandbox.fixture(name, "vault") else { return };
         let flags = format!("--type plain --key-size 512 --hash sha512 --sector-size 4096 {flag}");
         let export = format!("key export vault {flags} --no-wrap --force --output vault.xml");
-        sandbox.run_with_input(&export, "mistyped").succeeds().says("wrong key");
+        sandbox.run_with_input(&export, "mistyped").fails(2, "--unverified");
         sandbox.run_with_input(&export, PASSPHRASE).succeeds();
         let payload = sandbox.run("decrypt vault - --key-backup vault.xml").succeeds().stdout;
         assert_eq!(sectorlock_testkit::sha256_hex(&payload), fixture.row["plaintext_sha256"]);

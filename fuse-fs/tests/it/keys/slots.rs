@@ -170,3 +170,12 @@ fn a_container_in_use_can_be_inspected_but_not_edited() {
     sandbox.run("header restore vault --header-backup-file saved").fails(5, "in use");
     sandbox.ok("key export vault --key-file key --no-wrap --output vault.xml");
 }
+
+#[test]
+fn a_slot_that_is_wiped_is_no_way_in() {
+    let sandbox = Sandbox::with_vault();
+    sandbox.ok("key add vault --recovery -d key");
+    // Inside the material of the second slot.
+    sandbox.overwrite("vault", 80 * 4096, &[0; 4096]);
+    sandbox.assert_unchanged("vault", || sandbox.run("key remove vault -d key").fails(1, "last"));
+}

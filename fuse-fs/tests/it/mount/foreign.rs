@@ -117,7 +117,7 @@ fn a_tree_from_the_kernels_exfat_reads_back_equal() {
     let (Some(site), Some(vm)) = (Site::new(&["mkfs.exfat"]), kernel_vm()) else { return };
     write_tree(&site);
     site.ok(&format!("create vault --size 16M {VERACRYPT} --filesystem none --key-file key"));
-    site.mount(&format!("{VERACRYPT} --raw"));
+    site.mount(&format!("{VERACRYPT} --raw --no-hidden"));
     site.sh("mkfs.exfat m/volume");
     site.unmount();
     vm.disk(&site.path("vault")).dir(&site.path("tree")).run(
@@ -126,7 +126,7 @@ fn a_tree_from_the_kernels_exfat_reads_back_equal() {
          touch -d @1582979696 /m/tree/dated; umount /m; cryptsetup close v",
     );
     assert_holds_tree(&site, VERACRYPT);
-    assert_takes_no_writes(&site, VERACRYPT);
+    assert_takes_no_writes(&site, &format!("{VERACRYPT} --no-hidden"));
 }
 
 #[test]

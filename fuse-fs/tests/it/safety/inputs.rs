@@ -32,6 +32,7 @@ fn empty_input_replaces_no_file() {
         r#"sectorlock put vault key /dump -d key
         exits 1 'is empty' sectorlock put vault - dump --force -d key </dev/null
         exits 1 'is empty' sectorlock put vault <(true) dump --force -d key
+        mkfifo pipe; exits 5 'replaces nothing' sectorlock put vault pipe dump --force -d key
         sectorlock cat vault dump -d key | cmp - key
         for round in 1 2; do sectorlock put vault - empty --force -d key </dev/null; done"#,
     );

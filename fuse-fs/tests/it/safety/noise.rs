@@ -81,6 +81,9 @@ PY
         exits 4 --unverified sectorlock convert zeros out -d key --new-key-file key $KDF
         sectorlock create ivs --size 8M $NEW; rename ivs aes-xts-plain64be
         exits 6 --unverified sectorlock convert ivs out -d key --new-key-file key $KDF
+        truncate -s 4M disk; echo 'label: gpt' | sfdisk -q disk
+        sectorlock encrypt disk table --sector-size 512 $NEW; sectorlock check table -d key
+        rename table aes-xts-plain64be; exits 6 --unverified sectorlock check table -d key
         exits 0 'confirms the key' sectorlock decrypt zeros out -d key"#,
     );
 }
@@ -94,4 +97,19 @@ fn check_says_whether_it_could_verify_file_contents() {
         assert_eq!(site.json(&format!("{check} --json"))["file_contents_verified"], verified);
         assert_eq!(site.ok(&check).contains("File contents cannot be verified"), !verified);
     }
+}
+
+#[test]
+fn a_filesystem_that_does_not_open_is_not_taken_on_its_signature() {
+    let Some(site) = Site::new(&["mkfs.fat"]) else { return };
+    // The wrong IV spoils only the first 16 bytes of each sector.
+    sh(
+        &site,
+        "truncate -s 8M image plain; mkfs.fat image
+        sectorlock mount plain m --raw --unverified --type plain -c aes-cbc-essiv:sha256 <key
+        dd if=image of=m/volume bs=1M conv=notrunc status=none; sectorlock unmount m
+        sectorlock check plain --type plain -c aes-cbc-essiv:sha256 <key
+        exits 6 --unverified sectorlock check plain --type plain -c aes-cbc-plain64 <key
+        exits 6 --unverified sectorlock decrypt plain out --type plain -c aes-cbc-plain64 <key",
+    );
 }

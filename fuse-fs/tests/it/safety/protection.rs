@@ -57,6 +57,7 @@ fn a_volume_that_needs_no_key_does_not_stand_in_for_one_that_does() {
         exits 4 '--type bitlocker' sectorlock ls vault
         exits 2 'takes none' sectorlock key test vault --type bitlocker -d key
         exits 2 'takes none' sectorlock key test vault --type bitlocker --volume-key-file key
+        exits 2 'takes none' sectorlock key test vault --type bitlocker -d /dev/null
         exits 0 'needs no key' sectorlock key test vault --type bitlocker",
     );
 }

@@ -9,12 +9,16 @@ fn a_plain_mapping_over_a_known_signature_is_read_only() {
     sh(
         &site.with_vault("8M"),
         r#"truncate -s 8M ext swap disk; mke2fs -q ext; mkswap -q swap; echo , | sfdisk -q disk
-        for mapping in vault 'vault --offset 64' ext 'ext --offset 64' swap disk; do
+        cp vault spare; dd if=/dev/zero of=spare count=1 conv=notrunc; truncate -s 12M ext
+        truncate -s 8M minix; mkfs.minix minix
+        for mapping in vault 'vault --offset 64' spare ext 'ext --offset 64' swap minix disk 'disk --offset 1'; do
             exits 0 'has the signature of' sectorlock mount $mapping m --raw --type plain --unverified <key
             fails Read-only dd if=key of=m/volume conv=notrunc; sectorlock unmount m
         done
-        sectorlock mount disk m --raw --type plain --offset 2048 --unverified <key
-        dd if=key of=m/volume conv=notrunc; sectorlock unmount m"#,
+        for mapping in 'disk --offset 2048' 'ext --offset 16384'; do
+            sectorlock mount $mapping m --raw --type plain --unverified <key
+            dd if=key of=m/volume conv=notrunc; sectorlock unmount m
+        done"#,
     );
 }
 
@@ -27,6 +31,7 @@ fn a_spare_header_under_another_signature_is_read_only() {
         truncate -s 8M swap; mkswap -q swap; dd if=swap of=vault bs=4k count=1 conv=notrunc
         cp vault before
         exits 7 'swap space' sectorlock put vault key / -d key
+        exits 7 'swap space' sectorlock put vault key / -d key --header saved
         exits 5 'swap space' sectorlock key add vault --recovery -d key
         exits 5 'swap space' sectorlock header restore vault --header-backup-file saved
         sectorlock ls vault -d key; cmp vault before
@@ -51,4 +56,22 @@ fn formatting_a_device_leaves_no_old_signature() {
         sectorlock encrypt image $device --force --fill $NEW
         if grep -aq PLAINTEXT $device; then false; fi"#,
     );
+}
+
+#[test]
+fn a_key_backup_does_not_write_to_a_format_that_is_only_read() {
+    let Some(site) = Site::new(&[]) else { return };
+    let name = "fixtures/public/freeotfe/a.box.xz";
+    let Some(copy) = sectorlock_testkit::unpack(name, &site.path(".")) else { return };
+    std::fs::rename(copy, site.path("vault")).unwrap();
+    site.write("password", "password");
+    site.ok(
+        "key export vault --type freeotfe -d password --output backup --no-wrap --comment mine",
+    );
+    site.assert_unchanged("vault", || {
+        for flags in ["", "--type freeotfe"] {
+            site.run(&format!("put vault key / --key-backup backup {flags}")).fails(7, "read-only");
+            site.run(&format!("grow vault --size 9M --key-backup backup {flags}")).fails(1, "grow");
+        }
+    });
 }

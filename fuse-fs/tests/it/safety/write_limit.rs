@@ -30,12 +30,16 @@ fn the_count_of_ext4_stops_writes_until_the_key_is_new() {
 }
 
 #[test]
-fn a_token_keeps_the_count_for_other_filesystems() {
+fn a_token_counts_what_no_filesystem_does() {
     let Some(site) = Site::new(&["cryptsetup", "jq"]) else { return };
     let script = r#"sectorlock create vault --size 16M --filesystem fat $GCM $NEW
         count() { cryptsetup token export vault --token-id 0 | jq .writes; }
         before=$(count); head -c 1M /dev/zero | sectorlock put vault - a -d key
         (($(count) - before >= 2048))
+        sectorlock create vault --force --size 16M $GCM $NEW; before=$(count)
+        sectorlock mount vault m --raw -d key; dd if=/dev/zero of=m/volume bs=1M seek=4 count=1 conv=notrunc
+        sectorlock unmount m; (($(count) - before >= 2048))
+        exits 1 'use ext4' sectorlock create apart --size 16M --filesystem fat --header head $GCM
         cryptsetup token export vault --token-id 0 | jq '.writes = 4294000000' >token
         cryptsetup token import vault --token-id 0 --token-replace --json-file token
         exits 7 '2^32 writes' sectorlock put vault key / -d key"#;

@@ -19,7 +19,7 @@ const LAST_WRITE: usize = 512;
 
 /// What a few parts of a file must hold. It knows nothing until [`begin`](Self::begin).
 #[derive(Default)]
-pub(super) struct Witness(Mutex<Known>);
+pub(super) struct OverwriteDetector(Mutex<Known>);
 
 #[derive(Default)]
 struct Known {
@@ -74,7 +74,7 @@ impl Known {
     }
 }
 
-impl Witness {
+impl OverwriteDetector {
     fn known(&self) -> MutexGuard<'_, Known> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }

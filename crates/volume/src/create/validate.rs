@@ -4,7 +4,7 @@ use super::CreateOptions;
 use crate::{CipherSpec, Error, Format, Result};
 
 impl CreateOptions {
-    pub(super) fn refuse_needless(&self) -> Result<()> {
+    pub(super) fn validate_for_format(&self) -> Result<()> {
         let format = self.chosen_format();
         let (is_bare, is_veracrypt) = (format == Format::Integrity, format == Format::VeraCrypt);
         let lacks_luks = is_bare || is_veracrypt;

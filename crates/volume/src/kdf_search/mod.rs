@@ -51,13 +51,9 @@ pub(crate) fn read_header(device: &dyn BlockDevice, offset: u64) -> Result<[u8; 
 
 /// `passphrase` as a Western Windows program would have stored it, if that differs from UTF-8.
 pub(crate) fn windows_1252(passphrase: &[u8]) -> Option<SecretBytes> {
-    const FROM_128: &str = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8d}Ž\u{8f}\u{90}‘’“”•–—˜™š›œ\u{9d}žŸ";
     let text = str::from_utf8(passphrase).ok().filter(|text| !text.is_ascii())?;
     let mut bytes = SecretBytes::zeroed(text.chars().count());
-    for (byte, letter) in bytes.iter_mut().zip(text.chars()) {
-        let special =
-            || FROM_128.chars().position(|known| known == letter).map(|at| 128 + at as u8);
-        *byte = u8::try_from(letter).ok().or_else(special)?;
-    }
-    Some(bytes)
+    let mut encoder = encoding_rs::WINDOWS_1252.new_encoder();
+    let (outcome, ..) = encoder.encode_from_utf8_without_replacement(text, &mut bytes, true);
+    (outcome == encoding_rs::EncoderResult::InputEmpty).then_some(bytes)
 }

@@ -16,7 +16,7 @@ pub(super) struct Chunk {
 type Work<'a> = &'a (dyn Fn(&mut Chunk) -> Result<()> + Sync);
 
 /// Workers that take chunks in turn and give them back in the same order.
-pub(super) struct Crew<'a> {
+pub(super) struct OrderedPipeline<'a> {
     work: Work<'a>,
     lanes: Vec<Lane>,
     submitted: usize,
@@ -30,7 +30,7 @@ struct Lane {
     unstaffed: Option<Receiver<Chunk>>,
 }
 
-impl<'a> Crew<'a> {
+impl<'a> OrderedPipeline<'a> {
     pub(super) fn start(scope: &'a Scope<'a, '_>, work: Work<'a>) -> Self {
         // The calling thread needs a core too.
         let cores = thread::available_parallelism().map_or(1, usize::from);
