@@ -4,7 +4,7 @@
 use std::error::Error;
 use std::fs;
 
-use sectorlock_container::{Container, CreateOptions, OpenOptions, create, volume};
+use sectorlock_container::{Container, CreateOptions, OpenOptions, volume};
 use sectorlock_mount::MountOptions;
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -14,9 +14,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     // Keep the default for a real passphrase: it takes two seconds, on purpose.
     let quick = volume::CreateOptions::new().with_kdf(volume::KdfOptions::minimal());
     let options = CreateOptions::new().with_volume(quick).with_size(16 << 20);
-    create(&path, &"correct horse".into(), &options, &mut |_progress| {})?;
+    let vault = Container::create(&path, "correct horse", &options)?;
 
-    let vault = Container::open(&path, "correct horse", &OpenOptions::new())?;
     let options = MountOptions::new().with_warnings(|text| eprintln!("{text}"));
     let mounted = match sectorlock_mount::mount(vault, &dir, &options) {
         Err(missing @ sectorlock_mount::Error::NoFuse(_)) => {

@@ -53,14 +53,18 @@ impl Content {
         }
     }
 
-    /// Refuses raw writes under a key that may be wrong, and commits the changes made so far,
-    /// which a read-only mount never would.
-    pub(crate) fn prepare(&self) -> Result<()> {
-        match self {
-            _ if self.is_read_only() => Ok(()),
-            Self::Files(container) => Ok(container.filesystem().sync()?),
-            Self::Raw(payload) => payload.verify_key(),
-            Self::Filesystem(filesystem) => Ok(filesystem.sync()?),
+    /// Refuses raw writes under a key that may be wrong, and takes over committing. The changes
+    /// made so far are committed now, since a read-only mount never would.
+    pub(crate) fn prepare(self) -> Result<Self> {
+        match &self {
+            _ if self.is_read_only() => {}
+            Self::Files(container) => container.filesystem().sync()?,
+            Self::Raw(payload) => payload.verify_key()?,
+            Self::Filesystem(filesystem) => filesystem.sync()?,
         }
+        Ok(match self {
+            Self::Files(container) => Self::Files(container.with_auto_commit(false)),
+            other => other,
+        })
     }
 }

@@ -1,17 +1,16 @@
 //! An encrypted container as a folder, through FUSE and without root. It needs Linux.
 //!
 //! ```
-//! use sectorlock_container::{Container, OpenOptions};
+//! use sectorlock_container::{Container, CreateOptions, OpenOptions, volume};
 //! use sectorlock_mount::MountOptions;
 //!
-//! # use sectorlock_container::{CreateOptions, create, volume};
 //! # if std::fs::File::options().write(true).open("/dev/fuse").is_err() { return Ok(()); }
 //! # let scratch = tempfile::tempdir()?;
 //! # std::env::set_current_dir(&scratch)?;
-//! # let quick = volume::CreateOptions::new().with_kdf(volume::KdfOptions::minimal());
-//! # let options = CreateOptions::new().with_volume(quick).with_size(16 << 20);
-//! # create(std::path::Path::new("v.img"), &"correct horse".into(), &options, &mut |_| {})?;
-//! let vault = Container::open("v.img", "correct horse", &OpenOptions::new())?;
+//! // The default key derivation takes two seconds, on purpose.
+//! let quick = volume::CreateOptions::new().with_kdf(volume::KdfOptions::minimal());
+//! let options = CreateOptions::new().with_volume(quick).with_size(16 << 20);
+//! let vault = Container::create("v.img", "correct horse", &options)?;
 //! let mounted = sectorlock_mount::mount(vault, "m", &MountOptions::new())?;
 //! std::fs::write("m/notes.txt", "hello")?;
 //! mounted.unmount()?;

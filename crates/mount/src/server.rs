@@ -50,7 +50,7 @@ impl Server {
         let (file, dir) = (content.path(), point.path().to_owned());
         // An earlier check may be as old as a prompt.
         point.check(file.as_deref(), |_| {})?;
-        content.prepare()?;
+        let content = content.prepare()?;
         let source = file.as_deref().unwrap_or(table::SUBTYPE.as_ref()).to_string_lossy();
         let settings = options.settings(source.into_owned(), content.is_read_only());
         let (sender, events) = mpsc::channel();
