@@ -53,6 +53,10 @@ pub(crate) fn hide_if_telling(matches: &ArgMatches) -> io::Result<()> {
     if descriptor().is_some() || name != "mount" && !REAL.wait().iter().any(is_telling) {
         return Ok(());
     }
+    // Starting again takes /proc, and so does the process list.
+    if !std::path::Path::new("/proc/self").exists() {
+        return Ok(());
+    }
     // The mount table shows these two anyway.
     let paths = ["file", "dir"].into_iter().filter(|_| name == "mount");
     let paths = paths.filter_map(|id| flags.try_get_raw(id).ok()?).flatten();

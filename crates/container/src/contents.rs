@@ -9,7 +9,6 @@ const SECTOR: usize = 4096;
 const SMALLEST_SECTOR: usize = 512;
 /// In 512 random bytes, some value comes this often about once in 10^15.
 const REPEATS: u16 = 24;
-const READ_HERE: &[&str] = &["ext4", "FAT", "exFAT", "NTFS"];
 
 impl Payload {
     /// Refuses contents that may be noise: neither zeros nor anything with a known signature.
@@ -87,7 +86,11 @@ impl Payload {
         let listed = fs::open(self.device(), &fs::OpenOptions::new().with_read_only(true))
             .and_then(|files| Ok(files.read_dir(files.root(), 0, &mut |_| false)?));
         match listed {
-            Err(Error::UnknownFilesystem { .. }) => Ok(!READ_HERE.contains(&signature.name)),
+            Err(Error::UnknownFilesystem { .. }) => Ok(match signature.name {
+                "ext4" | "FAT" | "exFAT" => false,
+                "NTFS" => !cfg!(feature = "ntfs"),
+                _ => true,
+            }),
             Err(error) if error.kind() == ErrorKind::Io => Err(error),
             Err(error) => Ok(error.kind() != ErrorKind::Damaged),
             Ok(()) => Ok(true),

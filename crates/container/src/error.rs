@@ -130,6 +130,7 @@ pub enum Error {
     #[non_exhaustive]
     Incomplete {
         /// The first failure.
+        #[source]
         first: Box<Error>,
         /// How many files or directories were left out.
         skipped: u64,
@@ -143,11 +144,12 @@ pub enum Error {
         /// The host's file.
         path: PathBuf,
         /// The host's error.
+        #[source]
         cause: io::Error,
     },
     /// The caller's reader or writer failed.
     #[error("the stream failed: {0}")]
-    Stream(io::Error),
+    Stream(#[source] io::Error),
     /// An operation on a file inside the container failed.
     #[error("{}: {cause}", escape(path))]
     #[non_exhaustive]
@@ -155,6 +157,7 @@ pub enum Error {
         /// The path inside the container.
         path: Vec<u8>,
         /// The filesystem's error.
+        #[source]
         cause: fs::Error,
     },
     /// The filesystem as a whole failed.
@@ -188,7 +191,13 @@ pub enum ErrorKind {
     Exists,
     /// Data is damaged, or failed authentication.
     Damaged,
-    /// Any other failure, such as a full disk or a missing file inside the container.
+    /// A path inside the container leads nowhere.
+    NotFound,
+    /// The filesystem inside the container has no room.
+    NoSpace,
+    /// The container, its volume or its filesystem takes no writes.
+    ReadOnly,
+    /// Any other failure, such as a full or failing host.
     Io,
 }
 
@@ -219,7 +228,8 @@ impl Error {
             Self::Unverified { looks_like: Some(_), .. } => ErrorKind::Damaged,
             Self::Unverified { evidence: KeyEvidence::None, .. } => ErrorKind::WrongKey,
             Self::Unverified { .. } => ErrorKind::Unsupported,
-            Self::NoLocks { .. } | Self::ReadOnly(_) => ErrorKind::Io,
+            Self::ReadOnly(_) => ErrorKind::ReadOnly,
+            Self::NoLocks { .. } => ErrorKind::Io,
             Self::NotAFile { .. } | Self::UnknownFilesystem { .. } => ErrorKind::Unsupported,
             Self::Truncated { .. } | Self::Mismatch { .. } => ErrorKind::Damaged,
             Self::Incomplete { first, .. } => first.kind(),
@@ -251,7 +261,9 @@ impl From<Error> for io::Error {
             (_, ErrorKind::InvalidInput) => Kind::InvalidInput,
             (_, ErrorKind::WrongKey) => Kind::PermissionDenied,
             (_, ErrorKind::OutOfMemory) => Kind::OutOfMemory,
-            (_, ErrorKind::Missing) => Kind::NotFound,
+            (_, ErrorKind::Missing | ErrorKind::NotFound) => Kind::NotFound,
+            (_, ErrorKind::NoSpace) => Kind::StorageFull,
+            (_, ErrorKind::ReadOnly) => Kind::ReadOnlyFilesystem,
             (_, ErrorKind::Unsupported) => Kind::Unsupported,
             (_, ErrorKind::InUse) => Kind::ResourceBusy,
             (_, ErrorKind::Exists) => Kind::AlreadyExists,
@@ -269,6 +281,9 @@ fn filesystem_kind(error: &fs::Error) -> ErrorKind {
         fs::Error::Unrecognised(_) | fs::Error::Unsupported(_) => ErrorKind::Unsupported,
         fs::Error::Corrupt(_) => ErrorKind::Damaged,
         fs::Error::Device(cause) => device_kind(cause),
+        fs::Error::NotFound => ErrorKind::NotFound,
+        fs::Error::ReadOnly => ErrorKind::ReadOnly,
+        other if other.io_kind() == io::ErrorKind::StorageFull => ErrorKind::NoSpace,
         _ => ErrorKind::Io,
     }
 }
@@ -290,6 +305,7 @@ fn device_kind(error: &block::Error) -> ErrorKind {
         // Only a damaged structure or a truncated file points past the end.
         block::Error::Authentication { .. } | block::Error::OutOfRange { .. } => ErrorKind::Damaged,
         block::Error::Unsupported(_) => ErrorKind::Unsupported,
+        block::Error::ReadOnly => ErrorKind::ReadOnly,
         _ => ErrorKind::Io,
     }
 }

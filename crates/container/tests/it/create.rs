@@ -111,7 +111,7 @@ fn an_old_file_goes_only_when_the_new_one_is_whole() {
 
     scratch.file("source/large", seeded_bytes(1, 17 * MIB as usize));
     let too_much = forced.clone().with_source(scratch.path("source"));
-    assert_fails(scratch.create("c", &too_much), ErrorKind::Io, "/large: no space");
+    assert_fails(scratch.create("c", &too_much), ErrorKind::NoSpace, "/large: no space");
     assert_eq!(fs::read(&old).unwrap(), b"precious");
     assert_eq!(names_in(scratch.root()), ["c", "source"]);
 

@@ -180,7 +180,7 @@ pub(crate) fn assert_noise_is_called_damage(payload: &Payload, places: &[usize],
                 (Error::Host { .. }, ErrorKind::Io) => true,
                 (_, kind) => {
                     let words = ["read-only", "is marked", "no space"];
-                    kind == ErrorKind::Io
+                    [ErrorKind::Io, ErrorKind::ReadOnly, ErrorKind::NoSpace].contains(&kind)
                         && words.iter().any(|word| error.to_string().contains(word))
                 }
             };

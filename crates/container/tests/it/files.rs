@@ -43,8 +43,12 @@ fn paths_and_links_stay_inside_the_container() {
     assert_fails(container.read("a"), ErrorKind::Io, "is a directory");
     assert_fails(container.read("etc/hostname/"), ErrorKind::Io, "not a directory");
     assert_fails(container.write("a", b""), ErrorKind::Io, "is a directory");
-    assert_fails(container.create_dir_all("a/dangling/x"), ErrorKind::Io, "no such file");
-    assert_fails(container.list(b"bell\x07\xff"), ErrorKind::Io, r"bell\x07\xff: no such file");
+    assert_fails(container.create_dir_all("a/dangling/x"), ErrorKind::NotFound, "no such file");
+    assert_fails(
+        container.list(b"bell\x07\xff"),
+        ErrorKind::NotFound,
+        r"bell\x07\xff: no such file",
+    );
     close_clean(container);
 }
 
@@ -102,13 +106,13 @@ fn a_failed_write_leaves_the_old_file_and_its_space() {
     assert_fails(cut_off, ErrorKind::Io, "the line went dead");
     assert_fails(
         container.write_from("file", &mut io::repeat(1), &forced),
-        ErrorKind::Io,
+        ErrorKind::NoSpace,
         "no space",
     );
     let large = scratch.file("large", vec![2; 25 << 20]);
     assert_fails(
         container.put(large, "file", &forced, &mut |_| {}),
-        ErrorKind::Io,
+        ErrorKind::NoSpace,
         "file: no space",
     );
 
@@ -145,7 +149,7 @@ fn files_move_and_are_read_in_part() {
     let container = scratch.container();
     container.write("a/new", "new text").unwrap();
     container.write("old", String::from("old text")).unwrap();
-    assert_fails(container.rename("a/new", "b/new"), ErrorKind::Io, "b/new: no such file");
+    assert_fails(container.rename("a/new", "b/new"), ErrorKind::NotFound, "b/new: no such file");
     assert_fails(container.rename("old", "c/"), ErrorKind::Io, "not a directory");
     assert_fails(container.rename("/", "c"), ErrorKind::InvalidInput, "cannot be moved");
     container.rename("a", "b").unwrap();
@@ -187,4 +191,12 @@ fn a_reader_keeps_the_file_that_it_began_with() {
         assert!(meddler.1 == old, "{filesystem:?}");
         assert_eq!(container.read("file").unwrap(), b"new");
     }
+}
+
+#[test]
+fn an_error_gives_its_cause_as_its_source() {
+    let scratch = Scratch::new();
+    let error = scratch.container().read("absent").unwrap_err();
+    let source = std::error::Error::source(&error).and_then(|cause| cause.downcast_ref());
+    assert!(matches!(source, Some(sectorlock_container::fs::Error::NotFound)), "{error:?}");
 }

@@ -86,7 +86,7 @@ fn a_refusal_changes_nothing() {
     drop(payload);
     assert_fails(
         unlock(&scratch.path("c"), &reading()).grow(32 * MIB, &GrowOptions::new(), &mut |_| {}),
-        ErrorKind::Io,
+        ErrorKind::ReadOnly,
         "read-only",
     );
     assert!(fs::read(scratch.path("c")).unwrap() == before);

@@ -102,7 +102,7 @@ fn ntfs_reads_exactly_or_not_at_all() {
     assert_eq!(get("reserved").unwrap().bytes, 5000);
     assert!(fs::read(scratch.path("reserved")).unwrap() == reserved);
     assert_fails(get("packed/file"), ErrorKind::Unsupported, "compressed");
-    assert_fails(container.write("new", b""), ErrorKind::Io, "read-only");
+    assert_fails(container.write("new", b""), ErrorKind::ReadOnly, "read-only");
     container.close().unwrap();
     assert!(payload.check(&mut |_| {}).unwrap().is_clean());
     let grown = payload.grow(64 * MIB, &GrowOptions::new(), &mut |_| {});

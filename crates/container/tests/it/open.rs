@@ -70,7 +70,7 @@ fn one_writer_or_many_readers() {
     drop(writer);
 
     let readers = [(); 2].map(|()| Container::open(&path, PASSPHRASE, &reading()).unwrap());
-    assert_fails(readers[0].write("file", b""), ErrorKind::Io, "read-only");
+    assert_fails(readers[0].write("file", b""), ErrorKind::ReadOnly, "read-only");
     assert_fails(Storage::open(&path, &writing), ErrorKind::InUse, "for reading");
     drop(readers);
     Storage::open(&path, &writing).unwrap();
@@ -113,7 +113,7 @@ fn a_file_that_is_deleted_or_replaced_stops_taking_writes() {
         assert!(container.payload().device().flush().unwrap_err().to_string().contains("replaced"));
         assert!(matches!(container.verify_present(), Err(Error::Replaced { .. })));
         assert!(container.filesystem().read_only_reason().unwrap().contains("replaced"));
-        assert_fails(container.write("late", b""), ErrorKind::Io, "read-only");
+        assert_fails(container.write("late", b""), ErrorKind::ReadOnly, "read-only");
         assert_eq!(container.read("file").unwrap(), b"still here");
     }
 }
