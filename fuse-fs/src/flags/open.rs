@@ -12,7 +12,7 @@ use crate::given::Given;
 use crate::keys::BackupArgs;
 use crate::terminal::{quoted, warn};
 use crate::unlock::{Gathered, TRIES, has_encrypted_header};
-use crate::{mount, passphrase, stdio};
+use crate::{control, passphrase, stdio};
 
 pub(crate) const OPENING: &str = "Opening";
 
@@ -38,7 +38,7 @@ impl HeaderArgs {
     pub(crate) fn storage(&self, options: OpenOptions) -> Result<Storage> {
         let options = options.given(self.header.clone(), OpenOptions::with_header);
         let options = options.with_locks(!self.disable_locks);
-        mount::open_when_closed(&self.file, &options).about(&self.file)
+        control::open_when_closed(&self.file, &options).about(&self.file)
     }
 }
 

@@ -7,9 +7,9 @@ use sectorlock_container::block::{BlockDevice, FileDevice};
 use sectorlock_container::volume::{self, LuksHeader};
 use sectorlock_container::{Access, OpenOptions, Storage};
 
+use crate::control::open_when_closed;
 use crate::failure::{About, Failure, Result};
 use crate::flags::open::HeaderArgs;
-use crate::mount::open_when_closed;
 use crate::output;
 use crate::terminal::{advise, note, shown, warn};
 

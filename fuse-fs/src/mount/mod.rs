@@ -15,5 +15,3 @@ pub(crate) use command::Mount;
 pub(crate) use fstab::rewrite_fstab_arguments;
 pub(crate) use status::Status;
 pub(crate) use unmount::Unmount;
-
-pub(crate) use crate::control::open_when_closed;

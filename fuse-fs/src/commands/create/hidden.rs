@@ -6,9 +6,9 @@ use sectorlock_container::volume::{self, Credential, Format, Passphrase};
 use sectorlock_container::{CreateOptions, Created, Error, OpenOptions, create_hidden};
 
 use super::Create;
+use crate::control::open_when_closed;
 use crate::failure::{About, Failure, Result};
 use crate::flags::truecrypt::{NEW_VERACRYPT, factors, named, show_trial};
-use crate::mount::open_when_closed;
 use crate::output;
 use crate::passphrase::{can_prompt, yes_or_no};
 use crate::progress::with_progress;
