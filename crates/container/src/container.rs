@@ -2,7 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::committer::Committer;
-use crate::fs::Filesystem;
+use crate::fs::{Detachable, Filesystem};
 use crate::{Payload, Result};
 
 /// The files in a container. Every method may be called from many threads.
@@ -19,12 +19,17 @@ pub struct Container {
     /// First, so that it stops before the filesystem is dropped.
     committer: Option<Committer>,
     filesystem: Arc<dyn Filesystem>,
+    device: Arc<Detachable>,
     payload: Payload,
 }
 
 impl Container {
-    pub(crate) fn new(payload: Payload, filesystem: Arc<dyn Filesystem>) -> Self {
-        Self { committer: None, filesystem, payload }
+    pub(crate) fn new(
+        payload: Payload,
+        device: Arc<Detachable>,
+        filesystem: Arc<dyn Filesystem>,
+    ) -> Self {
+        Self { committer: None, filesystem, device, payload }
     }
 
     /// Makes a container file, as [`create`](crate::create) does, and opens it.
@@ -102,16 +107,19 @@ impl Container {
     }
 
     /// Makes every change durable and marks the filesystem clean. Even if that fails, it frees the
-    /// lock on the container's file, and any open [`File`](crate::File) stops working.
+    /// lock on the container's file, and any [`File`](crate::File) or
+    /// [`filesystem`](Self::filesystem) that you have kept stops working.
     ///
-    /// A [`Storage`](crate::Storage), [`Payload`] or [`filesystem`](Self::filesystem) that you have
-    /// kept can still reach the file, and so holds the lock until it is dropped.
+    /// A [`Storage`](crate::Storage) or [`Payload`] that you have kept can still write to the file,
+    /// and so holds the lock until it is dropped.
     ///
     /// # Errors
     /// Failed I/O, now or earlier.
     pub fn close(mut self) -> Result<()> {
         self.committer = None;
-        self.filesystem.close()?;
+        let closed = self.filesystem.close();
+        self.device.detach();
+        closed?;
         self.payload.volume().settle()?;
         match self.payload.device().is_read_only() {
             true => Ok(()),

@@ -60,12 +60,13 @@ impl Payload {
         if !self.volume.is_read_only() {
             refuse_if_open(&open)?;
         }
-        let filesystem = fs::open(self.device(), options).map_err(|error| self.blame(error))?;
+        let device = Arc::new(fs::Detachable::new(self.device()));
+        let filesystem = fs::open(device.clone(), options).map_err(|error| self.blame(error))?;
         if !self.volume.is_read_only() && filesystem.lifetime_bytes_written().is_some() {
             self.volume.leave_count_to_filesystem()?;
         }
         *open = Some(Arc::downgrade(&filesystem));
-        Ok(Container::new(self.clone(), filesystem))
+        Ok(Container::new(self.clone(), device, filesystem))
     }
 
     /// Only a payload that runs to the end of its device, with no tags, can lose its end unnoticed.

@@ -1,10 +1,12 @@
 //! The filesystem inside a container, addressed by node.
 
+mod detachable;
 mod detect;
 mod format;
 
 use std::sync::Arc;
 
+pub(crate) use detachable::Detachable;
 #[cfg(unix)]
 pub(crate) use detect::{HEAD, largest_sector};
 pub(crate) use detect::{foreign, shows_lost_ext};

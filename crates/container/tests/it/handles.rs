@@ -74,15 +74,18 @@ fn closing_frees_the_lock_and_ends_the_handles() {
         let path = scratch.path(vault.filesystem().name());
         let (mut file, entries) = (vault.create_file("a").unwrap(), vault.read_dir("/").unwrap());
         file.write_all(b"kept").unwrap();
+        let (filesystem, id) = (vault.filesystem().clone(), file.metadata().unwrap().id);
         vault.close().unwrap();
-        assert!(file.write(b"x").unwrap_err().to_string().contains("closed"));
+        assert!(file.write(b"x").is_err());
+        assert!(filesystem.read(id, 0, &mut [0]).unwrap_err().to_string().contains("closed"));
 
         let vault = Container::open(&path, PASSPHRASE, &reading()).unwrap();
         assert_eq!(vault.read("a").unwrap(), b"kept");
         let refusal = vault.open_file("a").unwrap().write(b"x").unwrap_err();
         assert_eq!(refusal.kind(), ErrorKind::ReadOnlyFilesystem);
         assert_eq!(kind(vault.create_file("a")), ErrorKind::ReadOnlyFilesystem);
-        drop((file, entries));
+        drop((filesystem, entries));
+        assert!(file.write(b"x").unwrap_err().to_string().contains("closed"));
     }
 }
 
