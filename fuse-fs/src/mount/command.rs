@@ -138,7 +138,7 @@ impl Mount {
         let container = self.open.filesystem(payload)?;
         let filesystem = container.filesystem();
         self.check_root(&**filesystem).about(self.open.file())?;
-        if self.discard && filesystem.name() != "ext4" {
+        if self.discard && !filesystem.can_discard() {
             warn("--discard has no effect: only ext4 gives space back");
         }
         let refusal = refusal.or_else(|| {

@@ -18,8 +18,8 @@ static MOUNT: OnceLock<Handle> = OnceLock::new();
 /// Mounts. From now on a fatal signal closes the mount.
 pub(super) fn start(content: Content, point: MountPoint, options: &MountOptions) -> Result<Server> {
     stop_on_signals().map_err(|source| Error::Refused { dir: point.path().to_owned(), source })?;
-    // The NTFS parser panics on some damage, which its adaptor turns into an error.
-    if !matches!(&content, Content::Files(files) if files.filesystem().name() == "ntfs") {
+    // The NTFS parser panics on some damage, which its engine turns into an error.
+    if !matches!(&content, Content::Files(files) if files.filesystem().catches_panics()) {
         abort_on_panic();
     }
     let server = Server::start(content, point, options)?;
