@@ -45,7 +45,7 @@ impl Ext4 {
     /// Opens the filesystem on `device`, and recovers it if it was not closed.
     ///
     /// Nothing is written to a clean one until the first change. One that is not safe to write is
-    /// opened read-only: see [`read_only_reason`](Self::read_only_reason).
+    /// opened read-only: see [`read_only_reason`](sectorlock_filesystem::Filesystem::read_only_reason).
     ///
     /// # Errors
     /// [`Error::Unrecognised`], [`Error::Unsupported`] with the feature's name, [`Error::Corrupt`] or
