@@ -2,7 +2,7 @@
 //!
 //! The standard library's buffers would keep copies of secrets, and cut large writes at newlines.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileTypeExt;
@@ -38,6 +38,11 @@ pub(crate) fn names_descriptor(path: &Path) -> bool {
         folder.is_some_and(|folder| folder.starts_with("/proc") && folder.ends_with("fd"))
     };
     path.read_link().is_ok_and(|target| is_listed(path) || is_listed(&target))
+}
+
+/// Whether this is a pipe or a character device, which has no size and is read only once.
+pub(crate) fn is_stream(file: &Metadata) -> bool {
+    file.file_type().is_fifo() || file.file_type().is_char_device()
 }
 
 /// Returns once `stream` has something to read, or has ended. A terminal is not waited for.

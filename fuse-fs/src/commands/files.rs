@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileTypeExt;
 use std::path::PathBuf;
 
 use rustix::fs::Mode;
@@ -124,8 +123,7 @@ impl Put {
             edit(&self.open, |container| container.write_from(path, &mut input, &options))?;
         } else {
             // It is copied as a node, and so would replace a file with nothing.
-            let kind = self.source.symlink_metadata().about(&self.source)?.file_type();
-            let is_stream = kind.is_fifo() || kind.is_char_device();
+            let is_stream = stdio::is_stream(&self.source.symlink_metadata().about(&self.source)?);
             let options = options.with_overwrite(self.force && !is_stream);
             let copied = edit(&self.open, |container| {
                 with_progress(|progress| container.put(&self.source, path, &options, progress))

@@ -1,7 +1,6 @@
 //! `decrypt`, `encrypt` and `convert`: whole payloads out and in.
 
 use std::io::IsTerminal;
-use std::os::unix::fs::FileTypeExt;
 use std::path::PathBuf;
 
 use sectorlock_container::volume::{Info, KeySlot};
@@ -117,10 +116,7 @@ impl Encrypt {
             return Err(Failure::usage("the image cannot be typed at a terminal")
                 .hint("pipe it in, or name a file in place of -"));
         }
-        let is_pipe = self
-            .image
-            .metadata()
-            .is_ok_and(|image| image.file_type().is_fifo() || image.file_type().is_char_device());
+        let is_pipe = self.image.metadata().is_ok_and(|image| stdio::is_stream(&image));
         if (stream.is_some() || is_pipe) && self.make.is_veracrypt() {
             return Err(Failure::usage("a VeraCrypt container's size must be known at the start")
                 .hint("name a file in place of -"));

@@ -3,13 +3,6 @@
 use crate::block::BlockDevice;
 use crate::volume::Signature;
 
-/// How much of the start of a payload holds every signature.
-pub(crate) const HEAD: usize = Signature::HEAD;
-
-pub(crate) fn foreign(device: &dyn BlockDevice) -> Option<Signature> {
-    Signature::find(device)
-}
-
 /// The largest sector that the filesystem at the start of `device` can sit on, if that is known.
 pub(crate) fn largest_sector(device: &dyn BlockDevice) -> Option<usize> {
     Signature::find(device)?.largest_sector

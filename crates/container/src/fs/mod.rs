@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 pub(crate) use detachable::Detachable;
 #[cfg(unix)]
-pub(crate) use detect::{HEAD, largest_sector};
-pub(crate) use detect::{foreign, shows_lost_ext};
+pub(crate) use detect::largest_sector;
+pub(crate) use detect::shows_lost_ext;
 pub use format::FilesystemType;
 pub(crate) use format::{Contents, Formatting};
 pub(crate) use sectorlock_filesystem::OpenOptions;
@@ -19,6 +19,7 @@ pub use sectorlock_filesystem::{
 };
 
 use crate::block::BlockDevice;
+use crate::volume::Signature;
 
 type Opened = Result<Arc<dyn Filesystem>>;
 
@@ -75,9 +76,9 @@ fn with_engine<T>(
         others.find(|other| !matches!(other, Err(Error::Unrecognised(_)))).unwrap_or(Err(error))
     });
     outcome.map_err(|error| match error {
-        Error::Unrecognised(_) => {
-            crate::Error::UnknownFilesystem { looks_like: foreign(device).map(|found| found.name) }
-        }
+        Error::Unrecognised(_) => crate::Error::UnknownFilesystem {
+            looks_like: Signature::find(device).map(|found| found.name),
+        },
         other => other.into(),
     })
 }

@@ -12,7 +12,7 @@ use crate::create::{Image, Length, Recipe, allocation, check_length, erase};
 use crate::error::OnHost;
 use crate::payload::{lifetime_writes, require_whole};
 use crate::stream::{compare, feed, read_fully};
-use crate::volume::Passphrase;
+use crate::volume::{Passphrase, Signature};
 use crate::{Access, Allocation, CreateOptions, Error, OnProgress, Payload, Result, Stage, fs};
 
 /// How far a container grows at a time while a stream fills it.
@@ -105,7 +105,7 @@ pub fn encrypt(
     progress: OnProgress<'_>,
 ) -> Result<Payload> {
     let target = Target::claim(path.as_ref(), options)?;
-    let mut head = vec![0; fs::HEAD];
+    let mut head = vec![0; Signature::HEAD];
     let count = read_fully(&mut image, &mut head).map_err(Error::Stream)?;
     head.truncate(count);
     let payload = begin(&target, describe_stream(&head), passphrase, options, progress)?;
@@ -148,7 +148,7 @@ pub fn encrypt(
 
 fn describe_stream(head: &[u8]) -> Image {
     let start = MemoryDevice::from_bytes(head).with_sector_size(1);
-    let length = if head.len() < fs::HEAD {
+    let length = if head.len() < Signature::HEAD {
         Length::Exactly(head.len() as u64)
     } else {
         let claimed = fs::probe(&start).map_or(0, |summary| summary.size);
