@@ -2,7 +2,8 @@
 
 use std::fmt::Write;
 
-use serde_json::Value;
+use sectorlock_container::volume::{Info, KeySlot};
+use serde_json::{Value, json};
 
 use crate::failure::Result;
 use crate::terminal;
@@ -26,4 +27,19 @@ pub(crate) fn insert_name(object: &mut Value, key: &str, bytes: &[u8]) {
     if str::from_utf8(bytes).is_err() {
         object[format!("{key}_hex")] = hex::encode(bytes).into();
     }
+}
+
+pub(crate) fn key_slot(info: &Info, slot: &KeySlot) -> Value {
+    json!({
+        "index": slot.index,
+        "pbkdf": slot.kdf.algorithm.to_string(),
+        "hash": slot.kdf.hash,
+        "iterations": slot.kdf.iterations,
+        "memory_kib": slot.kdf.memory_kib,
+        "parallel": slot.kdf.parallel,
+        "cipher": slot.cipher,
+        "key_size": slot.key_bits,
+        "opens_volume": slot.opens_volume,
+        "recovery_key": info.is_recovery_slot(slot.index),
+    })
 }

@@ -12,19 +12,20 @@ mod commands;
 mod control;
 mod failure;
 mod flags;
-mod given;
 mod json;
 mod keys;
+mod make;
 mod mount;
+mod open;
 mod output;
 mod passphrase;
 mod progress;
+mod request;
 mod signals;
 mod start;
 mod stdio;
 mod terminal;
 mod units;
-mod unlock;
 
 #[doc(hidden)]
 pub use start::run;

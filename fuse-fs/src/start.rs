@@ -8,7 +8,8 @@ use sectorlock_container::volume;
 
 use crate::cli::Cli;
 use crate::failure::{Exit, Failure, Result};
-use crate::{arguments, mount};
+use crate::flags::Flags;
+use crate::{arguments, mount, output};
 
 /// Parses the arguments, runs the command and reports its failure.
 pub fn run() -> ExitCode {
@@ -20,11 +21,14 @@ fn parse_and_run() -> Result<ExitCode> {
     let hiding = |error| Failure::from(error).about("hiding the arguments");
     let is_command = |word: &OsStr| Cli::command().find_subcommand(word).is_some();
     let words = mount::rewrite_fstab_arguments(arguments::take().map_err(hiding)?, is_command);
-    let parsed = Cli::command().try_get_matches_from(words);
+    let mut program = Cli::command();
+    let parsed = program.try_get_matches_from_mut(words);
     match parsed.and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches))) {
         Ok((command, matches)) => {
             arguments::hide_if_telling(&matches).map_err(hiding)?;
-            command.run().map(|()| ExitCode::SUCCESS)
+            let request = command.request(&mut Flags::new(&program, &matches))?;
+            output::record_inputs(&matches);
+            request.run().map(|()| ExitCode::SUCCESS)
         }
         Err(error) => {
             let _ = error.print();

@@ -77,7 +77,7 @@ pub(crate) fn parse_sector_size(text: &str) -> Result<usize, String> {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Owner {
     pub(crate) uid: u32,
     pub(crate) gid: u32,

@@ -1,6 +1,7 @@
 //! Cipher specifications and the other names, and a plain volume under each that parses.
 #![no_main]
 
+use sectorlock_volume::{NewVolume};
 use std::fmt::{Debug, Display};
 use std::str::FromStr;
 
@@ -27,15 +28,11 @@ fn run(bytes: &[u8]) -> Option<()> {
     let sector_size = choices.below(1 << 14) as usize;
     spec.describe(8 * key.len());
     let making = CreateOptions::new().with_cipher(spec.clone()).with_key_bits(8 * key.len());
+    let making = making.with_sector_size(sector_size);
     if let Some(integrity) = integrity {
-        return making
-            .with_integrity(integrity)
-            .with_sector_size(sector_size)
-            .plan(1 << 30)
-            .ok()
-            .map(drop);
+        return NewVolume::from(making.with_integrity(integrity)).plan(1 << 30).ok().map(drop);
     }
-    let _ = making.with_sector_size(sector_size).plan(u64::from_le_bytes(choices.array()));
+    let _ = NewVolume::from(making).plan(u64::from_le_bytes(choices.array()));
 
     let plain = PlainOptions::new()
         .with_cipher(spec)
@@ -52,7 +49,7 @@ fn run(bytes: &[u8]) -> Option<()> {
         2 => plain.with_offset(first as u64).with_size((first >> 64) as u64),
         _ => plain.with_tweaks(first, u64::from_le_bytes(choices.array())),
     };
-    let volume = OpenOptions::new().with_plain(plain).open(MemoryDevice::new(1 << 42), &credential);
+    let volume = OpenOptions::of(plain).open(MemoryDevice::new(1 << 42), &credential);
     // Only IEEE 1619's tweaks can run out.
     exercise(&volume.ok()?, if kind == 3 { Order::MayRefuse } else { Order::MustWrite });
     Some(())

@@ -23,10 +23,10 @@ fn run(bytes: &[u8]) -> Option<()> {
     header.resize(512, 0);
     let with = (hash.into(), suite.into());
     let header = seal_freeotfe(*header.first_chunk()?, with, settings.clone(), b"passphrase")?;
-    let (disk, options) = (MemoryDevice::new(size), OpenOptions::new().with_freeotfe(settings));
+    let (disk, options) = (MemoryDevice::new(size), OpenOptions::of(settings));
     let disk = disk.with_sector_size(1);
     let options = if detached {
-        options.with_header(MemoryDevice::from_bytes(&header))
+        options.with_header(MemoryDevice::from_bytes(&header)).ok()?
     } else {
         disk.write_at(offset, &header).ok().map(|()| options)?
     };

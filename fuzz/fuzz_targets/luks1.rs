@@ -2,7 +2,7 @@
 #![no_main]
 
 use sectorlock_fuzz::{Input, luks, target};
-use sectorlock_volume::{CreateOptions, Format, KdfOptions};
+use sectorlock_volume::{CreateOptions, KdfOptions};
 
 target!(run, seeds);
 
@@ -22,7 +22,7 @@ fn seeds() -> Vec<Vec<u8>> {
     ];
     let seeds = ciphers.iter().enumerate().map(|(action, cipher)| {
         let options =
-            CreateOptions::new().with_format(Format::Luks1).with_cipher(cipher.parse().unwrap());
+            CreateOptions::luks1().with_cipher(cipher.parse().unwrap());
         let disk = luks::create(options, &KdfOptions::minimal());
         Input::of_device(&luks::choices(false, action), &*disk, [0..4096, 4096..64 << 10])
     });

@@ -1,6 +1,7 @@
 //! A TrueCrypt or VeraCrypt header, which the input has in the clear: finding it, and using the data.
 #![no_main]
 
+use sectorlock_volume::{Keyfiles, Protection, Role};
 use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
@@ -25,12 +26,15 @@ fn run(bytes: &[u8]) -> Option<()> {
         let bits = choices.byte();
         std::array::from_fn(|bit| bits >> bit & 1 == 1)
     };
-    let mut factors = TrueCryptOptions::new().with_hash(hash).with_backup_header(backup);
-    if pim {
-        factors = factors.with_pim(choices.below(u64::MAX) as u32);
-    }
+    let pim = if pim { choices.below(u64::MAX) as u32 } else { 0 };
+    let factors = match format {
+        _ if either => TrueCryptOptions::either(pim),
+        Format::TrueCrypt => TrueCryptOptions::truecrypt(),
+        _ => TrueCryptOptions::veracrypt(pim),
+    };
+    let mut factors = factors.with_hash(hash).with_backup_header(backup);
     if keyfile {
-        factors = factors.with_keyfile(choices.0).ok()?;
+        factors = factors.with_keyfiles(Keyfiles::new().with_keyfile(choices.0).ok()?);
     }
     let passphrase = choices.0.get(..128).unwrap_or(choices.0);
 
@@ -49,16 +53,17 @@ fn run(bytes: &[u8]) -> Option<()> {
     }
 
     let credential = Credential::Passphrase(passphrase.to_vec().into());
-    let options = |factors| {
-        let options = OpenOptions::new().with_truecrypt(factors);
-        let options = if either { options } else { options.with_format(format) };
-        if detached { options.with_header((*disk).clone()) } else { options }
+    let options = |role| {
+        let factors = factors.clone().with_role(role);
+        OpenOptions::of(if detached { factors.with_header((*disk).clone()) } else { factors })
     };
-    let inner =
-        protect.then(|| options(factors.clone().with_hidden(true)).unlock(&disk, &credential));
+    let inner = protect.then(|| options(Role::Hidden).unlock(&disk, &credential));
     let inner = inner.transpose().ok()?.map(|unlocked| unlocked.info);
-    let factors = inner.iter().fold(factors, TrueCryptOptions::with_protection);
-    let options = options(factors.with_hidden(hidden));
+    let options = options(match &inner {
+        _ if hidden => Role::Hidden,
+        Some(inner) => Role::Outer(Protection::Protect(inner.payload_range())),
+        None => Role::Outer(Protection::NoHidden),
+    });
     let ends_of_inner = |disk: &MemoryDevice| {
         let (start, size) = inner.as_ref().map(|info| (info.payload_offset, info.payload_size))?;
         Some([start, start + size - 512].map(|offset| read_sector(disk, offset)))

@@ -16,7 +16,7 @@ const PASSPHRASES: [&str; 3] = ["first", "second", "new"];
 type Header<'a> = LuksHeader<&'a MemoryDevice>;
 
 /// A volume with two passphrases.
-pub fn create(options: CreateOptions, second_kdf: &KdfOptions) -> Arc<MemoryDevice> {
+pub fn create<V>(options: CreateOptions<V>, second_kdf: &KdfOptions) -> Arc<MemoryDevice> {
     let disk = Arc::new(MemoryDevice::new(SIZE));
     options.with_kdf(KdfOptions::minimal()).create(disk.clone(), &PASSPHRASES[0].into()).unwrap();
     let mut header = LuksHeader::read(&*disk).unwrap();

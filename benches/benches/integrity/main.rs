@@ -16,7 +16,7 @@ use sectorlock_block::{BlockDevice, FileDevice};
 use sectorlock_integrity::{
     self as integrity, Aead, AeadAlgorithm, FormatOptions, Iv, SectorAuthenticator,
 };
-use sectorlock_volume::{CreateOptions, Format, Integrity, KdfOptions};
+use sectorlock_volume::{CreateOptions, Integrity, KdfOptions, NewIntegrity, NewVolume};
 
 /// Large enough for the journal that a container of 1 GiB has.
 const DEVICE_SIZE: u64 = 256 << 20;
@@ -37,6 +37,13 @@ fn constructions(sector_size: usize) -> Vec<(&'static str, Make)> {
             )
         })
     };
+    let standalone = |integrity| -> Make {
+        let options = NewIntegrity::new().with_integrity(integrity).with_sector_size(sector_size);
+        Box::new(move |file, journal| {
+            let new = NewVolume::from(options.clone().with_journal(journal));
+            Arc::new(new.create(file, &"benchmark".into()).unwrap())
+        })
+    };
     let siv = move |file: Arc<FileDevice>, journal| -> Device {
         let siv = Aead::new(AeadAlgorithm::AesGcmSiv, &[7; 32], Iv::Random).unwrap();
         let layout = FormatOptions::new(siv.tag_size()).with_sector_size(sector_size);
@@ -48,11 +55,8 @@ fn constructions(sector_size: usize) -> Vec<(&'static str, Make)> {
     };
     vec![
         ("XTS alone", volume(base())),
-        ("CRC32C alone", volume(base().with_format(Format::Integrity))),
-        (
-            "HMAC-SHA256 alone",
-            volume(base().with_format(Format::Integrity).with_integrity(Integrity::HmacSha256)),
-        ),
+        ("CRC32C alone", standalone(Integrity::Crc32c)),
+        ("HMAC-SHA256 alone", standalone(Integrity::HmacSha256)),
         ("XTS, HMAC-SHA256", volume(luks("aes-xts-plain64", Integrity::HmacSha256))),
         ("XTS random, HMAC-SHA256", volume(luks("aes-xts-random", Integrity::HmacSha256))),
         ("XTS, HMAC-SHA512", volume(luks("aes-xts-plain64", Integrity::HmacSha512))),

@@ -1,7 +1,7 @@
 use crate::block::{self, BlockDevice};
 use crate::fs::{self, Problem};
 use crate::stream::CHUNK;
-use crate::{Error, ErrorKind, OnProgress, Payload, Progress, Result, Stage, volume};
+use crate::{Error, ErrorKind, OnProgress, Payload, Result, Stage, volume};
 
 /// What [`Payload::check`] found.
 #[derive(Clone, Debug, Default)]
@@ -107,9 +107,11 @@ impl Payload {
 
     fn check_filesystem(&self, report: &mut CheckReport, progress: OnProgress<'_>) -> Result<()> {
         let container = self.mount(&fs::OpenOptions::new().with_read_only(true))?;
-        let found = container.filesystem().check(&mut |done, total| {
-            progress(Progress { stage: Stage::Checking, done, total: Some(total) });
-        })?;
+        let found = Stage::Checking.watch(
+            progress,
+            || container.detach(),
+            |report| Ok(container.filesystem().check(report)?),
+        )?;
         report.filesystem = Some(container.filesystem().name());
         (report.files, report.directories) = (found.files, found.directories);
         report.problems = found.problems;
@@ -125,7 +127,7 @@ fn scan(
     progress: OnProgress<'_>,
 ) -> Result<()> {
     let (size, sector_size) = (device.size(), device.sector_size());
-    let mut meter = Stage::Checking.begin(Some(size), progress);
+    let mut meter = Stage::Checking.begin(Some(size), progress)?;
     let mut buffer = vec![0; CHUNK.next_multiple_of(sector_size)];
     for start in (0..size).step_by(buffer.len()) {
         let length = (size - start).min(buffer.len() as u64) as usize;
@@ -143,7 +145,7 @@ fn scan(
                 }
             }
         }
-        meter.advance(length as u64);
+        meter.advance(length as u64)?;
     }
     Ok(())
 }

@@ -2,7 +2,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::committer::Committer;
-use crate::fs::{Detachable, Filesystem};
+use crate::detachable::Detachable;
+use crate::fs::Filesystem;
 use crate::{Payload, Result};
 
 /// The files in a container. Every method may be called from many threads.
@@ -21,6 +22,8 @@ pub struct Container {
     filesystem: Arc<dyn Filesystem>,
     device: Arc<Detachable>,
     payload: Payload,
+    /// Counts this among the containers that need the lock.
+    _count: Arc<()>,
 }
 
 impl Container {
@@ -29,24 +32,8 @@ impl Container {
         device: Arc<Detachable>,
         filesystem: Arc<dyn Filesystem>,
     ) -> Self {
-        Self { committer: None, filesystem, device, payload }
-    }
-
-    /// Makes a container file, as [`create`](crate::create) does, and opens it.
-    ///
-    /// # Errors
-    /// Those of `create`, or options that ask for no filesystem.
-    #[cfg(unix)]
-    pub fn create(
-        path: impl AsRef<std::path::Path>,
-        passphrase: impl AsRef<[u8]>,
-        options: &crate::CreateOptions,
-    ) -> Result<Self> {
-        if options.filesystem.is_none() {
-            return Err(crate::Error::invalid("a container with no filesystem can hold no files"));
-        }
-        let passphrase = crate::volume::Passphrase::new(passphrase);
-        crate::create(path, &passphrase, options, &mut |_| {})?.payload.open_filesystem()
+        let _count = (*payload.storage().containers).clone();
+        Self { committer: None, filesystem, device, payload, _count }
     }
 
     /// Locks a file or block device, unlocks its volume and opens its filesystem.
@@ -110,17 +97,34 @@ impl Container {
     /// lock on the container's file, and any [`File`](crate::File) or
     /// [`filesystem`](Self::filesystem) that you have kept stops working.
     ///
-    /// A [`Storage`](crate::Storage) or [`Payload`] that you have kept can still write to the file,
-    /// and so holds the lock until it is dropped.
+    /// A [`Storage`](crate::Storage) or [`Payload`] that you have kept takes the lock again when it
+    /// is next used, and fails if someone else has changed the file meanwhile. It keeps a block
+    /// device open, and so locked, until it is dropped.
     ///
     /// # Errors
     /// Failed I/O, now or earlier.
-    pub fn close(mut self) -> Result<()> {
+    pub fn close(self) -> Result<()> {
+        let (storage, volume) =
+            (self.payload.storage().clone(), Arc::downgrade(&self.payload.device()));
+        let has_tags = self.payload.volume().info().integrity.is_some();
+        let closed = self.finish();
+        // An authenticated volume remembers its place in the journal, which any writer moves.
+        storage.release_lock(has_tags && volume.strong_count() > 0);
+        closed
+    }
+
+    /// Fails every later request to the volume.
+    pub(crate) fn detach(&self) {
+        self.device.detach();
+    }
+
+    /// As [`close`](Self::close), but keeps the lock.
+    pub(crate) fn finish(mut self) -> Result<()> {
         self.committer = None;
         let closed = self.filesystem.close();
         self.device.detach();
         closed?;
-        self.payload.volume().settle()?;
+        self.payload.volume().checkpoint()?;
         match self.payload.device().is_read_only() {
             true => Ok(()),
             false => self.payload.storage().verify_present(),

@@ -86,11 +86,7 @@ impl Payload {
         let listed = fs::open(self.device(), &fs::OpenOptions::new().with_read_only(true))
             .and_then(|files| Ok(files.read_dir(files.root(), 0, &mut |_| false)?));
         match listed {
-            Err(Error::UnknownFilesystem { .. }) => Ok(match signature.name {
-                "ext4" | "FAT" | "exFAT" => false,
-                "NTFS" => !cfg!(feature = "ntfs"),
-                _ => true,
-            }),
+            Err(Error::UnknownFilesystem { .. }) => Ok(!fs::has_engine(signature)),
             Err(error) if error.kind() == ErrorKind::Io => Err(error),
             Err(error) => Ok(error.kind() != ErrorKind::Damaged),
             Ok(()) => Ok(true),

@@ -135,6 +135,9 @@ pub enum Error {
         /// How many files or directories were left out.
         skipped: u64,
     },
+    /// A listener [cancelled](crate::Progress::cancel) the work.
+    #[error("cancelled")]
+    Cancelled,
     /// The host refused or failed.
     #[error("cannot {action} {}: {cause}", shown(path))]
     #[non_exhaustive]
@@ -197,6 +200,8 @@ pub enum ErrorKind {
     NoSpace,
     /// The container, its volume or its filesystem takes no writes.
     ReadOnly,
+    /// The caller stopped the work.
+    Cancelled,
     /// Any other failure, such as a full or failing host.
     Io,
 }
@@ -229,6 +234,7 @@ impl Error {
             Self::Unverified { evidence: KeyEvidence::None, .. } => ErrorKind::WrongKey,
             Self::Unverified { .. } => ErrorKind::Unsupported,
             Self::ReadOnly(_) => ErrorKind::ReadOnly,
+            Self::Cancelled => ErrorKind::Cancelled,
             Self::NoLocks { .. } => ErrorKind::Io,
             Self::NotAFile { .. } | Self::UnknownFilesystem { .. } => ErrorKind::Unsupported,
             Self::Truncated { .. } | Self::Mismatch { .. } => ErrorKind::Damaged,
@@ -268,7 +274,8 @@ impl From<Error> for io::Error {
             (_, ErrorKind::InUse) => Kind::ResourceBusy,
             (_, ErrorKind::Exists) => Kind::AlreadyExists,
             (_, ErrorKind::Damaged) => Kind::InvalidData,
-            (_, ErrorKind::Io) => Kind::Other,
+            // `Interrupted` would have callers try again.
+            (_, ErrorKind::Io | ErrorKind::Cancelled) => Kind::Other,
         };
         Self::new(kind, error)
     }

@@ -1,6 +1,6 @@
 use crate::block::BlockDevice;
 use crate::fs::{self, Filesystem};
-use crate::{Allocation, Error, OnProgress, Payload, Result, Stage, Storage, stream};
+use crate::{Allocation, Error, OnProgress, Payload, Result, Stage, stream};
 
 /// How to enlarge a container.
 #[derive(Clone, Debug, Default)]
@@ -70,45 +70,48 @@ impl Payload {
                 "its cipher's IVs are safe only up to {limit} bytes: convert it first"
             )));
         }
-        let container = match self.open_filesystem() {
+        let container = match self.mount(&self.storage().options().filesystem) {
             Err(Error::UnknownFilesystem { .. }) => None,
-            // Growth orders its own flushes.
-            opened => Some(opened?.with_auto_commit(false)),
+            opened => Some(opened?),
         };
         if let Some(container) = &container {
             require_growable(&**container.filesystem(), payload_size)?;
         }
 
-        let used = container.as_ref().map_or(volume.size(), |it| it.filesystem().summary().size);
+        let used = match &container {
+            Some(container) => container.filesystem().summary().size,
+            None => self.written_end()?,
+        };
+        // Tags are written over all of an authenticated volume.
+        let has_blanks = volume.info().integrity.is_none();
         let allocation = match options.allocation {
             Some(chosen) => chosen,
-            None if volume.info().integrity.is_none() && self.is_filled(used)? => Allocation::Fill,
-            None if is_sparse(self.storage()) => Allocation::Sparse,
+            None if has_blanks && self.is_filled(used)? => Allocation::Fill,
+            None if self.storage().is_sparse() => Allocation::Sparse,
             None => Allocation::Reserve,
         };
 
         // Linux refuses a payload that does not end on a sector.
         let spare = size.saturating_sub(volume.info().payload_offset) % volume.sector_size() as u64;
         // Each layer is durable before the one above it learns of the space.
-        enlarge(self.storage(), size - spare, allocation, progress)?;
-        Stage::Growing.announce(progress);
+        self.storage().enlarge(size - spare, allocation, progress)?;
+        Stage::Growing.announce(progress)?;
         device.flush()?;
         if volume.info().integrity.is_some() {
             write_tags(volume, payload_size, progress)?;
-            Stage::Growing.announce(progress);
+            Stage::Growing.announce(progress)?;
         } else {
             volume.resize(payload_size).inspect_err(|_| drop(device.resize(old_size)))?;
         }
         volume.flush()?;
+        if allocation == Allocation::Fill && has_blanks {
+            self.finish_filling(used, old_size, progress)?;
+        }
         let mut filesystem_size = None;
         if let Some(container) = container {
-            // Tags have been written over all of an authenticated volume.
-            if allocation == Allocation::Fill && volume.info().integrity.is_none() {
-                self.finish_filling(container.filesystem().summary().size, old_size, progress)?;
-            }
             container.filesystem().grow()?;
             filesystem_size = Some(container.filesystem().summary().size);
-            container.close()?;
+            container.finish()?;
         }
         Ok(Growth { old_size, new_size: device.size(), filesystem_size })
     }
@@ -116,38 +119,67 @@ impl Payload {
     /// Whether samples of the payload's first `length` bytes find no blank space. Nothing records
     /// that a container was filled, and one that is merely full loses nothing by being taken for it.
     fn is_filled(&self, length: u64) -> Result<bool> {
-        const SAMPLES: u64 = 1024;
-        let device = crate::block::Unaligned::new(self.storage().device());
-        let (base, mut sample) = (self.volume().info().payload_offset, [0; 512]);
         let sectors = length.min(self.volume().size()) / 512;
-        for sector in (0..sectors).step_by(sectors.div_ceil(SAMPLES).max(1) as usize) {
-            device.read_at(base + 512 * sector, &mut sample)?;
-            if sample == [0; 512] {
+        for sector in samples(sectors) {
+            if self.is_blank(sector)? {
                 return Ok(false);
             }
         }
         Ok(true)
     }
 
-    /// Fills what an interrupted growth left blank between the filesystem's end and the storage's
-    /// `old_size`. Only sectors of zeros are touched, which no cipher has written.
-    fn finish_filling(
-        &self,
-        filesystem_size: u64,
-        old_size: u64,
-        progress: OnProgress<'_>,
-    ) -> Result<()> {
+    /// Where the payload's blank end begins, such as `truncate` or an interrupted growth leaves. A
+    /// payload with next to nothing before that was never filled, and is given whole.
+    fn written_end(&self) -> Result<u64> {
+        const LEAST: u64 = 1 << 20;
+        // Workers fill several chunks at once, so the last few may have gaps between them.
+        const RAGGED: u64 = 64 * stream::CHUNK as u64;
+        let size = self.volume().size();
+        let (mut written, mut blank) = (0, size / 512);
+        for sector in samples(blank).rev() {
+            if !self.is_blank(sector)? {
+                written = sector;
+                break;
+            }
+            blank = sector;
+        }
+        while blank - written > 1 {
+            let middle = written.midpoint(blank);
+            *if self.is_blank(middle)? { &mut blank } else { &mut written } = middle;
+        }
+        Ok(match 512 * blank {
+            end if end < LEAST || end == size => size,
+            end => end.saturating_sub(RAGGED).max(LEAST),
+        })
+    }
+
+    /// Whether this 512-byte sector of the payload is stored as zeros, which no cipher gives.
+    fn is_blank(&self, sector: u64) -> Result<bool> {
+        let (offset, mut stored) = (self.volume().info().payload_offset + 512 * sector, [0; 512]);
+        crate::block::Unaligned::new(self.storage().device()).read_at(offset, &mut stored)?;
+        Ok(stored == [0; 512])
+    }
+
+    /// Fills what an interrupted growth left blank between the payload's `used` part and the
+    /// storage's `old_size`. Only sectors of zeros are touched, which no cipher has written.
+    fn finish_filling(&self, used: u64, old_size: u64, progress: OnProgress<'_>) -> Result<()> {
         let (volume, device) = (self.volume(), self.storage().device());
         let (base, sector_size) = (volume.info().payload_offset, volume.sector_size());
-        let start = base + filesystem_size.next_multiple_of(sector_size as u64);
+        let start = base + used.next_multiple_of(sector_size as u64);
         let end = base + volume.payload_size_in(old_size).min(volume.size());
         if start < end {
             stream::fill_blanks(device, start..end, sector_size, progress)?;
-            Stage::Growing.announce(progress);
+            Stage::Growing.announce(progress)?;
             device.flush()?;
         }
         Ok(())
     }
+}
+
+/// About a thousand of the numbers below `count`, evenly spread.
+fn samples(count: u64) -> impl DoubleEndedIterator<Item = u64> {
+    let step = count.div_ceil(1024).max(1);
+    (0..count.div_ceil(step)).map(move |index| index * step)
 }
 
 fn require_growable(filesystem: &dyn Filesystem, size: u64) -> Result<()> {
@@ -171,52 +203,10 @@ fn require_growable(filesystem: &dyn Filesystem, size: u64) -> Result<()> {
 /// Grows an authenticated volume in steps. Each is durable, so a second try goes on from the last.
 fn write_tags(volume: &dyn BlockDevice, size: u64, progress: OnProgress<'_>) -> Result<()> {
     const STEP: u64 = 64 << 20;
-    let mut meter = Stage::Tagging.begin(Some(size - volume.size()), progress);
+    let mut meter = Stage::Tagging.begin(Some(size - volume.size()), progress)?;
     while let step @ 1.. = STEP.min(size - volume.size()) {
         volume.resize(volume.size() + step)?;
-        meter.advance(step);
+        meter.advance(step)?;
     }
     Ok(())
-}
-
-/// Brings the storage up to `size` bytes.
-pub(crate) fn enlarge(
-    storage: &Storage,
-    size: u64,
-    allocation: Allocation,
-    progress: OnProgress<'_>,
-) -> Result<()> {
-    let (device, old_size) = (storage.device(), storage.device().size());
-    if size <= old_size {
-        return Ok(());
-    }
-    let result = extend(storage, size, allocation, progress).and_then(|()| match allocation {
-        Allocation::Fill => stream::fill_randomly(device, old_size..size, progress),
-        _ => Ok(()),
-    });
-    // Give a full host its space back.
-    result.inspect_err(|_| drop(device.resize(old_size)))
-}
-
-#[cfg_attr(not(unix), expect(unused_variables))]
-fn extend(
-    storage: &Storage,
-    size: u64,
-    allocation: Allocation,
-    progress: OnProgress<'_>,
-) -> Result<()> {
-    #[cfg(unix)]
-    if let Some(file) = &storage.file {
-        return file.extend(size, allocation, progress);
-    }
-    Ok(storage.device().resize(size)?)
-}
-
-#[cfg_attr(not(unix), expect(unused_variables))]
-fn is_sparse(storage: &Storage) -> bool {
-    #[cfg(unix)]
-    if let Some(file) = &storage.file {
-        return file.is_sparse();
-    }
-    false
 }

@@ -33,6 +33,7 @@
 //!
 //! | Feature | Adds |
 //! | --- | --- |
+//! | `legacy-ciphers`, on by default | Twofish, Serpent and Camellia |
 //! | `truecrypt` | VeraCrypt and TrueCrypt volumes |
 //! | `bitlocker` | BitLocker volumes, for reading |
 //! | `freeotfe` | FreeOTFE volumes |
@@ -56,7 +57,10 @@ mod claims;
 mod committer;
 mod container;
 mod contents;
+#[cfg(unix)]
+mod copy;
 mod create;
+mod detachable;
 mod error;
 mod files;
 pub mod fs;
@@ -67,21 +71,22 @@ pub mod keys;
 mod options;
 mod payload;
 mod progress;
+mod space;
 mod storage;
 mod stream;
 pub mod text;
 
 pub use check::CheckReport;
 pub use container::Container;
-#[cfg(feature = "truecrypt")]
-pub use create::create_hidden;
-pub use create::{Allocation, CreateOptions, Created, create_on};
+pub use create::{Contents, CreateOptions, CreatePlan, Created, Target, create_on};
+#[cfg(unix)]
+pub use create::{create, encrypt, encrypt_file};
 pub use error::{Error, ErrorKind, Holder, Result};
 pub use files::{AsPath, CopyOptions, CopyReport, DirEntry, Entry, File, ReadDir};
 pub use grow::{GrowOptions, Growth};
 #[cfg(unix)]
-pub use host::{NewFile, create, encrypt, encrypt_file, holders};
-pub use options::{Access, OpenOptions};
+pub use host::{Inputs, NewFile, holders};
+pub use options::{Access, Allocation, OpenOptions};
 pub use payload::Payload;
 pub use progress::{OnProgress, Progress, Stage};
 pub use sectorlock_block as block;

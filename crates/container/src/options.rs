@@ -15,6 +15,20 @@ pub enum Access {
     Inspect,
 }
 
+/// How a container gets its space from the host.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Allocation {
+    /// Reserves it, so that a full host cannot fail a later write. A host that cannot reserve space
+    /// is written with zeros. A VeraCrypt container is filled instead.
+    #[default]
+    Reserve,
+    /// Takes it as it is written.
+    Sparse,
+    /// Writes random data throughout, which hides how much is in use.
+    Fill,
+}
+
 /// How to open a container.
 #[derive(Clone, Debug, Default)]
 pub struct OpenOptions {
@@ -24,6 +38,8 @@ pub struct OpenOptions {
     pub(crate) header_edits: bool,
     #[cfg(unix)]
     pub(crate) no_locks: bool,
+    #[cfg(unix)]
+    pub(crate) inputs: crate::Inputs,
     pub(crate) unverified: bool,
     pub(crate) filesystem: fs::OpenOptions,
     pub(crate) volume: volume::OpenOptions,
@@ -68,6 +84,13 @@ impl OpenOptions {
     #[must_use]
     pub fn with_locks(self, locks: bool) -> Self {
         Self { no_locks: !locks, ..self }
+    }
+
+    /// Names files that no copy out may replace, and that the container may not be, if it is written.
+    #[cfg(unix)]
+    #[must_use]
+    pub fn with_inputs(self, inputs: crate::Inputs) -> Self {
+        Self { inputs, ..self }
     }
 
     /// Goes ahead with a payload that [may be noise](crate::Payload::verify_contents).

@@ -1,6 +1,7 @@
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use crate::block::BlockDevice;
+use crate::detachable::Detachable;
 use crate::fs::{self, Filesystem};
 use crate::volume::Volume;
 use crate::{Container, Error, Result, Storage};
@@ -60,7 +61,7 @@ impl Payload {
         if !self.volume.is_read_only() {
             refuse_if_open(&open)?;
         }
-        let device = Arc::new(fs::Detachable::new(self.device()));
+        let device = Arc::new(Detachable::new(self.device()));
         let filesystem = fs::open(device.clone(), options).map_err(|error| self.blame(error))?;
         if !self.volume.is_read_only() && filesystem.lifetime_bytes_written().is_some() {
             self.volume.leave_count_to_filesystem()?;

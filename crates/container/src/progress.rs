@@ -1,11 +1,15 @@
 use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-/// Hears how long work is going, on the calling thread. `&mut |_| {}` ignores it.
+use crate::{Error, Result};
+
+/// Hears how long work is going, on the calling thread, and may [cancel](Progress::cancel) it.
+/// `&mut |_| {}` ignores it.
 pub type OnProgress<'a> = &'a mut dyn FnMut(Progress);
 
 /// How far one stage of long work has come.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Clone, Debug)]
 pub struct Progress {
     /// What is being done.
     pub stage: Stage,
@@ -13,6 +17,15 @@ pub struct Progress {
     pub done: u64,
     /// The bytes in the whole stage, if that is known.
     pub total: Option<u64>,
+    is_cancelled: Arc<AtomicBool>,
+}
+
+impl Progress {
+    /// Called from a listener, stops the work with [`Error::Cancelled`]. What is left is what any
+    /// other failure at that point would leave.
+    pub fn cancel(&self) {
+        self.is_cancelled.store(true, Ordering::Relaxed);
+    }
 }
 
 /// A stage of long work.
@@ -57,15 +70,41 @@ impl fmt::Display for Stage {
 
 impl Stage {
     /// Reports the start of a stage that has no measure.
-    pub(crate) fn announce(self, listener: OnProgress<'_>) {
-        self.begin(None, listener);
+    pub(crate) fn announce(self, listener: OnProgress<'_>) -> Result<()> {
+        self.begin(None, listener).map(drop)
     }
 
     /// Reports the start of a stage, and gives the meter that reports the rest.
-    pub(crate) fn begin(self, total: Option<u64>, listener: OnProgress<'_>) -> Meter<'_> {
-        let progress = Progress { stage: self, done: 0, total };
-        listener(progress);
-        Meter { progress, listener }
+    pub(crate) fn begin(self, total: Option<u64>, listener: OnProgress<'_>) -> Result<Meter<'_>> {
+        let progress = Progress { stage: self, done: 0, total, is_cancelled: Arc::default() };
+        let mut meter = Meter { progress, listener };
+        meter.advance(0).map(|()| meter)
+    }
+
+    /// Runs `work`, which reports bytes done and in all, and cannot be told to stop. To cancel it,
+    /// `abort` must make it fail.
+    pub(crate) fn watch<T>(
+        self,
+        listener: OnProgress<'_>,
+        abort: impl Fn(),
+        work: impl FnOnce(&mut dyn FnMut(u64, u64)) -> Result<T>,
+    ) -> Result<T> {
+        let flag = Arc::<AtomicBool>::default();
+        let is_cancelled = || flag.load(Ordering::Relaxed);
+        let outcome = work(&mut |done, total| {
+            if !is_cancelled() {
+                listener(Progress {
+                    stage: self,
+                    done,
+                    total: Some(total),
+                    is_cancelled: flag.clone(),
+                });
+            }
+            if is_cancelled() {
+                abort();
+            }
+        });
+        if is_cancelled() { Err(Error::Cancelled) } else { outcome }
     }
 }
 
@@ -76,11 +115,15 @@ pub(crate) struct Meter<'a> {
 }
 
 impl Meter<'_> {
-    pub(crate) fn advance(&mut self, bytes: u64) {
+    pub(crate) fn advance(&mut self, bytes: u64) -> Result<()> {
         let Progress { done, total, .. } = &mut self.progress;
         *done = done.saturating_add(bytes);
         // A file can grow between being measured and being copied.
         *total = total.map(|total| total.max(*done));
-        (self.listener)(self.progress);
+        (self.listener)(self.progress.clone());
+        match self.progress.is_cancelled.load(Ordering::Relaxed) {
+            true => Err(Error::Cancelled),
+            false => Ok(()),
+        }
     }
 }

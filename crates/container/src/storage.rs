@@ -7,18 +7,22 @@ use crate::claims::{Claims, Loan};
 #[cfg(unix)]
 use crate::host::{HostFile, Identity};
 use crate::payload::with_lifetime_writes;
+use crate::volume::HeaderState;
 use crate::{Access, OpenOptions, Payload, Result, volume};
 
 /// A container before it is unlocked: the encrypted bytes, and perhaps a detached header.
 ///
 /// A file's lock is `flock`'s, so it survives `fork`. It goes when this, its clones and everything
-/// made from them have been dropped. Among those too there is one writer or many readers.
+/// made from them have been dropped, or when their last [`Container`](crate::Container::close) is
+/// closed. Among those too there is one writer or many readers.
 #[derive(Clone)]
 pub struct Storage {
     device: Arc<dyn BlockDevice>,
     header: Option<Arc<dyn BlockDevice>>,
     options: OpenOptions,
     claims: Claims,
+    /// Each container that is open on it has a clone.
+    pub(crate) containers: Arc<Arc<()>>,
     /// The same as `device` and `header`, where those are the host's files.
     #[cfg(unix)]
     pub(crate) file: Option<Arc<HostFile>>,
@@ -35,7 +39,13 @@ impl Storage {
     /// refusal.
     #[cfg(unix)]
     pub fn open(path: impl AsRef<Path>, options: &OpenOptions) -> Result<Self> {
-        let file = HostFile::open(path.as_ref(), options.access, !options.no_locks)?;
+        let open = |path: &Path, access| {
+            if access == Access::ReadWrite {
+                options.inputs.check_path(path)?;
+            }
+            HostFile::open(path, access, !options.no_locks)
+        };
+        let file = open(path.as_ref(), options.access)?;
         let header_access = match options.access {
             Access::ReadWrite if !options.header_edits => Access::ReadOnly,
             same => same,
@@ -43,7 +53,7 @@ impl Storage {
         let header = match &options.header {
             // A container is its own header, and a second lock on it would be refused.
             Some(header) if file.is_at(header) => None,
-            Some(header) => Some(HostFile::open(header, header_access, !options.no_locks)?),
+            Some(header) => Some(open(header, header_access)?),
             None => None,
         };
         Ok(Self::from_files(Arc::new(file), header.map(Arc::new), options))
@@ -61,15 +71,32 @@ impl Storage {
             header,
             options: options.clone(),
             claims: Claims::default(),
+            containers: Arc::default(),
             file: Some(file),
             header_file,
         }
     }
 
-    /// The host's files that make up the container, which no copy may read or replace.
+    /// The host's files that make up the container, which no copy may read.
     #[cfg(unix)]
     pub(crate) fn identities(&self) -> Vec<Identity> {
         self.file.iter().chain(&self.header_file).filter_map(|file| file.identity()).collect()
+    }
+
+    /// Those of its options, and its own files.
+    #[cfg(unix)]
+    pub fn inputs(&self) -> crate::Inputs {
+        self.options.inputs.clone().with(self.identities())
+    }
+
+    /// Lets others lock the files, unless a container is open on them. `is_exact` makes sure that
+    /// even a change in the next instant would be noticed.
+    #[cfg_attr(not(unix), expect(unused_variables))]
+    pub(crate) fn release_lock(&self, is_exact: bool) {
+        #[cfg(unix)]
+        if Arc::strong_count(&*self.containers) == 1 {
+            self.file.iter().chain(&self.header_file).for_each(|file| file.release_lock(is_exact));
+        }
     }
 
     /// Uses a device of the caller's own, who must keep other writers away from it.
@@ -79,6 +106,7 @@ impl Storage {
             header: None,
             options: options.clone(),
             claims: Claims::default(),
+            containers: Arc::default(),
             #[cfg(unix)]
             file: None,
             #[cfg(unix)]
@@ -105,8 +133,8 @@ impl Storage {
     }
 
     /// The same locked file, as the payload that `plain` describes.
-    pub(crate) fn without_header(&self, plain: volume::PlainOptions) -> Self {
-        let volume = self.options.volume.without_header(plain);
+    pub(crate) fn without_header(&self, plain: volume::PlainOptions, description: &str) -> Self {
+        let volume = self.options.volume.without_header(plain, description, &self.device);
         Self { header: None, options: self.options.clone().with_volume(volume), ..self.clone() }
     }
 
@@ -142,38 +170,41 @@ impl Storage {
 
     /// The volume's options with the access and the detached header applied, for use on
     /// [`device`](Self::device).
-    pub(crate) fn volume_options(&self) -> volume::OpenOptions {
+    pub(crate) fn volume_options(&self) -> Result<volume::OpenOptions> {
         let mut options = self.options.volume.clone();
         if self.options.access != Access::ReadWrite {
             options = options.with_read_only(true);
         }
-        match &self.header {
-            Some(header) => options.with_header(header.clone()),
+        Ok(match &self.header {
+            Some(header) => options.with_header(header.clone())?,
             None => options,
-        }
+        })
     }
 
     /// What the header tells without a key.
     ///
     /// # Errors
     /// If the header is unrecognised, damaged or unreadable.
-    pub fn info(&self) -> Result<volume::Info> {
-        Ok(self.volume_options().info(&self.device)?)
+    pub fn inspect(&self) -> Result<HeaderState> {
+        Ok(self.volume_options()?.inspect(&self.device)?)
     }
 
-    /// As [`info`](Self::info), if the right key would open the volume with these options. Call it
-    /// before asking for one.
+    /// As [`inspect`](Self::inspect), if the right key would open the volume with these options.
+    /// Call it before asking for one.
     ///
     /// # Errors
-    /// As `info`; a payload that is missing or unsupported; or discards with authentication.
-    pub fn check(&self) -> Result<volume::Info> {
-        let info = self.volume_options().check(&self.device)?;
-        if self.options.filesystem.discards() && !info.abilities.can_discard {
-            return Err(crate::Error::invalid(
-                "an authenticated container cannot discard: the sectors would lose their tags",
-            ));
+    /// As `inspect`; a payload that is missing or unsupported; or discards with authentication.
+    pub fn check(&self) -> Result<HeaderState> {
+        match self.volume_options()?.check(&self.device)? {
+            HeaderState::Readable(info)
+                if self.options.filesystem.discards() && !info.abilities.can_discard =>
+            {
+                Err(crate::Error::invalid(
+                    "an authenticated container cannot discard: the sectors would lose their tags",
+                ))
+            }
+            state => Ok(state),
         }
-        Ok(info)
     }
 
     /// Unlocks the volume, and writes nothing. After a wrong passphrase it may be called again.
@@ -183,10 +214,7 @@ impl Storage {
     /// header; or [`AlreadyUnlocked`](crate::Error::AlreadyUnlocked).
     pub fn unlock(&self, credential: &volume::Credential) -> Result<Payload> {
         if self.options.filesystem.discards() {
-            match self.check() {
-                Ok(_) | Err(crate::Error::Volume(volume::Error::EncryptedHeader(_))) => {}
-                Err(error) => return Err(error),
-            }
+            self.check()?;
         }
         Ok(self.unlock_with_key(credential)?.0)
     }
@@ -195,7 +223,7 @@ impl Storage {
         &self,
         credential: &volume::Credential,
     ) -> Result<(Payload, volume::Unlocked)> {
-        let open = |device| Ok(self.volume_options().open_with_key(device, credential)?);
+        let open = |device| Ok(self.volume_options()?.open_with_key(device, credential)?);
         let (volume, unlocked) = self.claims.lend(&self.device, self.options.access, open)?;
         Ok((self.adopt(with_lifetime_writes(volume))?, unlocked))
     }
@@ -206,13 +234,13 @@ impl Storage {
     }
 
     /// Has `create` make a volume on the device, unless another is being written.
-    pub(crate) fn create_volume(
+    pub(crate) fn create_volume<T>(
         &self,
-        create: impl FnOnce(Loan) -> volume::Result<volume::Volume>,
-    ) -> Result<Payload> {
+        create: impl FnOnce(Loan) -> Result<(volume::Volume, T)>,
+    ) -> Result<(Payload, T)> {
         // A hidden volume is made while its outer one is read.
-        let made = self.claims.lend(&self.device, Access::ReadOnly, |loan| Ok((create(loan)?, ())));
-        self.adopt(made?.0)
+        let (volume, other) = self.claims.lend(&self.device, Access::ReadOnly, create)?;
+        Ok((self.adopt(volume)?, other))
     }
 
     fn adopt(&self, volume: volume::Volume) -> Result<Payload> {

@@ -38,6 +38,14 @@ pub(crate) fn shown(path: &Path) -> String {
     escape(path.as_os_str().as_encoded_bytes())
 }
 
+/// Splits off the last name. There is none if the path ends at the root, `.` or `..`.
+pub(crate) fn split(path: &[u8]) -> Option<(&[u8], &[u8])> {
+    let end = path.iter().rposition(|&byte| byte != b'/')? + 1;
+    let start = path[..end].iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1);
+    let name = &path[start..end];
+    (name != b"." && name != b"..").then_some((&path[..start], name))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -167,7 +167,7 @@ impl Server {
         self.shared.closing.store(true, Ordering::Relaxed);
         self.watch_container();
         let Some((point, content)) = self.owned.take() else { return Ok(()) };
-        let settle = || content.payload().map_or(Ok(()), |payload| payload.volume().settle());
+        let settle = || content.payload().map_or(Ok(()), |payload| payload.volume().checkpoint());
         let log = &self.shared.log;
         if let Err(error) = self.adaptor.close().and_then(|()| Ok(settle()?)) {
             let _ = log.failure.set(error.to_string());

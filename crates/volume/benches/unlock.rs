@@ -3,12 +3,13 @@
 //! Arguments narrow it to the cases whose names contain one of them.
 #![forbid(unsafe_code)]
 
+use sectorlock_volume::{NewVeraCrypt, NewVolume, TrueCryptOptions};
 use std::fs::{self, File};
 use std::time::{Duration, Instant};
 
 use sectorlock_block::FileDevice;
 use sectorlock_testkit::{run, tool};
-use sectorlock_volume::{CreateOptions, Credential, Format, OpenOptions, Volume};
+use sectorlock_volume::{Credential, OpenOptions, Volume};
 
 const ROUNDS: usize = 3;
 
@@ -57,14 +58,10 @@ fn main() {
         let device = || {
             FileDevice::new(File::options().read(true).write(true).open(&disk).unwrap()).unwrap()
         };
-        CreateOptions::new()
-            .with_format(Format::VeraCrypt)
-            .create(device(), &"correct horse".into())
-            .unwrap();
+        NewVolume::from(NewVeraCrypt::new(0)).create(device(), &"correct horse".into()).unwrap();
         let passphrase = Credential::Passphrase("correct horse".into());
-        let open = || {
-            OpenOptions::new().with_format(Format::VeraCrypt).open(device(), &passphrase).unwrap()
-        };
+        let open =
+            || OpenOptions::of(TrueCryptOptions::veracrypt(0)).open(device(), &passphrase).unwrap();
         compare("veracrypt", open, || {
             let typed = File::open(folder.path().join("key")).unwrap();
             run(tool("cryptsetup")

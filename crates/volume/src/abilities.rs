@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use crate::Format;
-
 /// What is true of one volume. [`Volume`](crate::Volume) enforces it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -59,53 +57,20 @@ pub enum ReadOnly {
 }
 
 impl Abilities {
-    /// What holds for every volume of `format`.
-    pub(crate) fn of(format: Format) -> Self {
-        use Format::{BitLocker, FreeOtfe, Integrity, Luks1, Luks2, Plain, TrueCrypt, VeraCrypt};
-        Self {
-            read_only: matches!(format, BitLocker | FreeOtfe).then_some(ReadOnly::Unsupported),
-            growth_limit: matches!(format, Luks1 | Luks2 | Plain | Integrity).then_some(u64::MAX),
-            can_discard: format != Integrity,
-            is_hidden: false,
-            may_hide_another: matches!(format, TrueCrypt | VeraCrypt | FreeOtfe),
-            write_limit: None,
-            key_evidence: match format {
-                Plain => KeyEvidence::None,
-                Integrity => KeyEvidence::NotEncrypted,
-                _ => KeyEvidence::Header,
-            },
-        }
-    }
+    /// What a format starts from, and takes away from.
+    pub(crate) const ALL: Self = Self {
+        read_only: None,
+        growth_limit: Some(u64::MAX),
+        can_discard: true,
+        is_hidden: false,
+        may_hide_another: false,
+        write_limit: None,
+        key_evidence: KeyEvidence::Header,
+    };
 
     /// Keeps the first reason that it is given.
     pub(crate) fn forbid_writes(&mut self, reason: Option<ReadOnly>) {
         self.read_only = self.read_only.take().or(reason);
-    }
-}
-
-/// A kind of volume whose payload can do less than a plain one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Origin {
-    /// The outer volume of TrueCrypt or VeraCrypt.
-    Outer,
-    /// Their hidden volume.
-    Hidden,
-    /// A system disk of theirs.
-    System,
-    /// FreeOTFE.
-    FreeOtfe,
-}
-
-impl Origin {
-    pub(crate) fn abilities(self) -> Abilities {
-        let outer = Abilities::of(Format::VeraCrypt);
-        match self {
-            Self::Outer => Abilities { read_only: Some(ReadOnly::HiddenVolume), ..outer },
-            Self::Hidden => Abilities { is_hidden: true, may_hide_another: false, ..outer },
-            Self::System => Abilities { read_only: Some(ReadOnly::Unsupported), ..outer },
-            Self::FreeOtfe => Abilities::of(Format::FreeOtfe),
-        }
     }
 }
 

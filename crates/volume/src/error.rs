@@ -12,12 +12,21 @@ pub enum Error {
     /// Every key slot was tried, and none opened.
     #[error("wrong passphrase: no key slot opens with it")]
     WrongPassphrase,
-    /// Nothing opened, in a format that takes more than one kind of secret or setting.
-    #[error("wrong passphrase: {}", other_causes(*.0))]
-    NoHeaderOpens(Format),
-    /// The whole header is encrypted, so only its passphrase can describe or open the volume.
-    #[error("a {0} header is encrypted, so this takes its passphrase")]
-    EncryptedHeader(Format),
+    /// No TrueCrypt or VeraCrypt header opened.
+    #[error(
+        "wrong passphrase: no header opens with it. The PIM, the keyfiles, the choice of outer or \
+         hidden volume or the type could be the cause too"
+    )]
+    WrongPassphraseOrFactors,
+    /// No FreeOTFE header opened.
+    #[error(
+        "wrong passphrase: no header opens with it. The salt length, the iterations, the offset or \
+         the type could be the cause too"
+    )]
+    WrongPassphraseOrSettings,
+    /// No BitLocker protector opened.
+    #[error("wrong passphrase: it is no password, recovery password or .BEK file of this volume")]
+    NoProtectorOpens,
     /// Every protector of a BitLocker volume needs the device that the text names.
     #[error(
         "only its {0} can open this volume: it has no password, recovery password or .BEK file, \
@@ -187,6 +196,7 @@ pub enum Error {
         /// What was being done.
         action: &'static str,
         /// What the system reported.
+        #[source]
         cause: io::Error,
     },
 }
@@ -218,7 +228,9 @@ impl Error {
     pub fn kind(&self) -> ErrorKind {
         match self {
             Self::WrongPassphrase
-            | Self::NoHeaderOpens(_)
+            | Self::WrongPassphraseOrFactors
+            | Self::WrongPassphraseOrSettings
+            | Self::NoProtectorOpens
             | Self::WrongVolumeKey
             | Self::PaddedVolumeKey
             | Self::IgnoredKeySlot { .. }
@@ -241,7 +253,6 @@ impl Error {
             | Self::Truncated { .. }
             | Self::Device(sectorlock_block::Error::Authentication { .. }) => ErrorKind::Damaged,
             Self::TooSmall { .. }
-            | Self::EncryptedHeader(_)
             | Self::InvalidOption(_)
             | Self::NoSuchKeySlot(_)
             | Self::NoRoomForKey(_)
@@ -259,6 +270,10 @@ impl Error {
 
     pub(crate) fn invalid(text: impl ToString) -> Self {
         Self::InvalidOption(text.to_string())
+    }
+
+    pub(crate) fn no_detached_header() -> Self {
+        Self::invalid("a volume of this type has no detached header")
     }
 
     pub(crate) fn damaged(text: impl ToString) -> Self {
@@ -297,20 +312,6 @@ impl From<Error> for io::Error {
             },
         };
         Self::new(kind, error)
-    }
-}
-
-fn other_causes(format: Format) -> &'static str {
-    match format {
-        Format::BitLocker => "it is no password, recovery password or .BEK file of this volume",
-        Format::FreeOtfe => {
-            "no header opens with it. The salt length, the iterations, the offset or the type \
-             could be the cause too"
-        }
-        _ => {
-            "no header opens with it. The PIM, the keyfiles, the choice of outer or hidden volume \
-             or the type could be the cause too"
-        }
     }
 }
 

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::ops::Range;
 use std::str::FromStr;
 
 use crate::{Abilities, Error, Kdf, Overhead, Warning};
@@ -114,6 +115,13 @@ pub struct Info {
     pub abilities: Abilities,
     /// What the user should be told.
     pub warnings: Vec<Warning>,
+}
+
+impl Info {
+    /// The bytes of the device that a payload with no tags takes.
+    pub fn payload_range(&self) -> Range<u64> {
+        self.payload_offset..self.payload_offset.saturating_add(self.payload_size)
+    }
 }
 
 /// It leaves out whatever would show a PIM, or that a volume is hidden.

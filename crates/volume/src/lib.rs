@@ -21,97 +21,84 @@
 //!
 //! | To | Use |
 //! | --- | --- |
-//! | make a volume | [`CreateOptions`] |
-//! | open or describe one | [`OpenOptions`], with [`PlainOptions`] if it has no header |
+//! | make a volume | [`CreateOptions`] for LUKS, or [`NewVolume`] for any format |
+//! | open or describe one | [`OpenOptions`], with a [`Source`] unless it is recognised |
 //! | read and write it | [`Volume`] as a block device, or [`Stream`] as a file |
 //! | keep it on storage of your own | any [`block::BlockDevice`] |
 //! | detect changes to it | [`CreateOptions::with_integrity`] |
 //! | manage passphrases and header backups | [`LuksHeader`] |
 //!
-//! These cargo features add other programs' formats:
-//!
 //! | Feature | Adds | Through |
 //! | --- | --- | --- |
-//! | `truecrypt` | TrueCrypt and VeraCrypt | `TrueCryptOptions` |
+//! | `legacy-ciphers`, on by default | Twofish, Serpent and Camellia | [`CipherSpec`] |
+//! | `truecrypt` | TrueCrypt and VeraCrypt, with all their ciphers | `TrueCryptOptions`, `NewVeraCrypt` |
 //! | `freeotfe` | FreeOTFE, read-only | `FreeOtfeOptions` |
 //! | `bitlocker` | BitLocker, read-only | [`OpenOptions`], which then recognises it |
 //!
 //! The crate opens no container and takes no lock: keeping a second writer away is up to you.
+//! The code has had no outside audit.
+//!
+//! Key derivation and the ciphers are very slow without optimisation. For debug builds, put this in the
+//! `Cargo.toml` of your workspace:
+//!
+//! ```toml
+//! [profile.dev.package."*"]
+//! opt-level = 2
+//! ```
 
-#[forbid(unsafe_code)]
 mod abilities;
-#[forbid(unsafe_code)]
 mod authenticated;
 #[cfg(feature = "bitlocker")]
-#[forbid(unsafe_code)]
 mod bitlocker;
 #[cfg(any(feature = "bitlocker", feature = "truecrypt"))]
-#[forbid(unsafe_code)]
 mod crc32;
-#[forbid(unsafe_code)]
 mod create;
-#[forbid(unsafe_code)]
 mod crypt;
-#[forbid(unsafe_code)]
 mod error;
 #[cfg(feature = "freeotfe")]
-#[forbid(unsafe_code)]
 mod freeotfe;
 #[cfg(sectorlock_fuzzing)]
 #[doc(hidden)]
-#[forbid(unsafe_code)]
 pub mod fuzzing;
-#[forbid(unsafe_code)]
 mod hash;
-#[forbid(unsafe_code)]
 mod info;
-#[forbid(unsafe_code)]
 mod kdf;
 #[cfg(any(feature = "freeotfe", feature = "truecrypt"))]
 #[cfg_attr(not(all(feature = "freeotfe", feature = "truecrypt")), allow(dead_code))]
-#[forbid(unsafe_code)]
 mod kdf_search;
-#[forbid(unsafe_code)]
 mod luks;
-#[forbid(unsafe_code)]
 mod open;
-#[forbid(unsafe_code)]
+mod origin;
 mod plain;
 mod secret;
-#[forbid(unsafe_code)]
 mod signature;
-#[forbid(unsafe_code)]
+mod source;
 mod stream;
 #[cfg(feature = "truecrypt")]
-#[forbid(unsafe_code)]
 mod truecrypt;
-#[forbid(unsafe_code)]
 mod volume;
-#[forbid(unsafe_code)]
 mod warning;
-#[forbid(unsafe_code)]
 mod write_count;
 
-pub use abilities::{Abilities, KeyEvidence, Origin, ReadOnly};
-pub use authenticated::{Integrity, Overhead};
-pub use create::{CreateOptions, Plan};
+pub use abilities::{Abilities, KeyEvidence, ReadOnly};
+pub use authenticated::{Integrity, IntegrityOptions, NewIntegrity, Overhead};
+pub use create::{NewVolume, Plan};
 pub use crypt::{CipherSpec, SectorCrypt};
 pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "freeotfe")]
 pub use freeotfe::FreeOtfeOptions;
 pub use info::{Format, Info, KeySlot, Token};
 pub use kdf::{Kdf, KdfAlgorithm, KdfOptions};
-#[cfg(any(feature = "freeotfe", feature = "truecrypt"))]
-pub use kdf_search::Trial;
-pub use luks::{LuksHeader, OpenedSlots};
-pub use open::{OpenOptions, Unlocked};
+pub use luks::{CreateOptions, Luks1, Luks2, LuksHeader, LuksOptions, OpenedSlots};
+pub use open::{HeaderState, KdfAttempt, OpenOptions, Unlocked};
 pub use plain::PlainOptions;
 pub use secret::{Credential, Passphrase, VolumeKey, forbid_core_dumps};
 pub use sectorlock_block as block;
 pub use signature::{Signature, SignatureKind};
+pub use source::Source;
 pub use stream::Stream;
 #[cfg(feature = "truecrypt")]
-pub use truecrypt::TrueCryptOptions;
+pub use truecrypt::{Keyfiles, NewVeraCrypt, Protection, Role, TrueCryptOptions};
 pub use volume::Volume;
 pub use warning::{HeaderCopy, Warning};
 

@@ -147,7 +147,7 @@ impl Volume {
     ///
     /// # Errors
     /// Failed I/O. What an earlier flush made durable is still safe.
-    pub fn settle(&self) -> block::Result<()> {
+    pub fn checkpoint(&self) -> block::Result<()> {
         match &self.payload {
             Payload::Encrypted(_) => Ok(()),
             Payload::Authenticated(device) => device.settle(),

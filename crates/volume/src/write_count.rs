@@ -106,7 +106,7 @@ impl WriteCount {
 
 impl Drop for WriteCount {
     fn drop(&mut self) {
-        // `Volume::settle` is what reports a failure.
+        // `Volume::checkpoint` is what reports a failure.
         let _ = self.save();
     }
 }

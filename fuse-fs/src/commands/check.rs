@@ -4,28 +4,25 @@ use sectorlock_container::{Access, CheckReport, Error, Payload, fs};
 use serde_json::{Value, json};
 
 use crate::failure::{About, Exit, Failure, MEND_FILESYSTEM, Result};
-use crate::flags::open::OpenArgs;
 use crate::json;
+use crate::open::Opening;
 use crate::progress::with_progress;
 use crate::terminal::{escape, print, shown};
 use crate::units::count;
 
 /// Read the headers and the filesystem, change nothing, and name what is damaged
-#[derive(clap::Args)]
+#[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  sectorlock check vault.img")]
 pub(crate) struct Check {
     /// Print JSON
     #[arg(long)]
     json: bool,
-
-    #[command(flatten)]
-    open: OpenArgs,
 }
 
 impl Check {
-    pub(crate) fn run(self) -> Result<()> {
-        let payload = self.open.payload(Access::ReadOnly)?;
-        let report = with_progress(|progress| payload.check(progress)).about(self.open.file())?;
+    pub(crate) fn run(self, open: &Opening) -> Result<()> {
+        let payload = open.payload(Access::ReadOnly)?;
+        let report = with_progress(|progress| payload.check(progress)).about(open.file())?;
         let info = payload.volume().info();
         let sector_size = info.sector_size as u64;
         if self.json {
@@ -37,10 +34,10 @@ impl Check {
             return Ok(());
         }
         if !report.shows_damage() {
-            return payload.verify_contents().about(self.open.file());
+            return payload.verify_contents().about(open.file());
         }
         if let Err(error @ Error::Truncated { .. }) = payload.open_filesystem() {
-            return Err(error).about(self.open.file());
+            return Err(error).about(open.file());
         }
         let hint = if report.problems.is_empty() && report.bad_sector_count == 0 {
             "the data is sound; `sectorlock convert` copies it into a container with a new header"
@@ -53,7 +50,7 @@ impl Check {
              e2fsck, fsck.fat or the like can mend the filesystem through `sectorlock mount --raw`"
         };
         Err(Failure::new(Exit::Damaged, "the container is damaged")
-            .about(shown(self.open.file()))
+            .about(shown(open.file()))
             .hint(hint))
     }
 }

@@ -8,7 +8,7 @@ use crate::failure::Result;
 use crate::terminal::print_bytes;
 
 /// Print a script that completes commands and flags in a shell
-#[derive(clap::Args)]
+#[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   sectorlock completions bash > ~/.local/share/bash-completion/completions/sectorlock
   sectorlock completions zsh > ~/.zfunc/_sectorlock

@@ -8,42 +8,35 @@ use rustix::fs::Mode;
 use sectorlock_container::{Access, Container, CopyOptions, CopyReport, OpenOptions};
 
 use crate::failure::{About, Exit, Failure, REPLACE, Result};
-use crate::flags::open::OpenArgs;
-use crate::given::Given;
+use crate::open::Opening;
 use crate::progress::{with_progress, with_spinner};
 use crate::terminal::{advise, shown, warn};
 use crate::units::{Owner, count, format_size, parse_owner};
 use crate::{output, signals, stdio};
 
 /// Write a file in a container to standard output
-#[derive(clap::Args)]
+#[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  sectorlock cat vault.img notes/todo.txt")]
 pub(crate) struct Cat {
-    #[command(flatten)]
-    open: OpenArgs,
-
     /// The file in the container
     path: OsString,
 }
 
 impl Cat {
-    pub(crate) fn run(self) -> Result<()> {
-        let stream = output::stream(&self.open.inputs())?;
-        let container = self.open.container(Access::ReadOnly)?;
-        container.read_to(self.path.as_bytes(), stream).about(self.open.file())?;
+    pub(crate) fn run(self, open: &Opening) -> Result<()> {
+        let stream = output::stream(&open.files.inputs())?;
+        let container = open.container(Access::ReadOnly)?;
+        container.read_to(self.path.as_bytes(), stream).about(open.file())?;
         Ok(())
     }
 }
 
 /// Copy a file or a whole folder out of a container, as `cp -a` would
-#[derive(clap::Args)]
+#[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   sectorlock get vault.img taxes/2025.pdf .
   sectorlock get vault.img / everything")]
 pub(crate) struct Get {
-    #[command(flatten)]
-    open: OpenArgs,
-
     /// What to copy; / is everything
     path: OsString,
 
@@ -56,7 +49,7 @@ pub(crate) struct Get {
 }
 
 impl Get {
-    pub(crate) fn run(self) -> Result<()> {
+    pub(crate) fn run(self, open: &Opening) -> Result<()> {
         if stdio::is_dash(&self.dest) {
             return Err(Failure::usage("get writes files, not standard output")
                 .hint("use `sectorlock cat`; a file that is called - is ./-"));
@@ -69,28 +62,23 @@ impl Get {
             .about(shown(&self.dest))
             .hint("use `sectorlock cat`"));
         }
-        output::prepare(&self.dest, &self.open.inputs())?;
-        let container = self.open.container(Access::ReadOnly)?;
+        output::prepare(&self.dest, &open.files.inputs())?;
+        let container = open.container(Access::ReadOnly)?;
         let options = CopyOptions::new().with_overwrite(self.force);
-        let inputs = output::with_keyfiles(&self.open.inputs());
-        let options = inputs.into_iter().fold(options, CopyOptions::with_protected);
         let copied = with_progress(|progress| {
             container.get(self.path.as_bytes(), &self.dest, &options, progress)
         });
-        report(&copied.about(self.open.file()).map_err(|failure| despite(self.force, failure))?);
+        report(&copied.about(open.file()).map_err(|failure| despite(self.force, failure))?);
         Ok(())
     }
 }
 
 /// Copy a file or a whole folder into a container, as `cp -a` would
-#[derive(clap::Args)]
+#[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   sectorlock put vault.img taxes /
   pg_dump shop | sectorlock put vault.img - backups/shop.sql --key-file vault.key")]
 pub(crate) struct Put {
-    #[command(flatten)]
-    open: OpenArgs,
-
     /// What to copy; - is standard input
     source: PathBuf,
 
@@ -107,25 +95,25 @@ pub(crate) struct Put {
 }
 
 impl Put {
-    pub(crate) fn run(self) -> Result<()> {
-        let options = CopyOptions::new()
-            .with_overwrite(self.force)
-            .with_umask(umask())
-            .given(self.owner, |options, Owner { uid, gid }| options.with_owner(uid, gid));
+    pub(crate) fn run(self, open: &Opening) -> Result<()> {
+        let mut options = CopyOptions::new().with_overwrite(self.force).with_umask(umask());
+        if let Some(Owner { uid, gid }) = self.owner {
+            options = options.with_owner(uid, gid);
+        }
         let path = self.path.as_bytes();
         if stdio::is_dash(&self.source) || stdio::names_descriptor(&self.source) {
             let mut input = stdio::open(&self.source, "the file to put")?;
             if self.force {
-                self.open.storage(OpenOptions::new().with_access(Access::Inspect))?;
+                open.storage(OpenOptions::new().with_access(Access::Inspect))?;
                 // Whatever feeds it may have to read this container first.
                 stdio::await_data(&input);
             }
-            edit(&self.open, |container| container.write_from(path, &mut input, &options))?;
+            edit(open, |container| container.write_from(path, &mut input, &options))?;
         } else {
             // It is copied as a node, and so would replace a file with nothing.
             let is_stream = stdio::is_stream(&self.source.symlink_metadata().about(&self.source)?);
             let options = options.with_overwrite(self.force && !is_stream);
-            let copied = edit(&self.open, |container| {
+            let copied = edit(open, |container| {
                 with_progress(|progress| container.put(&self.source, path, &options, progress))
             });
             report(&copied.map_err(|failure| match failure.exit {
@@ -142,19 +130,16 @@ impl Put {
 }
 
 /// Remove a file, or a folder with everything in it, from a container
-#[derive(clap::Args)]
+#[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  sectorlock rm vault.img taxes/2015")]
 pub(crate) struct Rm {
-    #[command(flatten)]
-    open: OpenArgs,
-
     /// What to remove
     path: OsString,
 }
 
 impl Rm {
-    pub(crate) fn run(self) -> Result<()> {
-        edit(&self.open, |container| {
+    pub(crate) fn run(self, open: &Opening) -> Result<()> {
+        edit(open, |container| {
             with_spinner("removing", || container.remove_all(self.path.as_bytes()))
         })
     }
@@ -169,7 +154,7 @@ fn umask() -> u16 {
 
 /// Makes a change, and closes the container cleanly whether or not that worked.
 fn edit<T>(
-    open: &OpenArgs,
+    open: &Opening,
     change: impl FnOnce(&Container) -> sectorlock_container::Result<T>,
 ) -> Result<T> {
     signals::watch()?;

@@ -1,30 +1,28 @@
 //! `decrypt`, `encrypt` and `convert`: whole payloads out and in.
 
 use std::io::IsTerminal;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use sectorlock_container::volume::{Info, KeySlot};
-use sectorlock_container::{
-    Access, CopyOptions, Error, OpenOptions, Payload, encrypt, encrypt_file,
-};
+use sectorlock_container::{Access, Contents, CopyOptions, Error, OpenOptions, Payload};
 
 use crate::failure::{About, Exit, Failure, Result};
-use crate::flags::make::{LockArgs, MakeArgs, announce};
-use crate::flags::open::OpenArgs;
-use crate::keys::warn_of_size;
+use crate::flags::Flags;
+use crate::flags::make::{Extras, LockArgs, MakeArgs};
+use crate::flags::open::{OpenArgs, Purpose};
+use crate::make::{Making, NewKey, announce};
+use crate::open::{Opening, readable};
 use crate::progress::with_progress;
+use crate::request::{Parsed, request};
 use crate::terminal::warn;
 use crate::{output, stdio};
 
 /// Copy the whole decrypted payload out, as a raw image
-#[derive(clap::Args)]
+#[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   sectorlock decrypt vault.img plain.img
   sectorlock decrypt vault.img - | sha256sum")]
 pub(crate) struct Decrypt {
-    #[command(flatten)]
-    open: OpenArgs,
-
     /// The image to write; - is standard output
     out: PathBuf,
 
@@ -34,9 +32,9 @@ pub(crate) struct Decrypt {
 }
 
 impl Decrypt {
-    pub(crate) fn run(self) -> Result<()> {
+    pub(crate) fn run(self, open: &Opening) -> Result<()> {
         let stream =
-            stdio::is_dash(&self.out).then(|| output::stream(&self.open.inputs())).transpose()?;
+            stdio::is_dash(&self.out).then(|| output::stream(&open.files.inputs())).transpose()?;
         match &stream {
             Some(stream) if stream.is_terminal() => {
                 return Err(Failure::usage("a raw image would garble this terminal")
@@ -44,15 +42,15 @@ impl Decrypt {
             }
             Some(_) => {}
             None => {
-                output::prepare(&self.out, &self.open.inputs())?;
+                output::prepare(&self.out, &open.files.inputs())?;
                 if !self.force && self.out.is_file() {
                     return Err(Failure::exists(&self.out));
                 }
             }
         }
-        let payload = self.open.payload(Access::ReadOnly)?;
-        payload.verify_key().about(self.open.file())?;
-        self.open.warn_if_unverified(&payload);
+        let payload = open.payload(Access::ReadOnly)?;
+        payload.verify_key().about(open.file())?;
+        open.warn_if_unverified(&payload);
         let copied = with_progress(|progress| match stream {
             Some(mut stream) => payload.decrypt_to(&mut stream, progress),
             None => payload.decrypt_to_file(
@@ -61,7 +59,7 @@ impl Decrypt {
                 progress,
             ),
         });
-        copied.about(self.open.file())
+        copied.about(open.file())
     }
 }
 
@@ -105,46 +103,48 @@ fn disown_space(arg: clap::Arg) -> clap::Arg {
 }
 
 impl Encrypt {
-    pub(crate) fn run(self) -> Result<()> {
-        let stream = if stdio::is_input(&self.image) {
-            Some(stdio::take_input("the image")?)
-        } else {
-            self.image.metadata().about(&self.image)?;
-            None
-        };
-        if stream.as_ref().is_some_and(IsTerminal::is_terminal) {
-            return Err(Failure::usage("the image cannot be typed at a terminal")
-                .hint("pipe it in, or name a file in place of -"));
-        }
-        let is_pipe = self.image.metadata().is_ok_and(|image| stdio::is_stream(&image));
-        if (stream.is_some() || is_pipe) && self.make.is_veracrypt() {
-            return Err(Failure::usage("a VeraCrypt container's size must be known at the start")
-                .hint("name a file in place of -"));
-        }
-        let options = self.make.options()?.with_locks(!self.locks.disable_locks);
-        self.make.prepare(&self.file, &[&self.image])?;
-        options.check_image(&self.file)?.iter().for_each(warn);
-        let passphrase = self.make.passphrase(&self.file)?;
-        let (file, passphrase) = (&self.file, &passphrase);
-        let made = with_progress(|progress| match stream {
-            Some(mut stream) => encrypt(&mut stream, file, passphrase, &options, progress),
-            None => encrypt_file(&self.image, file, passphrase, &options, progress),
-        });
-        let made = made.map_err(|error| match error {
-            Error::Truncated { needed, size, .. } => {
-                let cause = format!(
-                    "the image is cut short: its filesystem has {needed} bytes, of which {size} \
-                     are there"
-                );
-                Failure::new(Exit::Damaged, cause)
-                    .hint(format!("copy it again, or lengthen it with `truncate -s {needed}`"))
-            }
-            other => other.into(),
-        })?;
-        warn_of_size(made.volume().info().payload_size);
-        announce(file, &made);
-        Ok(())
+    pub(crate) fn request(self, flags: &mut Flags) -> Parsed {
+        let making = self.make.parse(flags, !self.locks.disable_locks, &Extras::default())?;
+        flags.refuse_unused::<MakeArgs>()?;
+        request((self.image, self.file, making), |(image, file, making)| {
+            encrypt(&image, &file, &making)
+        })
     }
+}
+
+fn encrypt(image: &Path, file: &Path, making: &Making) -> Result<()> {
+    let mut stream = if stdio::is_input(image) {
+        Some(stdio::take_input("the image")?)
+    } else {
+        image.metadata().map(|_| None).about(image)?
+    };
+    if stream.as_ref().is_some_and(IsTerminal::is_terminal) {
+        return Err(Failure::usage("the image cannot be typed at a terminal")
+            .hint("pipe it in, or name a file in place of -"));
+    }
+    if let (Some(_), NewKey::Passphrase(Some(key_file)) | NewKey::Hmac(key_file, _)) =
+        (&stream, &making.key)
+        && stdio::is_input(key_file)
+    {
+        // This fails, and before any of the image is waited for.
+        stdio::take_input("a key file")?;
+    }
+    let explain = |error| match error {
+        Error::Truncated { needed, size, .. } => {
+            let cause = format!(
+                "the image is cut short: its filesystem has {needed} bytes, of which {size} are there"
+            );
+            Failure::new(Exit::Damaged, cause)
+                .hint(format!("copy it again, or lengthen it with `truncate -s {needed}`"))
+        }
+        other => other.into(),
+    };
+    let target = making.target(file, output::with_input(output::inputs(), image))?;
+    let contents =
+        stream.as_mut().map_or(Contents::Image(image), |stream| Contents::Stream(stream));
+    let (created, _) = making.run(target.plan(contents).map_err(explain)?, file, explain)?;
+    announce(file, &created.payload);
+    Ok(())
 }
 
 /// Copy a volume into a new container with a new key, and verify the copy
@@ -164,53 +164,52 @@ pub(crate) struct Convert {
 }
 
 impl Convert {
-    pub(crate) fn run(self) -> Result<()> {
-        let options = self.make.options()?.with_locks(!self.open.target.disable_locks);
-        self.make.prepare(&self.new, &self.open.inputs())?;
-        let source = self.open.storage(OpenOptions::new().with_access(Access::Inspect))?.info();
-        // A volume whose header is encrypted, or that a key backup opens, has no tags.
-        let options = match source {
-            Ok(source) => options.for_copy_of(&source).map_err(|error| {
-                Failure::from(error)
-                    .hint("choose with --new-integrity, where `none` drops the tags")
-            })?,
-            Err(_) => options,
-        };
-        options.check_image(&self.new)?.iter().for_each(warn);
-        let payload = self.open.payload(Access::ReadOnly)?;
-        payload.verify_contents().about(self.open.file())?;
-        warn_of_size(payload.volume().info().payload_size);
-        let passphrase = self.make.passphrase(&self.new)?;
-        let made =
-            with_progress(|progress| payload.convert(&self.new, &passphrase, &options, progress));
-        announce(&self.new, &made?);
-        self.name_what_is_left(&payload);
-        Ok(())
+    pub(crate) fn request(self, flags: &mut Flags) -> Parsed {
+        let open = self.open.parse(flags, Purpose::Payload)?;
+        let making = self.make.parse(flags, open.files.locks, &Extras::default())?;
+        flags.refuse_unused::<MakeArgs>()?;
+        request((open, self.new, making), |(open, new, making)| convert(&open, &new, &making))
     }
+}
 
-    /// Says what only the original has, since the next step is usually to delete it.
-    fn name_what_is_left(&self, payload: &Payload) {
-        let info = payload.volume().info();
-        if info.abilities.may_hide_another {
-            warn(
-                "if this container has a hidden volume, it is not carried along: \
+fn convert(open: &Opening, new: &Path, making: &Making) -> Result<()> {
+    let target = making.target(new, open.files.inputs())?;
+    // Planning checks this too, but only after the source's passphrase.
+    let source = readable(&open.storage(OpenOptions::new().with_access(Access::Inspect))?);
+    if let Some(source) = source.filter(|_| !making.drops_tags) {
+        making.volume()?.for_copy_of(&source).map_err(|error| {
+            Failure::from(error).hint("choose with --new-integrity, where `none` drops the tags")
+        })?;
+    }
+    let payload = open.payload(Access::ReadOnly)?;
+    let plan = target.plan(Contents::Copy(&payload)).about(open.file())?;
+    announce(new, &making.run(plan, new, Failure::from)?.0.payload);
+    name_what_is_left(open, making, &payload);
+    Ok(())
+}
+
+/// Says what only the original has, since the next step is usually to delete it.
+fn name_what_is_left(open: &Opening, making: &Making, payload: &Payload) {
+    let info = payload.volume().info();
+    if info.abilities.may_hide_another {
+        warn(
+            "if this container has a hidden volume, it is not carried along: \
                  convert that by itself before you delete the original",
-            );
-        }
-        if self.open.target.header.is_some() && self.make.new_header.is_none() {
-            warn("the copy holds its own header, for anyone to see; --new-header detaches it");
-        }
-        let is_other = |slot: &&KeySlot| Some(slot.index) != payload.volume().key_slot();
-        let slots = info.key_slots.iter().filter(is_other).map(|slot| describe(slot, &info));
-        let protectors = info.details.iter().filter(|(name, _)| *name == "protectors");
-        let lacking = Vec::from_iter(slots.chain(protectors.map(|(_, names)| names.clone())));
-        if !lacking.is_empty() {
-            warn(format_args!(
-                "only its new passphrase opens the copy, which lacks these of the original: {}; \
+        );
+    }
+    if open.files.header.is_some() && making.header.is_none() {
+        warn("the copy holds its own header, for anyone to see; --new-header detaches it");
+    }
+    let is_other = |slot: &&KeySlot| Some(slot.index) != payload.volume().key_slot();
+    let slots = info.key_slots.iter().filter(is_other).map(|slot| describe(slot, &info));
+    let protectors = info.details.iter().filter(|(name, _)| *name == "protectors");
+    let lacking = Vec::from_iter(slots.chain(protectors.map(|(_, names)| names.clone())));
+    if !lacking.is_empty() {
+        warn(format_args!(
+            "only its new passphrase opens the copy, which lacks these of the original: {}; \
                  `sectorlock key add` gives it more",
-                lacking.join(", ")
-            ));
-        }
+            lacking.join(", ")
+        ));
     }
 }
 

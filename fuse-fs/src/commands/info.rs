@@ -1,43 +1,43 @@
 //! `info`: what the header says.
 
-use sectorlock_container::volume::{self, KeySlot};
+use sectorlock_container::volume::{self, HeaderState};
 use sectorlock_container::{Access, OpenOptions};
 use serde_json::{Value, json};
 
 use crate::failure::{About, Result};
-use crate::flags::open::OpenArgs;
 use crate::json;
+use crate::open::Opening;
 use crate::terminal::{escape, print_fields, warn};
 use crate::units::format_size;
-use crate::unlock::has_encrypted_header;
 
 /// Describe a container, with no need for its passphrase unless the header is encrypted
 ///
 /// A key file that is given is tested.
-#[derive(clap::Args)]
+#[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  sectorlock info vault.img")]
 pub(crate) struct Info {
     /// Print JSON
     #[arg(long)]
     json: bool,
-
-    #[command(flatten)]
-    open: OpenArgs,
 }
 
 impl Info {
-    pub(crate) fn run(self) -> Result<()> {
-        let storage = self.open.storage(OpenOptions::new().with_access(Access::Inspect))?;
-        let is_encrypted = has_encrypted_header(&storage);
-        let info = if is_encrypted || self.open.names_a_key() {
-            self.open.gather_for(storage)?.test_key()?.info
-        } else {
-            storage.info().about(self.open.file())?
+    pub(crate) fn run(self, open: &Opening) -> Result<()> {
+        let storage = open.storage(OpenOptions::new().with_access(Access::Inspect))?;
+        let info = match storage.inspect() {
+            Ok(HeaderState::Encrypted) => open.gather_for(storage)?.test_key()?.info,
+            _ if open.names_a_key() => warned(open.gather_for(storage)?.test_key()?.info),
+            Ok(HeaderState::Readable(info)) => warned(*info),
+            Err(error) => return Err(error).about(open.file()),
         };
-        // Unlocking has given those of an encrypted header.
-        info.warnings.iter().filter(|_| !is_encrypted).for_each(warn);
         if self.json { json::print(&to_json(&info)) } else { print_text(&info) }
     }
+}
+
+/// Unlocking gives the warnings of an encrypted header, and no others.
+fn warned(info: volume::Info) -> volume::Info {
+    info.warnings.iter().for_each(warn);
+    info
 }
 
 fn print_text(info: &volume::Info) -> Result<()> {
@@ -110,25 +110,10 @@ fn to_json(info: &volume::Info) -> Value {
         "sector_size": info.sector_size,
         "payload_offset": info.payload_offset,
         "payload_size": info.payload_size,
-        "key_slots": info.key_slots.iter().map(|slot| key_slot_json(info, slot)).collect::<Value>(),
+        "key_slots": info.key_slots.iter().map(|slot| json::key_slot(info, slot)).collect::<Value>(),
         "tokens": tokens.collect::<Value>(),
         "details": details.collect::<Value>(),
         "requirements": info.requirements,
         "warnings": info.warnings.iter().map(ToString::to_string).collect::<Value>(),
-    })
-}
-
-pub(crate) fn key_slot_json(info: &volume::Info, slot: &KeySlot) -> Value {
-    json!({
-        "index": slot.index,
-        "pbkdf": slot.kdf.algorithm.to_string(),
-        "hash": slot.kdf.hash,
-        "iterations": slot.kdf.iterations,
-        "memory_kib": slot.kdf.memory_kib,
-        "parallel": slot.kdf.parallel,
-        "cipher": slot.cipher,
-        "key_size": slot.key_bits,
-        "opens_volume": slot.opens_volume,
-        "recovery_key": info.is_recovery_slot(slot.index),
     })
 }

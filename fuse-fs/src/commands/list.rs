@@ -9,18 +9,15 @@ use sectorlock_container::{Access, Entry};
 use serde_json::{Value, json};
 
 use crate::failure::{About, Result};
-use crate::flags::open::OpenArgs;
 use crate::json;
+use crate::open::Opening;
 use crate::terminal::{escape, print_bytes};
 use crate::units::format_time;
 
 /// List a folder in a container
-#[derive(clap::Args)]
+#[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  sectorlock ls vault.img\n  sectorlock ls -lR vault.img taxes")]
 pub(crate) struct Ls {
-    #[command(flatten)]
-    open: OpenArgs,
-
     /// The folder or file to list
     #[arg(default_value = "/")]
     path: OsString,
@@ -39,14 +36,14 @@ pub(crate) struct Ls {
 }
 
 impl Ls {
-    pub(crate) fn run(self) -> Result<()> {
-        let container = self.open.container(Access::ReadOnly)?;
+    pub(crate) fn run(self, open: &Opening) -> Result<()> {
+        let container = open.container(Access::ReadOnly)?;
         let path = self.path.as_bytes();
         let entries = if self.recursive { container.list_all(path) } else { container.list(path) };
-        let entries = entries.about(self.open.file())?;
+        let entries = entries.about(open.file())?;
         if self.json {
             json::print(&entries.iter().map(to_json).collect())?;
-            return container.verify_up_to_date().about(self.open.file());
+            return container.verify_up_to_date().about(open.file());
         }
         // A pipe gets the exact bytes, so that a script can pass a name back to us.
         let on_terminal = io::stdout().is_terminal();
@@ -64,7 +61,7 @@ impl Ls {
             text.push(b'\n');
         }
         print_bytes(&text)?;
-        container.verify_up_to_date().about(self.open.file())
+        container.verify_up_to_date().about(open.file())
     }
 }
 

@@ -10,7 +10,7 @@ use crate::failure::{Failure, Result};
 use crate::terminal::print_bytes;
 
 /// Print the manual page of one command, or one page that covers them all
-#[derive(clap::Args)]
+#[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   sectorlock man | man -l -
   sectorlock man key add > sectorlock-key-add.1")]

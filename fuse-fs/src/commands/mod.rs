@@ -18,6 +18,6 @@ pub(crate) use self::create::Create;
 pub(crate) use self::files::{Cat, Get, Put, Rm};
 pub(crate) use self::grow::Grow;
 pub(crate) use self::images::{Convert, Decrypt, Encrypt};
-pub(crate) use self::info::{Info, key_slot_json};
+pub(crate) use self::info::Info;
 pub(crate) use self::list::Ls;
 pub(crate) use self::manual::Man;

@@ -158,13 +158,13 @@ fn volume_hint(error: &volume::Error) -> Option<&'static str> {
         (Error::WrongPassphrase, _) => {
             Some("check Caps Lock and the keyboard layout, or that the key file is the right one")
         }
-        (Error::NoHeaderOpens(volume::Format::FreeOtfe), _) => Some(
+        (Error::WrongPassphraseOrSettings, _) => Some(
             "give --salt-bits, --iterations and --offset as when it was made, and check --type",
         ),
-        (Error::NoHeaderOpens(volume::Format::BitLocker), _) => {
+        (Error::NoProtectorOpens, _) => {
             Some("type the password or the 48-digit recovery password, or give --key-file FILE.BEK")
         }
-        (Error::NoHeaderOpens(_), _) => Some(
+        (Error::WrongPassphraseOrFactors, _) => Some(
             "give --veracrypt-pim, each --veracrypt-keyfile and --hidden if the volume has them; \
              --type tcrypt tries both TrueCrypt and VeraCrypt",
         ),

@@ -1,9 +1,7 @@
 //! The settings that a FreeOTFE volume does not record.
 
-use sectorlock_container::volume::FreeOtfeOptions;
-
-use super::first_given;
-use crate::given::Given;
+use super::{Flags, take};
+use crate::open::FreeOtfe;
 
 const FREEOTFE: &str = "FreeOTFE (with --type freeotfe)";
 
@@ -23,18 +21,11 @@ pub(crate) struct FreeOtfeArgs {
 }
 
 impl FreeOtfeArgs {
-    pub(crate) fn first_flag(&self) -> Option<&'static str> {
-        first_given([
-            ("--salt-bits", self.salt_bits.is_some()),
-            ("--iterations", self.iterations.is_some()),
-            ("--offset-bytes", self.offset_bytes.is_some()),
-        ])
-    }
-
-    pub(crate) fn options(&self, offset: Option<u64>) -> FreeOtfeOptions {
-        FreeOtfeOptions::new()
-            .given(self.salt_bits, FreeOtfeOptions::with_salt_bits)
-            .given(self.iterations, FreeOtfeOptions::with_iterations)
-            .given(self.offset_bytes.or(offset), FreeOtfeOptions::with_offset)
+    pub(super) fn parse(&self, flags: &mut Flags, offset: Option<u64>) -> FreeOtfe {
+        FreeOtfe {
+            salt_bits: take!(flags, self.salt_bits),
+            iterations: take!(flags, self.iterations),
+            offset: take!(flags, self.offset_bytes).or(offset).unwrap_or(0),
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sectorlock_container::volume::{KdfAlgorithm, KdfOptions};
 
-use crate::given::Given;
+use super::{Flags, take};
 
 pub(super) const DERIVING: &str = "Deriving the key from the new passphrase";
 
@@ -12,7 +12,7 @@ pub(super) const DERIVING: &str = "Deriving the key from the new passphrase";
 pub(crate) struct KdfArgs {
     /// argon2id, argon2i or pbkdf2 [default: argon2id; for LUKS1, pbkdf2]
     #[arg(long, value_name = "FUNCTION", help_heading = DERIVING)]
-    pbkdf: Option<KdfAlgorithm>,
+    pub(super) pbkdf: Option<KdfAlgorithm>,
 
     /// The most memory that Argon2 may take, in KiB [default: 1048576]
     #[arg(long, value_name = "KIB", help_heading = DERIVING)]
@@ -33,14 +33,30 @@ pub(crate) struct KdfArgs {
 }
 
 impl KdfArgs {
-    pub(crate) fn options(&self, hash: Option<&str>) -> KdfOptions {
-        KdfOptions::new()
-            .given(self.pbkdf, KdfOptions::with_algorithm)
-            .given(hash, KdfOptions::with_hash)
-            .given(self.pbkdf_memory, KdfOptions::with_memory_kib)
-            .given(self.pbkdf_parallel, KdfOptions::with_parallel)
-            .given(self.iter_time.map(|ms| Duration::from_millis(ms.into())), KdfOptions::with_time)
-            .given(self.pbkdf_force_iterations, KdfOptions::with_iterations)
+    pub(crate) fn parse(
+        &self,
+        flags: &mut Flags,
+        base: KdfOptions,
+        hash: Option<String>,
+    ) -> KdfOptions {
+        let mut options = base;
+        if let Some(algorithm) = take!(flags, self.pbkdf) {
+            options = options.with_algorithm(algorithm);
+        }
+        if let Some(hash) = hash {
+            options = options.with_hash(&hash);
+        }
+        if let Some(kib) = take!(flags, self.pbkdf_memory) {
+            options = options.with_memory_kib(kib);
+        }
+        if let Some(lanes) = take!(flags, self.pbkdf_parallel) {
+            options = options.with_parallel(lanes);
+        }
+        match (take!(flags, self.pbkdf_force_iterations), take!(flags, self.iter_time)) {
+            (Some(iterations), _) => options.with_iterations(iterations),
+            (None, Some(ms)) => options.with_time(Duration::from_millis(ms.into())),
+            (None, None) => options,
+        }
     }
 
     pub(crate) fn is_given(&self) -> bool {

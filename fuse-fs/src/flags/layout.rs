@@ -1,13 +1,17 @@
 //! The flags that say what kind of volume a file is, and describe one that has no header.
 
-use sectorlock_container::volume::{self, CipherSpec, Format, PlainOptions};
+use sectorlock_container::volume::{
+    CipherSpec, Integrity, IntegrityOptions, LuksOptions, PlainOptions, Source, TrueCryptOptions,
+};
 
-use super::first_given;
 use super::freeotfe::FreeOtfeArgs;
 use super::integrity::IntegrityArgs;
-use super::truecrypt::{TrueCryptArgs, show_trial};
-use crate::failure::{Failure, Result};
-use crate::given::Given;
+use super::open::Purpose;
+use super::truecrypt::TrueCryptArgs;
+use super::{Flags, take};
+use crate::open::truecrypt::Program;
+use crate::open::{Key, Kind};
+use crate::stdio;
 use crate::units::{parse_key_bits, parse_sector_size};
 
 const PLAIN: &str = "Plain dm-crypt (with --type plain)";
@@ -15,8 +19,11 @@ const PLAIN: &str = "Plain dm-crypt (with --type plain)";
 /// The unit of cryptsetup's `--offset` and `--skip`.
 const SECTOR: u64 = 512;
 
+/// How much of a key file cryptsetup takes as a plain volume's key, unless told.
+const PLAIN_KEY_BITS: usize = 256;
+
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum VolumeType {
+pub(super) enum VolumeType {
     Luks,
     Luks1,
     Luks2,
@@ -34,7 +41,7 @@ enum VolumeType {
 pub(crate) struct LayoutArgs {
     /// The kind of volume; LUKS and BitLocker are recognised without it
     #[arg(long = "type", short = 'M', value_name = "TYPE", help_heading = super::open::OPENING)]
-    volume_type: Option<VolumeType>,
+    pub(super) volume_type: Option<VolumeType>,
 
     /// The cipher, as cryptsetup spells it [default: aes-xts-plain64]
     #[arg(long, short = 'c', help_heading = PLAIN)]
@@ -42,7 +49,7 @@ pub(crate) struct LayoutArgs {
 
     /// The size of the key [default: 256]
     #[arg(long, short = 's', value_name = "BITS", value_parser = parse_key_bits, help_heading = PLAIN)]
-    pub(crate) key_size: Option<usize>,
+    key_size: Option<usize>,
 
     /// The hash that turns the passphrase into the key [default: sha256]; for TrueCrypt and
     /// VeraCrypt, the only one to try
@@ -67,109 +74,93 @@ pub(crate) struct LayoutArgs {
     iv_large_sectors: bool,
 
     #[command(flatten)]
-    pub(crate) tags: IntegrityArgs,
+    pub(super) tags: IntegrityArgs,
 
     #[command(flatten)]
-    pub(crate) truecrypt: TrueCryptArgs,
+    pub(super) truecrypt: TrueCryptArgs,
 
     #[command(flatten)]
     freeotfe: FreeOtfeArgs,
 }
 
 impl LayoutArgs {
-    pub(crate) fn is_plain(&self) -> bool {
-        self.volume_type == Some(VolumeType::Plain)
-    }
-
-    pub(crate) fn is_integrity(&self) -> bool {
-        self.volume_type == Some(VolumeType::Integrity)
-    }
-
-    /// Whether the type that was given has key slots.
-    pub(crate) fn may_be_luks(&self) -> bool {
-        use VolumeType::{Luks, Luks1, Luks2};
-        matches!(self.volume_type, None | Some(Luks | Luks1 | Luks2))
-    }
-
-    pub(crate) fn is_truecrypt(&self) -> bool {
-        use VolumeType::{Tcrypt, Truecrypt, Veracrypt};
-        matches!(self.volume_type, Some(Truecrypt | Veracrypt | Tcrypt))
-    }
-
-    fn is_freeotfe(&self) -> bool {
-        self.volume_type == Some(VolumeType::Freeotfe)
-    }
-
-    pub(crate) fn options(&self) -> Result<volume::OpenOptions> {
-        let options = volume::OpenOptions::new().with_journal(!self.tags.integrity_no_journal);
-        let options = options.with_no_hidden_volume(self.truecrypt.no_hidden);
-        if self.tags.integrity.is_some() && !self.is_integrity() {
-            return Err(Failure::usage("--integrity describes a volume that has no header").hint(
-                "add --type integrity, or leave it out: a LUKS header records it; \
-                 for the copy that `convert` makes, use --new-integrity",
-            ));
-        }
-        if let (false, Some(flag)) = (self.is_plain(), self.first_plain_flag()) {
-            return Err(Failure::usage(format!("{flag} describes a volume that has no header"))
-                .hint(format!(
-                    "add --type plain, or leave {flag} out: a LUKS header records it; \
-                 the flags for the copy that `convert` makes begin with --new-"
-                )));
-        }
-        let strays = [
-            self.truecrypt.first_flag().filter(|_| !self.is_truecrypt()).zip(Some("veracrypt")),
-            self.freeotfe.first_flag().filter(|_| !self.is_freeotfe()).zip(Some("freeotfe")),
-        ];
-        if let Some((flag, name)) = strays.into_iter().flatten().next() {
-            return Err(Failure::usage(format!("{flag} is for another type of volume"))
-                .hint(format!("add --type {name}, or leave {flag} out")));
-        }
-        let options = options.with_trial_observer(show_trial);
-        let truecrypt = || self.truecrypt.options(self.hash.as_deref());
-        Ok(match self.volume_type {
-            Some(VolumeType::Tcrypt) => options.with_truecrypt(truecrypt()?),
-            Some(VolumeType::Truecrypt) => {
-                options.with_truecrypt(truecrypt()?).with_format(Format::TrueCrypt)
+    /// Also tells whether the integrity journal is to be skipped.
+    pub(super) fn parse(
+        &self,
+        flags: &mut Flags,
+        purpose: Purpose,
+        key: &Key,
+        key_slot: Option<u32>,
+    ) -> (Kind, bool) {
+        let mut no_journal = false;
+        let mut keeps_journal = |flags: &mut Flags| {
+            no_journal =
+                purpose == Purpose::Payload && take!(flags, self.tags.integrity_no_journal);
+            !no_journal
+        };
+        let luks = |options: LuksOptions, journal| {
+            let options = options.with_journal(journal);
+            Kind::Known(key_slot.into_iter().fold(options, LuksOptions::with_key_slot).into())
+        };
+        // A key backup stands in for a header that is encrypted or missing, and for what opens that.
+        let is_backup = matches!(key, Key::Backup(_));
+        let truecrypt = |flags: &mut Flags, program| match is_backup {
+            true => Kind::Known(TrueCryptOptions::either(0).into()),
+            false => {
+                let hash = take!(flags, self.hash);
+                Kind::TrueCrypt(self.truecrypt.parse(flags, program, hash))
             }
-            Some(VolumeType::Veracrypt) => {
-                options.with_truecrypt(truecrypt()?).with_format(Format::VeraCrypt)
+        };
+        let offset = |flags: &mut Flags| take!(flags, self.offset).map(|sectors| sectors * SECTOR);
+        let kind = match self.volume_type {
+            None => match keeps_journal(flags) {
+                true if key_slot.is_none() => Kind::Known(Source::Detect),
+                journal => luks(LuksOptions::new(), journal),
+            },
+            Some(VolumeType::Luks) => luks(LuksOptions::new(), keeps_journal(flags)),
+            Some(VolumeType::Luks1) => luks(LuksOptions::luks1(), true),
+            Some(VolumeType::Luks2) => luks(LuksOptions::luks2(), keeps_journal(flags)),
+            Some(VolumeType::Plain) => {
+                let plain = PlainOptions::new().with_offset(offset(flags).unwrap_or(0));
+                Kind::Known(if is_backup { plain } else { self.plain(flags, plain, key) }.into())
             }
-            Some(VolumeType::Freeotfe) => options
-                .with_freeotfe(self.freeotfe.options(self.offset.map(|sectors| sectors * SECTOR))),
-            Some(VolumeType::Bitlocker) => options.with_format(Format::BitLocker),
-            None => options,
-            Some(VolumeType::Luks) => options.with_luks(),
-            Some(VolumeType::Luks1) => options.with_format(Format::Luks1),
-            Some(VolumeType::Luks2) => options.with_format(Format::Luks2),
-            Some(VolumeType::Integrity) => options
-                .with_format(Format::Integrity)
-                .given(self.tags.integrity, volume::OpenOptions::with_standalone_integrity),
-            Some(VolumeType::Plain) => options.with_plain(self.plain()),
-        })
+            Some(VolumeType::Integrity) => {
+                let integrity = take!(flags, self.tags.integrity).unwrap_or(Integrity::Crc32c);
+                let mut options =
+                    IntegrityOptions::new(integrity).with_journal(keeps_journal(flags));
+                if let Some(bytes) = take!(flags, self.sector_size) {
+                    options = options.with_sector_size(bytes);
+                }
+                Kind::Known(options.into())
+            }
+            Some(VolumeType::Truecrypt) => truecrypt(flags, Program::TrueCrypt),
+            Some(VolumeType::Veracrypt) => truecrypt(flags, Program::VeraCrypt),
+            Some(VolumeType::Tcrypt) => truecrypt(flags, Program::Either),
+            Some(VolumeType::Freeotfe) if is_backup => Kind::FreeOtfe(Default::default()),
+            Some(VolumeType::Freeotfe) => {
+                let offset = offset(flags);
+                Kind::FreeOtfe(self.freeotfe.parse(flags, offset))
+            }
+            Some(VolumeType::Bitlocker) => Kind::Known(Source::BitLocker),
+        };
+        (kind, no_journal)
     }
 
-    fn plain(&self) -> PlainOptions {
-        PlainOptions::new()
-            .given(self.cipher.clone(), PlainOptions::with_cipher)
-            .given(self.key_size, PlainOptions::with_key_bits)
-            .given(self.hash.as_deref(), PlainOptions::with_hash)
-            .given(self.sector_size, PlainOptions::with_sector_size)
-            .given(self.offset.map(|sectors| sectors * SECTOR), PlainOptions::with_offset)
-            .given(self.skip, PlainOptions::with_skip)
-            .with_iv_large_sectors(self.iv_large_sectors)
-    }
-
-    fn first_plain_flag(&self) -> Option<&'static str> {
-        let flags = [
-            ("--cipher", self.cipher.is_some()),
-            ("--key-size", self.key_size.is_some()),
-            ("--hash", self.hash.is_some() && !self.is_truecrypt()),
-            // integritysetup takes it too, though the superblock has the last word.
-            ("--sector-size", self.sector_size.is_some() && !self.is_integrity()),
-            ("--offset", self.offset.is_some() && !self.is_freeotfe()),
-            ("--skip", self.skip.is_some()),
-            ("--iv-large-sectors", self.iv_large_sectors),
-        ];
-        first_given(flags)
+    fn plain(&self, flags: &mut Flags, plain: PlainOptions, key: &Key) -> PlainOptions {
+        let mut plain = plain
+            .with_cipher(take!(flags, self.cipher).unwrap_or_default())
+            .with_skip(take!(flags, self.skip).unwrap_or(0))
+            .with_iv_large_sectors(take!(flags, self.iv_large_sectors));
+        let is_key_file = matches!(key, Key::File(path) if !stdio::is_dash(path));
+        if let Some(bits) = take!(flags, self.key_size).or(is_key_file.then_some(PLAIN_KEY_BITS)) {
+            plain = plain.with_key_bits(bits);
+        }
+        if let Some(hash) = take!(flags, self.hash) {
+            plain = plain.with_hash(&hash);
+        }
+        if let Some(bytes) = take!(flags, self.sector_size) {
+            plain = plain.with_sector_size(bytes);
+        }
+        plain
     }
 }

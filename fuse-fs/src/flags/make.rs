@@ -1,24 +1,26 @@
 //! The flags that describe a new container.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{Arg, Args, Command};
-use sectorlock_container::volume::{self, CipherSpec, Format, Passphrase};
-use sectorlock_container::{Allocation, CreateOptions, Payload};
+use sectorlock_container::volume::{
+    self, CipherSpec, Integrity, KdfAlgorithm, KdfOptions, Luks1, NewIntegrity, NewVeraCrypt,
+};
+use sectorlock_container::{Allocation, CreateOptions};
 
 use super::integrity::{NewIntegrityArgs, Tags};
 use super::kdf::{DERIVING, KdfArgs};
 use super::open::OpenArgs;
-use super::truecrypt::{CipherName, NewVeraCryptArgs, factors, parse_cipher_name};
+use super::truecrypt::NewVeraCryptArgs;
+use super::{Flags, take};
 use crate::failure::{Failure, Result};
-use crate::given::Given;
-use crate::terminal::{advise, shown};
-use crate::units::{format_size, parse_key_bits, parse_sector_size};
-use crate::{output, passphrase, stdio};
+use crate::make::{Making, MountFlags, NewKey, NewKind};
+use crate::open::truecrypt::Factors;
+use crate::units::{parse_key_bits, parse_sector_size};
 
 const MAKING: &str = "The new container";
 
-#[derive(Clone, clap::Args)]
+#[derive(Clone, Debug, clap::Args)]
 pub(crate) struct SpaceArgs {
     /// Reserve no space on the host
     #[arg(long, conflicts_with = "fill")]
@@ -59,7 +61,7 @@ pub(crate) struct MakeArgs {
     /// The cipher, as cryptsetup spells it, or VeraCrypt: aes-twofish [default: aes-xts-plain64]
     #[arg(long = "cipher", short = 'c', value_name = "CIPHER", help_heading = MAKING)]
     #[arg(value_parser = parse_cipher_name)]
-    new_cipher: Option<CipherName>,
+    new_cipher: Option<String>,
 
     /// The size of the key; XTS takes two halves, so 512 is AES-256 [default: 512 for XTS]
     #[arg(long = "key-size", short = 's', value_name = "BITS", help_heading = MAKING)]
@@ -73,7 +75,7 @@ pub(crate) struct MakeArgs {
 
     /// A name for the container, which anyone can read
     #[arg(long = "label", value_name = "TEXT", help_heading = MAKING)]
-    new_label: Option<String>,
+    pub(crate) new_label: Option<String>,
 
     /// The container's UUID [default: a random one]
     #[arg(long = "uuid", value_name = "UUID", help_heading = MAKING)]
@@ -81,20 +83,20 @@ pub(crate) struct MakeArgs {
 
     /// Keep the header in this new file, apart from the container
     #[arg(long = "header", value_name = "FILE", help_heading = MAKING)]
-    pub(crate) new_header: Option<PathBuf>,
+    new_header: Option<PathBuf>,
 
     #[command(flatten, next_help_heading = MAKING)]
     space: SpaceArgs,
 
     /// Replace the file if it exists
     #[arg(long, help_heading = MAKING)]
-    pub(crate) force: bool,
+    force: bool,
 
     #[command(flatten)]
-    pub(crate) tags: NewIntegrityArgs,
+    tags: NewIntegrityArgs,
 
     #[command(flatten)]
-    pub(crate) veracrypt: NewVeraCryptArgs,
+    veracrypt: NewVeraCryptArgs,
 
     #[command(flatten)]
     kdf: KdfArgs,
@@ -104,90 +106,155 @@ pub(crate) struct MakeArgs {
     new_hash: Option<String>,
 }
 
+/// What a command adds to [`MakeArgs`]. It is used only where the type of volume has a place for it.
+#[derive(Default)]
+pub(crate) struct Extras {
+    pub(crate) integrity_no_journal: bool,
+    /// The size of a hidden volume.
+    pub(crate) hidden: Option<u64>,
+}
+
+/// The meaning of a name depends on the format: to cryptsetup `aes` is CBC.
+fn parse_cipher_name(text: &str) -> volume::Result<String> {
+    match text.parse::<CipherSpec>() {
+        Err(error) if NewVeraCrypt::new(0).with_cipher(text).is_err() => Err(error),
+        _ => Ok(text.to_owned()),
+    }
+}
+
 impl MakeArgs {
-    pub(crate) fn volume(&self) -> Result<volume::CreateOptions> {
-        use volume::CreateOptions as Options;
-
-        let format = self.new_type.map(|new_type| match new_type {
-            NewType::Luks2 => Format::Luks2,
-            NewType::Luks1 => Format::Luks1,
-            NewType::Integrity => Format::Integrity,
-            NewType::Veracrypt => Format::VeraCrypt,
-        });
-        let NewVeraCryptArgs { new_veracrypt_pim: pim, new_veracrypt_keyfile: keyfiles } =
-            &self.veracrypt;
-        let cipher = self.new_cipher.as_ref().map(|name| name.0.as_str());
-        let options = if self.is_veracrypt() {
-            Options::new().with_veracrypt(
-                factors(*pim, keyfiles)?.given(cipher, volume::TrueCryptOptions::with_cipher),
-            )
-        } else if pim.is_some() || !keyfiles.is_empty() {
-            return Err(Failure::usage("only a VeraCrypt container has a PIM or keyfiles"));
-        } else {
-            Options::new()
-                .given(cipher.map(str::parse::<CipherSpec>).transpose()?, Options::with_cipher)
+    pub(crate) fn parse(&self, flags: &mut Flags, locks: bool, extras: &Extras) -> Result<Making> {
+        let (mut header, mut key, mut mount) = (None, None, MountFlags::default());
+        let mut keeps_journal = |flags: &mut Flags| {
+            let no_journal = take!(flags, extras.integrity_no_journal);
+            mount.switch("--integrity-no-journal", no_journal);
+            !no_journal
         };
-        let options = match self.tags.new_integrity {
-            Some(Tags::None) if self.is_standalone() => {
-                return Err(Failure::usage("a volume of the type integrity must have tags"));
+        let new_type = take!(flags, self.new_type).unwrap_or(NewType::Luks2);
+        let kind = match new_type {
+            NewType::Luks1 => {
+                header = take!(flags, self.new_header);
+                NewKind::Known(self.luks(flags)?.into())
             }
-            Some(Tags::None) => options.without_integrity(),
-            Some(Tags::By(integrity)) => options.with_integrity(integrity),
-            None => options,
+            NewType::Luks2 => {
+                header = take!(flags, self.new_header);
+                let mut luks = self.luks(flags)?.into_luks2();
+                if let Some(bytes) = take!(flags, self.new_sector_size) {
+                    luks = luks.with_sector_size(bytes);
+                }
+                if let Some(label) = take!(flags, self.new_label) {
+                    luks = luks.with_label(&label);
+                }
+                if let Some(Tags::By(integrity)) = take!(flags, self.tags.new_integrity) {
+                    luks = luks.with_integrity(integrity).with_journal(keeps_journal(flags));
+                }
+                NewKind::Known(luks.into())
+            }
+            NewType::Integrity => {
+                let mut tags = NewIntegrity::new().with_journal(keeps_journal(flags));
+                mount.set("--type", "integrity");
+                if let Some(bytes) = take!(flags, self.new_sector_size) {
+                    tags = tags.with_sector_size(bytes);
+                }
+                let integrity = match take!(flags, self.tags.new_integrity) {
+                    Some(Tags::By(integrity)) => Some(integrity),
+                    Some(Tags::None) => {
+                        return Err(Failure::usage(
+                            "a volume of the type integrity must have tags",
+                        ));
+                    }
+                    None => None,
+                };
+                if let Some(integrity) = integrity {
+                    mount.set("--integrity", integrity.name());
+                    tags = tags.with_integrity(integrity);
+                }
+                key = match integrity.is_some_and(Integrity::is_hmac) {
+                    true => take!(flags, self.tags.new_integrity_key_file).map(|path| {
+                        NewKey::Hmac(path, take!(flags, self.tags.new_integrity_key_size))
+                    }),
+                    false => Some(NewKey::None),
+                };
+                NewKind::Known(tags.into())
+            }
+            NewType::Veracrypt => self.veracrypt(flags, extras, &mut mount)?,
         };
-        Ok(options
-            .given(format, Options::with_format)
-            .given(self.new_key_size, Options::with_key_bits)
-            .given(self.new_uuid.as_deref(), Options::with_uuid)
-            .with_kdf(self.kdf.options(self.new_hash.as_deref())))
-    }
-
-    pub(crate) fn options(&self) -> Result<CreateOptions> {
-        Ok(CreateOptions::new()
-            .with_volume(self.volume()?)
-            .with_overwrite(self.force)
-            .given(self.new_sector_size, CreateOptions::with_sector_size)
-            .given(self.new_label.as_deref(), CreateOptions::with_label)
-            .given(self.new_header.clone(), CreateOptions::with_header)
-            .given(self.space.allocation(), CreateOptions::with_allocation))
-    }
-
-    pub(crate) fn is_veracrypt(&self) -> bool {
-        self.new_type == Some(NewType::Veracrypt)
-    }
-
-    /// Whether the volume has tags and no encryption.
-    pub(crate) fn is_standalone(&self) -> bool {
-        self.new_type == Some(NewType::Integrity)
-    }
-
-    /// Every file that the new key is read from.
-    pub(crate) fn key_files(&self) -> Vec<&Path> {
-        let key_file = self.new_key_file.iter().chain(&self.tags.new_integrity_key_file);
-        key_file.chain(&self.veracrypt.new_veracrypt_keyfile).map(PathBuf::as_path).collect()
-    }
-
-    /// Guards `file` and its header as [`output::prepare`] does.
-    pub(crate) fn prepare(&self, file: &Path, inputs: &[&Path]) -> Result<()> {
-        if stdio::is_dash(file) {
-            return Err(Failure::usage("a container cannot be written to standard output")
-                .hint("name a file; one that is called - is ./-"));
+        // These say what is so anyway in the formats that have no choice.
+        if self.new_sector_size == Some(512) {
+            let _ = take!(flags, self.new_sector_size);
         }
-        let inputs = [inputs, &self.key_files()].concat();
-        for new in [Some(file), self.new_header.as_deref()].into_iter().flatten() {
-            output::prepare(new, &inputs)?;
+        let drops_tags = matches!(self.tags.new_integrity, Some(Tags::None));
+        if drops_tags {
+            let _ = take!(flags, self.tags.new_integrity);
         }
-        Ok(())
+
+        let force = take!(flags, self.force);
+        let mut options = CreateOptions::new().with_overwrite(force).with_locks(locks);
+        options = options.with_source_integrity(!drops_tags);
+        if let Some(path) = &header {
+            mount.set("--header", path);
+            options = options.with_header(path);
+        }
+        if extras.hidden.is_none() {
+            let space = SpaceArgs {
+                sparse: take!(flags, self.space.sparse),
+                fill: take!(flags, self.space.fill),
+            };
+            options = options.with_allocation(space.allocation().unwrap_or_default());
+        }
+        mount.switch("--disable-locks", !locks);
+        let key = key.unwrap_or_else(|| NewKey::Passphrase(take!(flags, self.new_key_file)));
+        Ok(Making { options, kind, key, header, force, drops_tags, mount })
     }
 
-    pub(crate) fn passphrase(&self, file: &Path) -> Result<Passphrase> {
-        match self.tags.key(self.is_standalone())? {
-            Some(key) => {
-                super::integrity::warn_of_unused(self.new_key_file.as_deref());
-                Ok(key)
+    /// What both versions of LUKS take.
+    fn luks(&self, flags: &mut Flags) -> Result<volume::CreateOptions<Luks1>> {
+        let hash = take!(flags, self.new_hash);
+        let kdf = self.kdf.parse(flags, KdfOptions::new(), hash);
+        let mut luks = volume::CreateOptions::luks1().with_kdf(kdf);
+        if let Some(name) = take!(flags, self.new_cipher) {
+            luks = luks.with_cipher(name.parse()?);
+        }
+        if let Some(bits) = take!(flags, self.new_key_size) {
+            luks = luks.with_key_bits(bits);
+        }
+        if let Some(uuid) = take!(flags, self.new_uuid) {
+            luks = luks.with_uuid(&uuid);
+        }
+        Ok(luks)
+    }
+
+    fn veracrypt(
+        &self,
+        flags: &mut Flags,
+        extras: &Extras,
+        mount: &mut MountFlags,
+    ) -> Result<NewKind> {
+        let cipher = take!(flags, self.new_cipher).unwrap_or_else(|| "aes".to_owned());
+        let key_bits = NewVeraCrypt::new(0).with_cipher(&cipher)?.key_bits();
+        if let Some(bits) = take!(flags, self.new_key_size).filter(|&bits| bits != key_bits) {
+            let cause =
+                format!("in VeraCrypt this cipher takes a key of {key_bits} bits, not {bits}");
+            return Err(Failure::usage(cause));
+        }
+        let hash = match (take!(flags, self.kdf.pbkdf), take!(flags, self.new_hash)) {
+            (None | Some(KdfAlgorithm::Pbkdf2), hash) => hash,
+            (Some(KdfAlgorithm::Argon2id), None) => Some("argon2id".to_owned()),
+            _ => {
+                return Err(Failure::usage(
+                    "VeraCrypt takes pbkdf2 with a hash, or argon2id without",
+                ));
             }
-            None => passphrase::read_new(self.new_key_file.as_deref(), file),
-        }
+        };
+        let pim = take!(flags, self.veracrypt.new_veracrypt_pim);
+        let keyfiles = take!(flags, self.veracrypt.new_veracrypt_keyfile);
+        let hidden_size = take!(flags, extras.hidden);
+        mount.switch("--hidden", hidden_size.is_some());
+        mount.set("--type", "veracrypt");
+        pim.iter().for_each(|pim| mount.set("--veracrypt-pim", pim.to_string()));
+        keyfiles.iter().for_each(|path| mount.set("--veracrypt-keyfile", path));
+        let factors = Factors { pim: pim.unwrap_or(0), keyfiles };
+        Ok(NewKind::VeraCrypt { factors, cipher, hash, hidden_size })
     }
 
     /// For a command that also opens a container: `--cipher` becomes `--new-cipher`, and so on.
@@ -216,24 +283,4 @@ pub(crate) struct LockArgs {
     /// Take no lock, and overlook loop devices; you must know that nobody else is writing
     #[arg(long, help_heading = MAKING)]
     pub(crate) disable_locks: bool,
-}
-
-/// Tells a person what was made.
-pub(crate) fn announce(file: &Path, payload: &Payload) {
-    let info = payload.volume().info();
-    if info.format == Format::Integrity {
-        let (size, tags) = (format_size(info.payload_size), info.integrity.unwrap_or_default());
-        return advise(format_args!(
-            "Made {}: {}, {tags}, {size} inside.",
-            shown(file),
-            info.format
-        ));
-    }
-    advise(format_args!(
-        "Made {}: {}, {}, {} inside. Without its passphrase nobody can open it.",
-        shown(file),
-        info.format,
-        info.cipher_name,
-        format_size(info.payload_size),
-    ));
 }

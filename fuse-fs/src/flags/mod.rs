@@ -1,4 +1,6 @@
-//! The flags that commands share, for opening a container and for making one.
+//! The flags that commands share, and their one conversion into typed requests.
+//!
+//! The conversion [takes](take) each flag that it uses, and whatever is left over is refused by name.
 
 mod freeotfe;
 pub(crate) mod integrity;
@@ -8,6 +10,67 @@ pub(crate) mod make;
 pub(crate) mod open;
 pub(crate) mod truecrypt;
 
-fn first_given<const N: usize>(flags: [(&'static str, bool); N]) -> Option<&'static str> {
-    flags.into_iter().find_map(|(flag, given)| given.then_some(flag))
+use clap::parser::ValueSource;
+use clap::{Arg, ArgMatches, Command};
+
+use crate::failure::{Failure, Result};
+
+/// Gives the value of a flag, such as `self.cipher`, and notes that it is used.
+macro_rules! take {
+    ($flags:expr, $field:expr) => {{
+        $flags.mark_used(stringify!($field));
+        $field.clone()
+    }};
+}
+pub(crate) use take;
+
+/// The flags that were given to one command, and are not yet used.
+pub(crate) struct Flags<'a> {
+    command: &'a Command,
+    unused: Vec<&'a Arg>,
+}
+
+impl<'a> Flags<'a> {
+    /// Those of the innermost command in `matches`.
+    pub(crate) fn new(command: &'a Command, matches: &ArgMatches) -> Self {
+        if let Some((name, matches)) = matches.subcommand() {
+            return Self::new(command.find_subcommand(name).unwrap_or(command), matches);
+        }
+        let is_given = |flag: &&Arg| {
+            flag.get_long().is_some()
+                && matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine)
+        };
+        Self { command, unused: command.get_arguments().filter(is_given).collect() }
+    }
+
+    /// A flag's identifier is the name of its field, with which `field` ends.
+    pub(crate) fn mark_used(&mut self, field: &str) {
+        let id = field.rsplit('.').next().unwrap_or(field).trim();
+        self.unused.retain(|flag| flag.get_id() != id);
+    }
+
+    /// Refuses the first of the flags in `Group` that nothing has taken.
+    pub(crate) fn refuse_unused<Group: clap::Args>(&self) -> Result<()> {
+        if self.unused.is_empty() {
+            return Ok(());
+        }
+        let group = Group::augment_args(Command::new("group"));
+        let is_ours =
+            |flag: &&&Arg| group.get_arguments().any(|ours| ours.get_id() == flag.get_id());
+        let Some(flag) = self.unused.iter().find(is_ours) else { return Ok(()) };
+        let name = flag.get_long().unwrap_or_default();
+        let for_copy = format!("new-{name}");
+        let hint = match flag.get_help_heading() {
+            _ if self.command.get_arguments().any(|other| other.get_long() == Some(&for_copy)) => {
+                format!("leave it out; for what is to be made, the flag is --{for_copy}")
+            }
+            Some(heading) if !flag.is_hide_set() => {
+                format!("leave it out, or see \"{heading}\" in --help")
+            }
+            _ => "leave it out".to_owned(),
+        };
+        let cause =
+            format!("--{name} has no effect with this type of volume and these other flags");
+        Err(Failure::usage(cause).hint(hint))
+    }
 }

@@ -1,72 +1,93 @@
-//! The flags that name a container and its key, and the steps that open it.
+//! The flags that name a container and its key.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use sectorlock_container::volume::{self, KeyEvidence, VolumeKey};
-use sectorlock_container::{Access, Container, Error, OpenOptions, Payload, Storage};
+use sectorlock_container::volume::Integrity;
 
-use super::integrity::no_journal_to_skip;
-use super::layout::LayoutArgs;
-use crate::failure::{About, Failure, Result};
-use crate::given::Given;
-use crate::keys::BackupArgs;
-use crate::terminal::{quoted, warn};
-use crate::unlock::{Gathered, TRIES, has_encrypted_header};
-use crate::{control, passphrase, stdio};
+use super::layout::{LayoutArgs, VolumeType};
+use super::{Flags, take};
+use crate::failure::{Failure, Result};
+use crate::open::backup::BackupKey;
+use crate::open::{Files, Key, Opening};
+use crate::passphrase::TRIES;
+use crate::stdio;
 
 pub(crate) const OPENING: &str = "Opening";
 
-/// How much of a key file cryptsetup takes as a plain volume's key, unless told.
-const PLAIN_KEY_BITS: usize = 256;
+/// A command `C` that opens a container.
+#[derive(clap::Args)]
+pub(crate) struct Opens<C: clap::Args> {
+    #[command(flatten)]
+    pub(crate) open: OpenArgs,
+
+    #[command(flatten)]
+    pub(crate) command: C,
+}
+
+/// What a container is opened for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Payload,
+    /// No passphrase is asked for, unless the header is encrypted.
+    Description,
+    KeySlots,
+}
 
 #[derive(Clone, clap::Args)]
 pub(crate) struct HeaderArgs {
     /// The container: a file or a block device
-    pub(crate) file: PathBuf,
+    file: PathBuf,
 
     /// The header, if it is kept apart from the container
     #[arg(long, value_name = "FILE", help_heading = OPENING)]
-    pub(crate) header: Option<PathBuf>,
+    header: Option<PathBuf>,
 
     /// Take no lock, and overlook loop devices; you must know that nobody else is writing
     #[arg(long, help_heading = OPENING)]
-    pub(crate) disable_locks: bool,
+    disable_locks: bool,
 }
 
 impl HeaderArgs {
-    /// Opens and locks the files, and reads nothing.
-    pub(crate) fn storage(&self, options: OpenOptions) -> Result<Storage> {
-        let options = options.given(self.header.clone(), OpenOptions::with_header);
-        let options = options.with_locks(!self.disable_locks);
-        control::open_when_closed(&self.file, &options).about(&self.file)
+    pub(crate) fn parse(&self, flags: &mut Flags) -> Files {
+        let (header, no_locks) = (take!(flags, self.header), take!(flags, self.disable_locks));
+        Files { file: self.file.clone(), header, locks: !no_locks }
     }
 }
 
 #[derive(Clone, clap::Args)]
 pub(crate) struct OpenArgs {
     #[command(flatten)]
-    pub(crate) target: HeaderArgs,
+    target: HeaderArgs,
 
     /// Take the passphrase from a file, to its last byte; - is all of standard input
     #[arg(long, short = 'd', value_name = "FILE", group = "credential", help_heading = OPENING)]
-    pub(crate) key_file: Option<PathBuf>,
+    key_file: Option<PathBuf>,
 
     /// Open with the raw volume key in this file, and no passphrase
     #[arg(long, visible_alias = "master-key-file", value_name = "FILE", group = "credential")]
     #[arg(help_heading = OPENING)]
-    pub(crate) volume_key_file: Option<PathBuf>,
+    volume_key_file: Option<PathBuf>,
 
-    #[command(flatten)]
-    pub(crate) backup: BackupArgs,
+    /// Open with the key in this IEEE 1619 key backup, even if the header is lost
+    #[arg(long, value_name = "XML", group = "credential", help_heading = OPENING)]
+    pub(crate) key_backup: Option<PathBuf>,
+
+    /// The 32 bytes that wrap the key in the backup
+    #[arg(long, value_name = "FILE", help_heading = OPENING)]
+    pub(crate) wrap_key_file: Option<PathBuf>,
+
+    /// Use the backup, for reading only, though no header or filesystem confirms it
+    #[arg(long, requires = "key_backup", help_heading = OPENING)]
+    unverified_backup: bool,
 
     /// Try only this key slot
     #[arg(long, short = 'S', value_name = "NUMBER", help_heading = OPENING)]
     pub(crate) key_slot: Option<u32>,
 
-    /// How many times a terminal asks for a passphrase that is wrong
-    #[arg(long, short = 'T', value_name = "NUMBER", default_value_t = TRIES, help_heading = OPENING)]
+    /// How many times a terminal asks for a passphrase that is wrong [default: 3]
+    #[arg(long, short = 'T', value_name = "NUMBER", help_heading = OPENING)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
-    tries: u32,
+    tries: Option<u32>,
 
     /// Go ahead with contents that are not recognised, and so may be the noise of a wrong key
     #[arg(long, help_heading = OPENING)]
@@ -77,171 +98,81 @@ pub(crate) struct OpenArgs {
 }
 
 impl OpenArgs {
-    pub(crate) fn file(&self) -> &Path {
-        &self.target.file
-    }
-
-    /// Every file that opening reads.
-    pub(crate) fn inputs(&self) -> Vec<&Path> {
-        let BackupArgs { key_backup, wrap_key_file, .. } = &self.backup;
-        let optional =
-            [&self.target.header, &self.key_file, &self.volume_key_file, key_backup, wrap_key_file];
-        let optional = optional.into_iter().chain([&self.layout.tags.integrity_key_file]);
-        optional
-            .filter_map(Option::as_deref)
-            .chain(self.layout.truecrypt.inputs())
-            .chain([self.file()])
-            .collect()
-    }
-
-    /// Whether a key comes from the arguments, so that nothing needs to be asked.
-    pub(crate) fn names_a_key(&self) -> bool {
-        self.key_file.is_some()
-            || self.layout.tags.integrity_key_file.is_some()
-            || self.volume_key_file.is_some()
-            || self.backup.key_backup.is_some()
-    }
-
-    /// Opens and locks the files, and reads nothing.
-    pub(crate) fn storage(&self, options: OpenOptions) -> Result<Storage> {
-        let mut layout = self.layout.clone();
-        if layout.truecrypt.no_hidden && !layout.is_truecrypt() && self.backup.key_backup.is_none()
-        {
-            return Err(Failure::usage("--no-hidden is for another type of volume")
-                .hint("add --type veracrypt, or leave --no-hidden out"));
-        }
-        if self.raw_key_file().is_some() {
-            layout.key_size.get_or_insert(PLAIN_KEY_BITS);
-        }
-        let volume = layout.options()?.given(self.key_slot, volume::OpenOptions::with_key_slot);
-        let unverified = self.unverified || self.backup.unverified_backup;
-        let storage =
-            self.target.storage(options.with_volume(volume).with_unverified(unverified))?;
-        let lacks_tags = || match storage.info() {
-            Ok(info) => info.integrity.is_none(),
-            Err(_) => has_encrypted_header(&storage),
+    pub(crate) fn parse(&self, flags: &mut Flags, purpose: Purpose) -> Result<Opening> {
+        use VolumeType::{
+            Bitlocker, Freeotfe, Luks, Luks1, Luks2, Plain, Tcrypt, Truecrypt, Veracrypt,
         };
-        if layout.tags.integrity_no_journal && lacks_tags() {
-            return Err(no_journal_to_skip()).about(self.file());
-        }
-        Ok(storage)
-    }
 
-    /// Does all that comes before the key derivation. A file that is missing, foreign or busy is
-    /// refused before anything is asked.
-    pub(crate) fn gather(&self, options: OpenOptions) -> Result<Gathered> {
-        let storage = self.storage(options)?;
-        if self.backup.key_backup.is_none() {
-            self.check(&storage)?;
-            return self.gather_for(storage);
+        let volume_type = take!(flags, self.layout.volume_type);
+        let has_slots = matches!(volume_type, None | Some(Luks | Luks1 | Luks2));
+        if purpose == Purpose::KeySlots && !has_slots {
+            return Err(Failure::usage("this --type of volume has no key slots to edit")
+                .hint("`sectorlock convert` copies it into a container that has them"));
         }
-        // The backup comes first, since it may have to stand in for the header.
-        let gathered = self.gather_for(storage)?;
-        self.check(gathered.storage()).map(|()| gathered)
-    }
-
-    fn check(&self, storage: &Storage) -> Result<()> {
-        let info = match storage.check() {
-            Err(Error::Volume(volume::Error::EncryptedHeader(_))) => return Ok(()),
-            checked => checked.about(self.file())?,
+        let mut key = match volume_type {
+            Some(VolumeType::Integrity) => self.key_of_tags(flags),
+            _ => self.key(flags),
         };
-        info.warnings.iter().for_each(warn);
-        Ok(())
-    }
-
-    /// Asks for the passphrase of `storage`, or reads the key that the flags name.
-    pub(crate) fn gather_for(&self, storage: Storage) -> Result<Gathered> {
-        let has_volume_key = self.backup.key_backup.is_some() || self.volume_key_file.is_some();
-        if has_volume_key && self.key_slot.is_some() {
-            return Err(Failure::usage("--key-slot is of use only with a passphrase"));
+        let is_described = !matches!(volume_type, Some(Truecrypt | Veracrypt | Tcrypt | Freeotfe));
+        if purpose == Purpose::Description && is_described && matches!(key, Key::Prompt) {
+            key = Key::None;
         }
-        self.gather_for_edit(storage)
-    }
-
-    /// As [`gather_for`](Self::gather_for), where `--key-slot` may name the slot to edit.
-    pub(crate) fn gather_for_edit(&self, storage: Storage) -> Result<Gathered> {
-        if let Some((storage, credential)) = self.backup.load(&storage, self.file())? {
-            let storage = self.layout.truecrypt.decide_for_backup(storage, self.file())?;
-            return Ok(Gathered::new(storage, credential, self.file()));
-        }
-        if self.layout.is_integrity()
-            && let Some(key) = self.layout.tags.key()?
+        let is_passphrase = matches!(key, Key::Prompt | Key::File(_));
+        let key_slot = (has_slots && is_passphrase).then(|| take!(flags, self.key_slot)).flatten();
+        let (kind, no_journal) = self.layout.parse(flags, purpose, &key, key_slot);
+        // A plain volume's key file is its key. As in cryptsetup, standard input is a passphrase.
+        if let (Some(Plain), Key::File(path)) = (volume_type, &key)
+            && !stdio::is_dash(path)
         {
-            super::integrity::warn_of_unused(self.key_file.as_deref());
-            return Ok(Gathered::new(storage, key.into(), self.file()));
+            key = Key::VolumeKey(path.clone());
         }
-        if self.raw_key_file().is_some() && self.layout.hash.is_some() {
-            warn("--hash is not used: a plain volume's key file is the key itself");
+        let asks = matches!(key, Key::Prompt) || kind.asks_for_hidden_passphrase();
+        let opening = Opening {
+            files: match volume_type {
+                Some(Plain | VolumeType::Integrity | Bitlocker) => Files {
+                    file: self.target.file.clone(),
+                    header: None,
+                    locks: !take!(flags, self.target.disable_locks),
+                },
+                _ => self.target.parse(flags),
+            },
+            tries: asks.then(|| take!(flags, self.tries)).flatten().unwrap_or(TRIES),
+            unverified: take!(flags, self.unverified),
+            skips_hash: matches!(key, Key::VolumeKey(_))
+                && volume_type == Some(Plain)
+                && self.layout.hash.is_some(),
+            kind,
+            key,
+            key_slot,
+            no_journal,
+        };
+        flags.refuse_unused::<Self>().map(|()| opening)
+    }
+
+    fn key(&self, flags: &mut Flags) -> Key {
+        let Some(path) = take!(flags, self.key_backup) else { return self.key_from_file(flags) };
+        Key::Backup(BackupKey {
+            path,
+            wrap_key_file: take!(flags, self.wrap_key_file),
+            may_be_clear: false,
+            unverified: take!(flags, self.unverified_backup),
+            no_hidden: take!(flags, self.layout.truecrypt.no_hidden),
+        })
+    }
+
+    fn key_from_file(&self, flags: &mut Flags) -> Key {
+        let passphrase = take!(flags, self.key_file).map(Key::File);
+        passphrase.or(take!(flags, self.volume_key_file).map(Key::VolumeKey)).unwrap_or(Key::Prompt)
+    }
+
+    fn key_of_tags(&self, flags: &mut Flags) -> Key {
+        let tags = &self.layout.tags;
+        if !tags.integrity.is_some_and(Integrity::is_hmac) {
+            return Key::None;
         }
-        let (file, tries) = (self.file(), self.tries);
-        let (storage, protects) = self.layout.truecrypt.decide(storage, file)?;
-        let given = |credential| Gathered::new(storage.clone(), credential, file);
-        let gathered =
-            match (self.volume_key_file.as_deref().or(self.raw_key_file()), &self.key_file) {
-                (Some(path), _) => {
-                    given(VolumeKey::new(passphrase::read_key_file(path)?.expose()).into())
-                }
-                (None, None) if is_unprotected(&storage) => {
-                    given(volume::Passphrase::new("").into())
-                }
-                (None, key_file) => {
-                    Gathered::read(storage.clone(), key_file.as_deref(), file, tries)?
-                }
-            };
-        if self.key_file.is_some() && gathered.is_empty_passphrase() && is_unprotected(&storage) {
-            return Err(volume::Error::NeedlessKey).about(file);
-        }
-        let storage =
-            if protects { self.layout.truecrypt.protect(storage, file, tries)? } else { storage };
-        Ok(gathered.on(storage).in_slot(self.key_slot))
-    }
-
-    /// A plain volume's key file is its key. As in cryptsetup, standard input is a passphrase.
-    fn raw_key_file(&self) -> Option<&Path> {
-        self.key_file.as_deref().filter(|path| self.layout.is_plain() && !stdio::is_dash(path))
-    }
-
-    pub(crate) fn payload(&self, access: Access) -> Result<Payload> {
-        self.gather(OpenOptions::new().with_access(access))?.unlock()
-    }
-
-    pub(crate) fn container(&self, access: Access) -> Result<Container> {
-        let payload = self.payload(access)?;
-        if access == Access::ReadWrite {
-            payload.require_writable().about(self.file())?;
-        }
-        self.filesystem(&payload)
-    }
-
-    pub(crate) fn filesystem(&self, payload: &Payload) -> Result<Container> {
-        let file = quoted(self.file());
-        let opened = payload.open_filesystem().map_err(|error| match error {
-            Error::UnknownFilesystem { looks_like: None, .. } if self.layout.is_plain() => {
-                Failure::from(error).hint(format!(
-                    "{PLAIN_DOUBT}; if they are right, `sectorlock mount --raw` shows the payload"
-                ))
-            }
-            Error::UnknownFilesystem { .. } => Failure::from(error).hint(format!(
-                "`sectorlock mount --raw {file} DIR` shows the decrypted payload as DIR/volume, \
-                 and `sectorlock decrypt {file} OUT` copies it out"
-            )),
-            other => other.into(),
-        });
-        opened.about(self.file())
-    }
-
-    /// For commands that go ahead with what may be noise, since a header has confirmed the key.
-    pub(crate) fn warn_if_unverified(&self, payload: &Payload) {
-        let is_confirmed = payload.volume().abilities().key_evidence == KeyEvidence::Header;
-        if let Err(doubt @ Error::Unverified { .. }) = payload.verify_contents() {
-            let lead = if is_confirmed { "the header confirms the key, but " } else { "" };
-            warn(format_args!("{lead}{doubt}"));
+        match take!(flags, tags.integrity_key_file) {
+            Some(path) => Key::Hmac(path, take!(flags, tags.integrity_key_size)),
+            None => self.key_from_file(flags),
         }
     }
 }
-
-fn is_unprotected(storage: &Storage) -> bool {
-    storage.info().is_ok_and(|info| info.warnings.contains(&volume::Warning::Unprotected))
-}
-
-const PLAIN_DOUBT: &str = "a plain volume cannot tell a wrong key, so check the passphrase, --cipher, --key-size and --hash";

@@ -9,8 +9,11 @@ use sectorlock_container::volume::{KdfOptions, Passphrase};
 use super::slots::{Proof, STILL_OPEN, Slots, for_key_slots, warn_of_untried};
 use crate::failure::{About, Failure, Result};
 use crate::flags::kdf::KdfArgs;
-use crate::flags::open::OpenArgs;
+use crate::flags::open::{OpenArgs, Purpose};
+use crate::flags::{Flags, take};
+use crate::open::Opening;
 use crate::progress::with_spinner;
+use crate::request::{Parsed, request};
 use crate::terminal::{advise, note};
 use crate::{output, passphrase};
 
@@ -26,14 +29,32 @@ struct NewKeyArgs {
     kdf: KdfArgs,
 }
 
+/// A new passphrase for a container.
+#[derive(Debug)]
+struct Edit {
+    open: Opening,
+    key_file: Option<PathBuf>,
+    kdf: KdfOptions,
+    /// The slot to add, or the one to replace if no passphrase tells which.
+    slot: Option<u32>,
+}
+
 impl NewKeyArgs {
-    fn refuse_header_as_key(&self, open: &OpenArgs) -> Result<()> {
-        let files = [Some(open.file()), open.target.header.as_deref()];
-        let key_file = self.new_key_file.as_deref();
-        files
-            .into_iter()
-            .flatten()
-            .try_for_each(|file| output::refuse_as_key(file, key_file.as_slice()))
+    fn parse(
+        self,
+        flags: &mut Flags,
+        open: &OpenArgs,
+        kdf: KdfOptions,
+        slot: Option<u32>,
+    ) -> Result<Edit> {
+        let hash = take!(flags, open.layout.hash);
+        let kdf = self.kdf.parse(flags, kdf, hash);
+        Ok(Edit {
+            open: open.parse(flags, Purpose::KeySlots)?,
+            key_file: self.new_key_file,
+            kdf,
+            slot,
+        })
     }
 }
 
@@ -64,25 +85,27 @@ pub(crate) struct Add {
 }
 
 impl Add {
-    pub(crate) fn run(mut self) -> Result<()> {
-        let wanted = self.new_key_slot.or_else(|| self.open.key_slot.take());
-        let hash = self.open.layout.hash.take();
-        let kdf = match (self.recovery && !self.new.kdf.is_given(), hash.as_deref()) {
-            // Slowing down the guessing of 256 random bits gains nothing.
-            (true, None) => KdfOptions::minimal(),
-            (true, Some(hash)) => KdfOptions::minimal().with_hash(hash),
-            (false, hash) => self.new.kdf.options(hash),
-        };
-        let file = self.open.file();
-        let stream = self.recovery.then(|| output::stream(&self.open.inputs())).transpose()?;
-        self.new.refuse_header_as_key(&self.open)?;
-        let mut slots = Slots::open(&self.open)?;
+    pub(crate) fn request(mut self, flags: &mut Flags) -> Parsed {
+        let slot = self
+            .new_key_slot
+            .or_else(|| take!(flags, self.open.key_slot).inspect(|_| self.open.key_slot = None));
+        // Slowing down the guessing of 256 random bits gains nothing.
+        let is_cheap = self.recovery && !self.new.kdf.is_given();
+        let kdf = if is_cheap { KdfOptions::minimal() } else { KdfOptions::new() };
+        let edit = self.new.parse(flags, &self.open, kdf, slot)?;
+        request((edit, self.recovery), |(edit, is_recovery_key)| Self::run(edit, is_recovery_key))
+    }
+
+    fn run(Edit { open, key_file, kdf, slot: wanted }: Edit, is_recovery_key: bool) -> Result<()> {
+        let file = open.file();
+        let stream = is_recovery_key.then(|| output::stream(&open.files.inputs())).transpose()?;
+        let mut slots = Slots::open(&open)?;
         slots.header.check_add_key(wanted, &kdf).about(file)?;
-        let key = slots.unlock(&self.open)?.key;
-        let new = if self.recovery {
+        let key = slots.unlock(&open)?.key;
+        let new = if is_recovery_key {
             Passphrase::recovery()?
         } else {
-            passphrase::read_new(self.new.new_key_file.as_deref(), file)?
+            passphrase::read_new(key_file.as_deref(), file)?
         };
         let added = with_spinner(DERIVING, || slots.header.add_key(&key, &new, wanted, &kdf));
         let slot = added.about(file)?;
@@ -130,14 +153,17 @@ pub(crate) struct Change {
 }
 
 impl Change {
-    pub(crate) fn run(mut self) -> Result<()> {
-        let kdf = self.new.kdf.options(self.open.layout.hash.take().as_deref());
-        let file = self.open.file();
-        self.new.refuse_header_as_key(&self.open)?;
-        let mut slots = Slots::open(&self.open)?;
+    pub(crate) fn request(self, flags: &mut Flags) -> Parsed {
+        let slot = take!(flags, self.open.key_slot);
+        request(self.new.parse(flags, &self.open, KdfOptions::new(), slot)?, Self::run)
+    }
+
+    fn run(Edit { open, key_file, kdf, slot }: Edit) -> Result<()> {
+        let file = open.file();
+        let mut slots = Slots::open(&open)?;
         slots.header.check_change_key(&kdf).about(file)?;
-        let read_new = || passphrase::read_new(self.new.new_key_file.as_deref(), file);
-        let (changed, keeps_recovery_key) = match slots.prove(&self.open)? {
+        let read_new = || passphrase::read_new(key_file.as_deref(), file);
+        let (changed, keeps_recovery_key) = match slots.prove(&open)? {
             Proof::Passphrase(old) => {
                 slots.header.check_change_passphrase(&old, &kdf).about(file)?;
                 let new = read_new()?;
@@ -146,7 +172,7 @@ impl Change {
                 (changed.inspect(|_| warn_of_untried(&old)), old.is_recovery_key())
             }
             Proof::VolumeKey(key) => {
-                let old = self.open.key_slot.ok_or_else(|| {
+                let old = slot.ok_or_else(|| {
                     Failure::usage("a volume key or a key backup belongs to no key slot")
                         .hint("name the slot with --key-slot; `sectorlock key list` shows them")
                 })?;

@@ -1,21 +1,23 @@
 //! `key export`: the volume's key as an IEEE 1619 key backup.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use sectorlock_container::keys::backup::{KeyBackup, WrapAlgorithm, WrapKey};
 use sectorlock_container::keys::{check_export, export};
 use sectorlock_container::{Access, NewFile, OpenOptions};
 
-use super::backup::read_wrap_key;
 use crate::failure::{About, Failure, Result};
-use crate::flags::open::OpenArgs;
+use crate::flags::open::{OpenArgs, Purpose};
+use crate::flags::{Flags, take};
+use crate::open::backup::read_wrap_key;
+use crate::open::{Key, Opening};
+use crate::request::{Parsed, request};
 use crate::terminal::{note, shown};
-use crate::unlock::has_encrypted_header;
 use crate::{output, stdio};
 
 /// Write the volume's key to an IEEE 1619 key backup, which opens it without passphrase or header
-#[derive(clap::Args)]
+#[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   head -c 32 /dev/urandom > wrap.key
   sectorlock key export vault.img --output vault.xml --wrap-key-file wrap.key")]
@@ -46,9 +48,6 @@ pub(crate) struct Export {
     /// Replace the backup if it exists
     #[arg(long)]
     force: bool,
-
-    #[command(flatten)]
-    open: OpenArgs,
 }
 
 fn algorithms() -> impl TypedValueParser<Value = WrapAlgorithm> {
@@ -57,16 +56,27 @@ fn algorithms() -> impl TypedValueParser<Value = WrapAlgorithm> {
 }
 
 impl Export {
-    pub(crate) fn run(mut self) -> Result<()> {
-        let wrap_key = self.wrap_key()?;
-        let file = self.new_file()?;
-        self.open.backup.wraps_output = wrap_key.is_some();
-        // From here on, the flag means only what it means to every command that opens a container.
-        if self.open.backup.key_backup.is_none() {
-            self.open.backup.wrap_key_file = None;
+    pub(crate) fn request(self, open: &OpenArgs, flags: &mut Flags) -> Parsed {
+        let wrap_key_file = (!self.no_wrap).then(|| take!(flags, open.wrap_key_file)).flatten();
+        if wrap_key_file.is_none() && !self.no_wrap {
+            return Err(Failure::usage("say how the key is to be protected").hint(
+                "give --wrap-key-file with 32 random bytes (`head -c 32 /dev/urandom`), \
+                 or --no-wrap to write the key in the clear",
+            ));
         }
+        let mut open = open.parse(flags, Purpose::Payload)?;
+        if let Key::Backup(old) = &mut open.key {
+            old.may_be_clear = wrap_key_file.is_some();
+        }
+        request((self, open, wrap_key_file), |(export, open, wrap)| {
+            export.run(&open, wrap.as_deref())
+        })
+    }
 
-        let mut backup = self.backup()?;
+    fn run(self, open: &Opening, wrap_key_file: Option<&Path>) -> Result<()> {
+        let wrap_key = wrap_key_file.map(|path| self.wrap_key(path)).transpose()?;
+        let file = self.new_file(open)?;
+        let mut backup = backup_of(open)?;
         if let Some(comment) = &self.comment {
             backup = backup.with_comment(comment)?;
         }
@@ -78,54 +88,33 @@ impl Export {
                 backup.write_to(file.file()).about(&self.output)?;
                 file.commit()?;
             }
-            None => backup.write_to(output::stream(&self.open.inputs())?)?,
+            None => backup.write_to(output::stream(&open.files.inputs())?)?,
         }
-        self.explain(&backup);
+        self.explain(open, &backup);
         Ok(())
     }
 
-    fn wrap_key(&self) -> Result<Option<WrapKey>> {
-        let opens_from_backup = self.open.backup.key_backup.is_some();
-        match (&self.open.backup.wrap_key_file, self.no_wrap) {
-            (None, false) => Err(Failure::usage("say how the key is to be protected").hint(
-                "give --wrap-key-file with 32 random bytes (`head -c 32 /dev/urandom`), \
-                 or --no-wrap to write the key in the clear",
-            )),
-            (Some(_), true) if !opens_from_backup => {
-                Err(Failure::usage("--no-wrap and --wrap-key-file contradict each other"))
-            }
-            (_, true) => Ok(None),
-            (Some(path), false) => Ok(Some(match &self.wrap_key_name {
-                Some(name) => read_wrap_key(path)?.with_name(name)?,
-                None => read_wrap_key(path)?,
-            })),
-        }
+    fn wrap_key(&self, path: &Path) -> Result<WrapKey> {
+        Ok(match &self.wrap_key_name {
+            Some(name) => read_wrap_key(path)?.with_name(name)?,
+            None => read_wrap_key(path)?,
+        })
     }
 
-    fn new_file(&self) -> Result<Option<NewFile>> {
+    fn new_file(&self, open: &Opening) -> Result<Option<NewFile>> {
         if stdio::is_dash(&self.output) {
             return Ok(None);
         }
-        output::prepare(&self.output, &self.open.inputs())?;
+        output::prepare(&self.output, &open.files.inputs())?;
         output::new_file(&self.output, self.force).map(Some)
     }
 
-    fn backup(&self) -> Result<KeyBackup> {
-        let file = self.open.file();
-        let storage = self.open.storage(OpenOptions::new().with_access(Access::Inspect))?;
-        // Refuses before the prompt, if there is one and the header can be read without it.
-        if self.open.backup.key_backup.is_none() && !has_encrypted_header(&storage) {
-            check_export(&storage.info().about(file)?).about(file)?;
-        }
-        export(&self.open.gather_for(storage)?.unlock_key()?).about(file)
-    }
-
-    fn explain(&self, backup: &KeyBackup) {
+    fn explain(&self, open: &Opening, backup: &KeyBackup) {
         let partner = if self.no_wrap { "" } else { " and its wrap key" };
         note(format_args!(
             "Whoever has this backup{partner} can open {}. Changing a passphrase does not revoke \
              it: only a copy under a new key (`sectorlock convert`) does.",
-            shown(self.open.file())
+            shown(open.file())
         ));
         let (step, offset) = (backup.scope().tweak_step(), backup.payload_offset().unwrap_or(0));
         let facts: Vec<_> = [
@@ -143,4 +132,16 @@ impl Export {
             ));
         }
     }
+}
+
+fn backup_of(open: &Opening) -> Result<KeyBackup> {
+    let file = open.file();
+    let storage = open.storage(OpenOptions::new().with_access(Access::Inspect))?;
+    // Refuses before the prompt, if there is one and the header can be read without it.
+    if !open.has_key_backup()
+        && let Some(info) = storage.inspect().about(file)?.info()
+    {
+        check_export(&info).about(file)?;
+    }
+    export(&open.gather_for(storage)?.unlock_key()?).about(file)
 }

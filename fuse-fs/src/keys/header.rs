@@ -9,27 +9,44 @@ use sectorlock_container::{Access, OpenOptions, Storage};
 
 use crate::control::open_when_closed;
 use crate::failure::{About, Failure, Result};
+use crate::flags::Flags;
 use crate::flags::open::HeaderArgs;
+use crate::open::Files;
 use crate::output;
+use crate::request::{Parsed, request};
 use crate::terminal::{advise, note, shown, warn};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum HeaderCommand {
-    Backup(Backup),
-    Restore(Restore),
+    Backup {
+        #[command(flatten)]
+        target: HeaderArgs,
+        #[command(flatten)]
+        command: Backup,
+    },
+    Restore {
+        #[command(flatten)]
+        target: HeaderArgs,
+        #[command(flatten)]
+        command: Restore,
+    },
 }
 
 impl HeaderCommand {
-    pub(crate) fn run(self) -> Result<()> {
+    pub(crate) fn request(self, flags: &mut Flags) -> Parsed {
         match self {
-            Self::Backup(command) => command.run(),
-            Self::Restore(command) => command.run(),
+            Self::Backup { target, command } => {
+                request((command, target.parse(flags)), |(command, files)| command.run(&files))
+            }
+            Self::Restore { target, command } => {
+                request((command, target.parse(flags)), |(command, files)| command.run(&files))
+            }
         }
     }
 }
 
 /// Copy the header and its key slots to a file
-#[derive(clap::Args)]
+#[derive(Debug, clap::Args)]
 #[command(
     after_help = "Examples:\n  sectorlock header backup vault.img --header-backup-file vault.header"
 )]
@@ -41,16 +58,12 @@ pub(crate) struct Backup {
     /// Replace the backup if it exists
     #[arg(long)]
     force: bool,
-
-    #[command(flatten)]
-    target: HeaderArgs,
 }
 
 impl Backup {
-    fn run(self) -> Result<()> {
-        let (target, path) = (&self.target, &self.header_backup_file);
-        let inputs = [Some(&*target.file), target.header.as_deref()];
-        output::prepare(path, &inputs.into_iter().flatten().collect::<Vec<_>>())?;
+    fn run(self, target: &Files) -> Result<()> {
+        let path = &self.header_backup_file;
+        output::prepare(path, &target.inputs())?;
         let storage = target.storage(OpenOptions::new().with_access(Access::Inspect))?;
         let header = LuksHeader::read(storage.header_device()).about(&target.file)?;
         header.info().warnings.iter().for_each(warn);
@@ -62,7 +75,7 @@ impl Backup {
 }
 
 /// Replace the header and its key slots with a backup
-#[derive(clap::Args)]
+#[derive(Debug, clap::Args)]
 #[command(
     after_help = "Examples:\n  sectorlock header restore vault.img --header-backup-file vault.header"
 )]
@@ -78,33 +91,27 @@ pub(crate) struct Restore {
     /// Do not ask, and overwrite even another volume's header, or data that is no header
     #[arg(long)]
     force: bool,
-
-    #[command(flatten)]
-    target: HeaderArgs,
 }
 
 impl Restore {
-    fn run(self) -> Result<()> {
+    fn run(self, target: &Files) -> Result<()> {
         let path = &self.header_backup_file;
-        let written = self.target.header.as_deref().unwrap_or(&self.target.file);
-        output::prepare(written, &[path])?;
+        let written = target.header.as_deref().unwrap_or(&target.file);
+        output::prepare(written, &output::inputs().with_path(path))?;
         let backup = Storage::open(path, &OpenOptions::new().with_access(Access::Inspect))
             .map_err(|error| Failure::from(error).hint("check the path of the backup"))?;
         let saved = LuksHeader::read(backup.device())
             .map_err(|error| Failure::from(error).hint("check that this is the header backup"))
             .about(path)?;
 
-        if self.target.header.is_some() && written.symlink_metadata().is_err() {
+        if target.header.is_some() && written.symlink_metadata().is_err() {
             let reading = OpenOptions::new().with_read_only(true);
-            let _lock = open_when_closed(
-                &self.target.file,
-                &reading.with_locks(!self.target.disable_locks),
-            )?;
+            let _lock = open_when_closed(&target.file, &reading.with_locks(target.locks))?;
             write_new(&saved, written, false)?;
             advise(RESTORED);
             return Ok(());
         }
-        let storage = self.target.storage(OpenOptions::new().with_header_edits(true))?;
+        let storage = target.storage(OpenOptions::new().with_header_edits(true))?;
         let is_headerless = || {
             let found = LuksHeader::read(storage.device());
             found.is_err_and(|error| error.kind() == volume::ErrorKind::Unrecognised)
@@ -149,7 +156,7 @@ fn write_new(header: &LuksHeader<impl BlockDevice>, path: &Path, overwrite: bool
 }
 
 fn confirm(storage: &Storage, name: &str) -> Result<()> {
-    let risk = match storage.info() {
+    let risk = match storage.inspect() {
         Ok(_) => "Passphrases added since the backup will stop working.",
         Err(_) => "It has no header to compare, and another volume's backup can destroy data.",
     };

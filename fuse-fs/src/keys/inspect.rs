@@ -3,10 +3,12 @@
 use sectorlock_container::volume::{Info, KeySlot, Warning};
 use sectorlock_container::{Access, OpenOptions};
 
-use crate::commands::key_slot_json;
 use crate::failure::{About, Result};
-use crate::flags::open::{HeaderArgs, OpenArgs};
+use crate::flags::Flags;
+use crate::flags::open::HeaderArgs;
 use crate::json;
+use crate::open::{Files, Opening};
+use crate::request::{Parsed, request};
 use crate::terminal::{escape, print, print_table, warn};
 
 /// List the key slots that are in use
@@ -22,13 +24,17 @@ pub(crate) struct List {
 }
 
 impl List {
-    pub(crate) fn run(self) -> Result<()> {
-        let storage = self.target.storage(OpenOptions::new().with_access(Access::Inspect))?;
-        let info = storage.info().about(&self.target.file)?;
+    pub(crate) fn request(self, flags: &mut Flags) -> Parsed {
+        request((self.target.parse(flags), self.json), |(files, json)| Self::run(&files, json))
+    }
+
+    fn run(files: &Files, as_json: bool) -> Result<()> {
+        let storage = files.storage(OpenOptions::new().with_access(Access::Inspect))?;
+        let Some(info) = storage.inspect().about(&files.file)?.info() else { return Ok(()) };
         info.warnings.iter().for_each(warn);
-        if self.json {
+        if as_json {
             let slots = info.key_slots.iter().map(|slot| {
-                let mut object = key_slot_json(&info, slot);
+                let mut object = json::key_slot(&info, slot);
                 object["token_types"] = tokens(&info, slot).collect();
                 object
             });
@@ -52,23 +58,18 @@ fn tokens<'a>(info: &'a Info, slot: &'a KeySlot) -> impl Iterator<Item = &'a str
 }
 
 /// Test a passphrase, a key or a key backup, and change nothing
-#[derive(clap::Args)]
+#[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   sectorlock key test vault.img
   sectorlock key test vault.img --key-backup vault.xml --wrap-key-file wrap.key")]
-pub(crate) struct Test {
-    #[command(flatten)]
-    open: OpenArgs,
-}
+pub(crate) struct Test {}
 
 impl Test {
-    pub(crate) fn run(self) -> Result<()> {
-        let gathered = self.open.gather(OpenOptions::new().with_access(Access::Inspect))?;
+    pub(crate) fn run(self, open: &Opening) -> Result<()> {
+        let gathered = open.gather(OpenOptions::new().with_access(Access::Inspect))?;
         let unlocked = gathered.test_key()?;
         match unlocked.key_slot {
-            _ if !self.open.names_a_key()
-                && unlocked.info.warnings.contains(&Warning::Unprotected) =>
-            {
+            _ if !open.names_a_key() && unlocked.info.warnings.contains(&Warning::Unprotected) => {
                 print("The volume needs no key.")
             }
             Some(slot) => print(format_args!("The passphrase opens key slot {slot}.")),

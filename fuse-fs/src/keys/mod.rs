@@ -1,6 +1,5 @@
-//! The commands `key` and `header`, and opening from a key backup.
+//! The commands `key` and `header`.
 
-mod backup;
 mod edit;
 mod export;
 mod header;
@@ -9,46 +8,32 @@ mod remove;
 mod show;
 mod slots;
 
-use sectorlock_container::keys::backup::KeyScope;
-
-pub(crate) use self::backup::BackupArgs;
 pub(crate) use self::header::HeaderCommand;
-use crate::failure::Result;
-use crate::terminal::warn;
+use crate::flags::Flags;
+use crate::flags::open::{Opens, Purpose};
+use crate::request::{Parsed, request};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum KeyCommand {
     List(inspect::List),
-    Test(inspect::Test),
+    Test(Opens<inspect::Test>),
     Add(edit::Add),
     Change(edit::Change),
-    Remove(remove::Remove),
-    Export(export::Export),
+    Remove(Opens<remove::Remove>),
+    Export(Opens<export::Export>),
     Show(show::Show),
 }
 
 impl KeyCommand {
-    pub(crate) fn run(self) -> Result<()> {
+    pub(crate) fn request(self, flags: &mut Flags) -> Parsed {
         match self {
-            Self::List(command) => command.run(),
-            Self::Test(command) => command.run(),
-            Self::Add(command) => command.run(),
-            Self::Change(command) => command.run(),
-            Self::Remove(command) => command.run(),
-            Self::Export(command) => command.run(),
-            Self::Show(command) => command.run(),
+            Self::List(command) => command.request(flags),
+            Self::Test(command) => command.request(flags, Purpose::Payload, inspect::Test::run),
+            Self::Add(command) => command.request(flags),
+            Self::Change(command) => command.request(flags),
+            Self::Remove(command) => command.request(flags, Purpose::KeySlots, remove::Remove::run),
+            Self::Export(Opens { open, command }) => command.request(&open, flags),
+            Self::Show(command) => request(command, show::Show::run),
         }
-    }
-}
-
-/// Warns if one key is to cover more than IEEE 1619 recommends.
-pub(crate) fn warn_of_size(payload_bytes: u64) {
-    let blocks = KeyScope::new(0, 16, u128::from(payload_bytes) / 16).ok();
-    if let Some(scope) = blocks.filter(KeyScope::exceeds_recommended_size) {
-        warn(format_args!(
-            "one key will cover more than 2^40 blocks (16 TiB), which IEEE 1619 advises against: \
-             its bound on an attacker's advantage rises to 2^{:.1}; several containers avoid this",
-            scope.advantage_log2()
-        ));
     }
 }

@@ -2,11 +2,11 @@
 
 use super::slots::{Proof, STILL_OPEN, Slots, for_key_slots, listed, warn_of_untried};
 use crate::failure::{About, Failure, Result};
-use crate::flags::open::OpenArgs;
+use crate::open::Opening;
 use crate::terminal::{advise, note};
 
 /// Remove a passphrase from every key slot that it opens, unless it is the last
-#[derive(clap::Args)]
+#[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   sectorlock key remove vault.img
   sectorlock key remove vault.img --kill-slot 2")]
@@ -15,16 +15,13 @@ pub(crate) struct Remove {
     /// Remove this slot instead, with the passphrase of a slot that remains
     #[arg(long, value_name = "NUMBER")]
     kill_slot: Option<u32>,
-
-    #[command(flatten)]
-    open: OpenArgs,
 }
 
 impl Remove {
-    pub(crate) fn run(self) -> Result<()> {
-        let file = self.open.file();
-        let mut slots = Slots::open(&self.open)?;
-        let Proof::Passphrase(opened) = slots.prove(&self.open)? else {
+    pub(crate) fn run(self, open: &Opening) -> Result<()> {
+        let file = open.file();
+        let mut slots = Slots::open(open)?;
+        let Proof::Passphrase(opened) = slots.prove(open)? else {
             return Err(Failure::usage(
                 "a volume key or a key backup does not show that a passphrase remains",
             )

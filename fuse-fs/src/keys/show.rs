@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use sectorlock_container::keys::backup::{KeyBackup, WrapAlgorithm};
 use serde_json::{Value, json};
 
-use super::backup::{read_backup, unwrap};
 use crate::failure::{About, Result};
 use crate::json;
+use crate::open::backup::{read_backup, unwrap};
 use crate::terminal::{escape, print_fields, warn};
 use crate::units::format_size;
 
 /// Describe an IEEE 1619 key backup, and test its wrap key if one is given
-#[derive(clap::Args)]
+#[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  sectorlock key show vault.xml --wrap-key-file wrap.key")]
 pub(crate) struct Show {
     /// The backup; - is standard input

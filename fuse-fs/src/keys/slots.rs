@@ -11,7 +11,7 @@ use sectorlock_container::{Error, OpenOptions, Storage};
 
 use crate::failure::{About, Failure, Result};
 use crate::flags::integrity::AUTHENTICATED;
-use crate::flags::open::OpenArgs;
+use crate::open::Opening;
 use crate::terminal::warn;
 
 pub(super) const STILL_OPEN: &str =
@@ -30,24 +30,15 @@ pub(super) struct Slots {
 }
 
 impl Slots {
-    pub(super) fn open(open: &OpenArgs) -> Result<Self> {
-        if open.layout.is_plain() {
-            return Err(Failure::usage("a plain volume has no key slots")
-                .hint("`sectorlock convert` copies it into a container that has them"));
-        }
-        if !open.layout.may_be_luks() {
-            return Err(Failure::usage(
-                "only LUKS has key slots to edit, and --type names another",
-            ));
-        }
+    pub(super) fn open(open: &Opening) -> Result<Self> {
         let storage = open.storage(OpenOptions::new().with_header_edits(true))?;
-        if let Err(other @ Error::Volume(volume::Error::WrongFormat { .. })) = storage.info() {
+        if let Err(other @ Error::Volume(volume::Error::WrongFormat { .. })) = storage.inspect() {
             return Err(other).about(open.file());
         }
         let header = LuksHeader::read(storage.header_device().clone()).map_err(|error| {
             let is_lost = error.kind() == volume::ErrorKind::Unrecognised;
             match Failure::from(error) {
-                failure if is_lost && open.backup.key_backup.is_some() => failure.hint(
+                failure if is_lost && open.has_key_backup() => failure.hint(
                     "key slots need a header: bring it back with `sectorlock header restore`, or \
                      copy the data to a new container with `sectorlock convert --key-backup`",
                 ),
@@ -59,14 +50,14 @@ impl Slots {
         Ok(Self { storage, header })
     }
 
-    pub(super) fn unlock(&self, open: &OpenArgs) -> Result<Unlocked> {
-        let gathered = open.gather_for_edit(self.storage.clone())?;
+    pub(super) fn unlock(&self, open: &Opening) -> Result<Unlocked> {
+        let gathered = open.gather_for(self.storage.clone())?;
         gathered.attempt(|credential| self.header.unlock(credential, open.key_slot))
     }
 
     /// As [`unlock`](Self::unlock), but a passphrase is tried on every slot.
-    pub(super) fn prove(&self, open: &OpenArgs) -> Result<Proof> {
-        open.gather_for_edit(self.storage.clone())?.attempt(|credential| match credential {
+    pub(super) fn prove(&self, open: &Opening) -> Result<Proof> {
+        open.gather_for(self.storage.clone())?.attempt(|credential| match credential {
             Credential::Passphrase(passphrase) => {
                 self.header.find_slots(passphrase, open.key_slot).map(Proof::Passphrase)
             }

@@ -14,7 +14,7 @@ use super::options::Options;
 use super::{lookup, serve};
 use crate::control::{Daemon, Report};
 use crate::failure::{About, Exit, Failure, Result, read_only_hint};
-use crate::flags::open::OpenArgs;
+use crate::open::Opening;
 use crate::terminal::{advise, quoted, shown, warn};
 use crate::units::parse_duration;
 
@@ -28,12 +28,9 @@ In /etc/fstab:
   /srv/vault.img /srv/vault fuse.sectorlock key-file=/root/vault.key,nosuid,nodev 0 0";
 
 /// Show a container's files in a folder
-#[derive(clap::Args)]
+#[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES, args_override_self = true)]
 pub(crate) struct Mount {
-    #[command(flatten)]
-    open: OpenArgs,
-
     /// The folder. A missing one is made, and removed again at unmount
     dir: PathBuf,
 
@@ -75,7 +72,7 @@ pub(crate) struct Mount {
 }
 
 impl Mount {
-    pub(crate) fn run(self) -> Result<()> {
+    pub(crate) fn run(self, open: &Opening) -> Result<()> {
         let mut options = Options::parse(&self.options)?;
         options.read_only |= self.read_only;
         if options.remount {
@@ -85,7 +82,7 @@ impl Mount {
             Role::Foreground if !self.foreground => return background::launch(&self.dir),
             role => role,
         };
-        let (content, point) = self.open(&mut options)?;
+        let (content, point) = self.open(open, &mut options)?;
         let (log, idle) = (Log::new(role), self.idle.unwrap_or_default());
         if self.debug {
             log.clone().trace_requests();
@@ -106,43 +103,43 @@ impl Mount {
     }
 
     /// Opens the container. Whatever can be refused without the passphrase is refused first.
-    fn open(&self, options: &mut Options) -> Result<(Content, MountPoint)> {
+    fn open(&self, open: &Opening, options: &mut Options) -> Result<(Content, MountPoint)> {
         let access = if options.read_only { Access::ReadOnly } else { Access::ReadWrite };
         let opening = OpenOptions::new().with_access(access).with_discard(self.discard);
-        self.open.storage(opening.clone()).map_err(|failure| self.name_mount(failure))?;
+        open.storage(opening.clone()).map_err(|failure| name_mount(open, failure))?;
 
-        let file = self.open.file().canonicalize().about(self.open.file())?;
+        let file = open.file().canonicalize().about(open.file())?;
         let point = MountPoint::new(&self.dir)?;
         point.check(Some(&file), |text| warn(text))?;
 
-        let payload = self.open.gather(opening)?.unlock()?;
-        let (content, refusal) = self.content(&payload)?;
+        let payload = open.gather(opening)?.unlock()?;
+        let (content, refusal) = self.content(open, &payload)?;
         if let Some(reason) = refusal.filter(|_| !options.read_only) {
-            warn(format_args!("{} is mounted read-only: {reason}", shown(self.open.file())));
+            warn(format_args!("{} is mounted read-only: {reason}", shown(open.file())));
             options.read_only = true;
         }
         Ok((content, point))
     }
 
     /// What to show, and why it cannot be written if it cannot.
-    fn content(&self, payload: &Payload) -> Result<(Content, Option<String>)> {
+    fn content(&self, open: &Opening, payload: &Payload) -> Result<(Content, Option<String>)> {
         let reason = payload.volume().abilities().read_only.as_ref();
         let refusal = reason.map(|reason| format!("{reason}; {}", read_only_hint(reason)));
         if self.raw {
             if !payload.device().is_read_only() {
-                payload.verify_key().about(self.open.file())?;
+                payload.verify_key().about(open.file())?;
             }
-            self.open.warn_if_unverified(payload);
+            open.warn_if_unverified(payload);
             return Ok((Content::Raw(payload.clone()), refusal));
         }
-        let container = self.open.filesystem(payload)?;
+        let container = open.filesystem(payload)?;
         let filesystem = container.filesystem();
-        self.check_root(&**filesystem).about(self.open.file())?;
+        self.check_root(&**filesystem).about(open.file())?;
         if self.discard && !filesystem.can_discard() {
             warn("--discard has no effect: only ext4 gives space back");
         }
         let refusal = refusal.or_else(|| {
-            let (reason, file) = (filesystem.read_only_reason()?, quoted(self.open.file()));
+            let (reason, file) = (filesystem.read_only_reason()?, quoted(open.file()));
             Some(format!("{reason}; `sectorlock mount --raw {file} DIR` hands it to other tools"))
         });
         Ok((Content::Files(container), refusal))
@@ -156,15 +153,15 @@ impl Mount {
         }
         Ok(())
     }
+}
 
-    fn name_mount(&self, failure: Failure) -> Failure {
-        let mounts = lookup::find(self.open.file()).unwrap_or_default();
-        let Some(entry) = mounts.first().filter(|_| failure.exit == Exit::InUse) else {
-            return failure;
-        };
-        let dir = quoted(&entry.point);
-        failure.hint(format!("it is mounted on {dir}; `sectorlock unmount {dir}` closes it"))
-    }
+fn name_mount(open: &Opening, failure: Failure) -> Failure {
+    let mounts = lookup::find(open.file()).unwrap_or_default();
+    let Some(entry) = mounts.first().filter(|_| failure.exit == Exit::InUse) else {
+        return failure;
+    };
+    let dir = quoted(&entry.point);
+    failure.hint(format!("it is mounted on {dir}; `sectorlock unmount {dir}` closes it"))
 }
 
 /// What `mount -o remount` asks of us. The container stays open as it was.

@@ -18,7 +18,7 @@ Examples:
   sectorlock status vault --json";
 
 /// List what is mounted where
-#[derive(clap::Args)]
+#[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Status {
     /// Only this folder or container. The exit code is 4 if it is not mounted

@@ -20,7 +20,7 @@ Examples:
 const MAX_NAMED: usize = 20;
 
 /// Close a mount, and wait until its data is safe and its key is gone
-#[derive(clap::Args)]
+#[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES, visible_alias = "umount")]
 pub(crate) struct Unmount {
     /// The folder, or the container

@@ -18,6 +18,10 @@ use crate::stdio;
 use crate::terminal::{shown, warn};
 use crate::units::format_size;
 
+/// How many times a terminal asks for a passphrase, as in cryptsetup. After a refusal, people tend
+/// to type it again without looking, and a shell would keep it in its history.
+pub(crate) const TRIES: u32 = 3;
+
 /// As in cryptsetup.
 const LARGEST_KEY_FILE: usize = 8 << 20;
 
@@ -37,6 +41,14 @@ pub(crate) fn read_key_file(path: &Path) -> Result<Passphrase> {
             error.into()
         })
     })
+}
+
+/// The first `size` bytes of a key file, or else all of it.
+pub(crate) fn read_key_file_start(path: &Path, size: Option<usize>) -> Result<Passphrase> {
+    let whole = read_key_file(path)?;
+    let (length, size) = (whole.len(), size.unwrap_or(whole.len()));
+    let short = || Failure::usage(format!("the key file has {length} bytes, not {size}"));
+    whole.expose().get(..size).map(Passphrase::new).ok_or_else(short).about(path)
 }
 
 /// Asks for the passphrase that `container` has.
@@ -94,7 +106,7 @@ pub(crate) fn read_new(key_file: Option<&Path>, container: &Path) -> Result<Pass
 
 fn ask_twice(prompt: &Prompt, container: &Path) -> Result<Passphrase> {
     const DIFFER: &str = "the two passphrases differ";
-    for tried in 1..=crate::unlock::TRIES {
+    for tried in 1..=TRIES {
         if tried > 1 {
             crate::terminal::note(DIFFER);
         }

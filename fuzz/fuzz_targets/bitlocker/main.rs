@@ -4,11 +4,12 @@
 mod seal;
 mod seeds;
 
+use sectorlock_volume::{Source};
 use std::sync::Arc;
 
 use sectorlock_block::BlockDevice;
 use sectorlock_fuzz::{Input, Order, exercise, read_sector, target};
-use sectorlock_volume::{Credential, Format, OpenOptions};
+use sectorlock_volume::{Credential, OpenOptions};
 
 target!(run, seeds::seeds);
 
@@ -20,8 +21,8 @@ fn run(bytes: &[u8]) -> Option<()> {
     input.pieces.iter_mut().zip(&sealed).for_each(|((_, piece), sealed)| *piece = sealed);
     let disk = Arc::new(input.device(size));
 
-    let options = OpenOptions::new().with_format(Format::BitLocker);
-    let info = options.info(&disk).map_err(|error| error.to_string()).ok()?;
+    let options = OpenOptions::of(Source::BitLocker);
+    let info = options.inspect(&disk).map_err(|error| error.to_string()).ok()?.info()?;
     info.warnings.iter().for_each(|warning| drop(warning.to_string()));
     let _ = options.unlock(&disk, &Credential::VolumeKey(seeds::volume_key()));
     let volume =

@@ -1,21 +1,8 @@
 use std::path::PathBuf;
 
+use crate::Allocation;
 use crate::fs::FilesystemType;
-use crate::volume;
-
-/// How a container gets its space from the host.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Allocation {
-    /// Reserves it, so that a full host cannot fail a later write. A host that cannot reserve space
-    /// is written with zeros. A VeraCrypt container is filled instead.
-    #[default]
-    Reserve,
-    /// Takes it as it is written.
-    Sparse,
-    /// Writes random data throughout, which hides how much is in use.
-    Fill,
-}
+use crate::volume::NewVolume;
 
 /// How to make a container.
 ///
@@ -23,9 +10,9 @@ pub enum Allocation {
 /// source folder have no part to play.
 #[derive(Clone, Debug)]
 pub struct CreateOptions {
-    pub(crate) volume: volume::CreateOptions,
+    pub(crate) volume: NewVolume,
     pub(crate) size: Option<u64>,
-    pub(crate) sector_size: Option<usize>,
+    pub(crate) keeps_integrity: bool,
     pub(crate) allocation: Allocation,
     pub(crate) filesystem: Option<FilesystemType>,
     pub(crate) block_size: Option<u32>,
@@ -33,6 +20,8 @@ pub struct CreateOptions {
     pub(crate) header: Option<PathBuf>,
     pub(crate) overwrite: bool,
     pub(crate) locks: bool,
+    #[cfg(unix)]
+    pub(crate) inputs: crate::Inputs,
     pub(crate) source: Option<PathBuf>,
     pub(crate) owner: Option<(u32, u32)>,
     pub(crate) source_date_epoch: Option<i64>,
@@ -41,9 +30,9 @@ pub struct CreateOptions {
 impl Default for CreateOptions {
     fn default() -> Self {
         Self {
-            volume: volume::CreateOptions::new(),
+            volume: NewVolume::default(),
             size: None,
-            sector_size: None,
+            keeps_integrity: true,
             allocation: Allocation::default(),
             filesystem: Some(FilesystemType::default()),
             block_size: None,
@@ -51,6 +40,8 @@ impl Default for CreateOptions {
             header: None,
             overwrite: false,
             locks: true,
+            #[cfg(unix)]
+            inputs: crate::Inputs::new(),
             source: None,
             owner: None,
             source_date_epoch: None,
@@ -65,14 +56,13 @@ impl CreateOptions {
         Self::default()
     }
 
-    /// Chooses the volume's type, cipher, key derivation and UUID.
+    /// Chooses the volume's format and its settings. Unless those name a sector size, the default is
+    /// lowered to what the filesystem, and an image's size, allow.
     ///
-    /// Give the sector size, the label and a detached header to this builder instead, since more
-    /// than the volume depends on them. A sector size in `volume` is only the most that is used,
-    /// and a label there goes in the header alone.
+    /// A hidden volume is added to the container that is there, which keeps its modification time.
     #[must_use]
-    pub fn with_volume(self, volume: volume::CreateOptions) -> Self {
-        Self { volume, ..self }
+    pub fn with_volume(self, volume: impl Into<NewVolume>) -> Self {
+        Self { volume: volume.into(), ..self }
     }
 
     /// Sets the size of the whole file, which is rounded down to a sector. Without it, a container
@@ -80,13 +70,6 @@ impl CreateOptions {
     #[must_use]
     pub fn with_size(self, bytes: u64) -> Self {
         Self { size: Some(bytes), ..self }
-    }
-
-    /// Insists on a sector size. Without it, the volume's default is lowered to what the
-    /// filesystem, and an image's size, allow.
-    #[must_use]
-    pub fn with_sector_size(self, bytes: usize) -> Self {
-        Self { sector_size: Some(bytes), ..self }
     }
 
     /// Chooses how the space is had.
@@ -107,8 +90,7 @@ impl CreateOptions {
         Self { block_size: Some(bytes), ..self }
     }
 
-    /// Labels the filesystem, which keeps the first 16 bytes, and a LUKS2 header, where anyone can
-    /// read it.
+    /// Labels the filesystem, which keeps the first 16 bytes.
     #[must_use]
     pub fn with_label(self, label: &str) -> Self {
         Self { label: Some(label.to_owned()), ..self }
@@ -122,7 +104,8 @@ impl CreateOptions {
     }
 
     /// Allows an existing file to be replaced, once the new one is whole, or a device to be
-    /// overwritten in place.
+    /// overwritten in place. For a hidden volume, it allows one with the same passphrase to be
+    /// replaced, and the outer volume's files [not to be looked at](crate::CreatePlan::spare_files_of).
     #[must_use]
     pub fn with_overwrite(self, overwrite: bool) -> Self {
         Self { overwrite, ..self }
@@ -135,13 +118,18 @@ impl CreateOptions {
         Self { locks, ..self }
     }
 
-    /// The options for a [converted](crate::Payload::convert) copy of `source`, which keeps its
-    /// integrity unless they choose another or none.
-    ///
-    /// # Errors
-    /// As [`volume::CreateOptions::for_copy_of`].
-    pub fn for_copy_of(self, source: &volume::Info) -> crate::Result<Self> {
-        Ok(Self { volume: self.volume.for_copy_of(source)?, ..self })
+    /// Names files that the container and its header must not replace.
+    #[cfg(unix)]
+    #[must_use]
+    pub fn with_inputs(self, inputs: crate::Inputs) -> Self {
+        Self { inputs, ..self }
+    }
+
+    /// Chooses whether a [converted](crate::Payload::convert) copy is authenticated if its source
+    /// is, as by default. An integrity that the volume names is used either way.
+    #[must_use]
+    pub fn with_source_integrity(self, keeps_integrity: bool) -> Self {
+        Self { keeps_integrity, ..self }
     }
 
     /// Fills the filesystem from a folder, as [`put`](crate::Container::put) would.

@@ -5,10 +5,11 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::AsPath;
-use super::path::{Last, resolve, split};
+use super::path::{Last, resolve};
 use super::walk::{in_two_places, read_names};
 use crate::error::Inside;
 use crate::fs::{self, FileKind, Metadata, NodeId};
+use crate::text::split;
 use crate::{Container, Result};
 
 /// A name in a directory, with what it names.

@@ -12,7 +12,7 @@ mod write;
 
 #[cfg(unix)]
 pub(crate) use {
-    path::{Last, make_directories, make_parent, resolve, split},
+    path::{Last, make_directories, make_parent, resolve},
     place::Place,
     walk::{Node, Step, Walk},
     write::write_all,
@@ -55,8 +55,6 @@ pub struct CopyOptions {
     pub(crate) overwrite: bool,
     pub(crate) owner: Option<(u32, u32)>,
     pub(crate) umask: Option<u16>,
-    #[cfg(unix)]
-    pub(crate) protected: Vec<std::path::PathBuf>,
 }
 
 impl CopyOptions {
@@ -70,15 +68,6 @@ impl CopyOptions {
     #[must_use]
     pub fn with_overwrite(self, overwrite: bool) -> Self {
         Self { overwrite, ..self }
-    }
-
-    /// Adds a file of the host, such as a key file, that a copy out must not replace; or a folder
-    /// that it must put no file in.
-    #[cfg(unix)]
-    #[must_use]
-    pub fn with_protected(mut self, path: impl Into<std::path::PathBuf>) -> Self {
-        self.protected.push(path.into());
-        self
     }
 
     /// Takes these permissions from what has no original to copy them from: a file that is made

@@ -2,6 +2,7 @@
 
 use super::CopyOptions;
 use crate::fs::{Error, FileKind, Filesystem, Metadata, NewNode, Result};
+use crate::text::split;
 
 /// Linux's limit on the links in one path.
 const MAX_LINKS: usize = 40;
@@ -15,14 +16,6 @@ pub(crate) enum Last {
 
 fn names(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     path.split(|&byte| byte == b'/').filter(|name| !name.is_empty())
-}
-
-/// Splits off the last name. There is none if the path ends at the root, `.` or `..`.
-pub(crate) fn split(path: &[u8]) -> Option<(&[u8], &[u8])> {
-    let end = path.iter().rposition(|&byte| byte != b'/')? + 1;
-    let start = path[..end].iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1);
-    let name = &path[start..end];
-    (name != b"." && name != b"..").then_some((&path[..start], name))
 }
 
 pub(crate) fn resolve(fs: &dyn Filesystem, path: &[u8], last: Last) -> Result<Metadata> {

@@ -1,7 +1,8 @@
-use super::path::{Last, resolve, split};
+use super::path::{Last, resolve};
 use super::walk::{Node, Step, Walk};
 use crate::error::Inside;
 use crate::fs::{self, FileKind};
+use crate::text::split;
 use crate::{AsPath, Container, Result};
 
 impl Container {

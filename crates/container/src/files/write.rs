@@ -1,11 +1,12 @@
 use std::io::Read;
 
-use super::path::{Last, make_directories, make_parent, resolve, split};
+use super::path::{Last, make_directories, make_parent, resolve};
 use super::place::Place;
 use super::{BUFFER, CopyOptions};
 use crate::error::Inside;
 use crate::fs::{self, FileKind, Filesystem, NewNode, NodeId, RenameMode, XattrMode};
 use crate::stream::read_fully;
+use crate::text::split;
 use crate::{AsPath, Container, Result};
 
 impl Container {

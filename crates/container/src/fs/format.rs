@@ -21,7 +21,7 @@ pub enum FilesystemType {
 
 /// What a source folder needs of a filesystem.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Contents {
+pub(crate) struct Needs {
     /// The data to copy, without holes.
     pub(crate) bytes: u64,
     /// An upper bound on the blocks that all of it takes on ext4, in bytes.
@@ -58,6 +58,11 @@ impl FilesystemType {
         }
     }
 
+    /// Whether it records how much it has written in its life.
+    pub(crate) fn counts_writes(self) -> bool {
+        self == Self::Ext4
+    }
+
     pub(crate) fn minimum_size(self, formatting: &Formatting) -> u64 {
         match self {
             Self::Ext4 => ext4_options(formatting).minimum_size(),
@@ -66,7 +71,7 @@ impl FilesystemType {
     }
 
     /// A size that surely holds `contents`.
-    pub(crate) fn size_for(self, contents: &Contents, formatting: &Formatting) -> u64 {
+    pub(crate) fn size_for(self, contents: &Needs, formatting: &Formatting) -> u64 {
         match self {
             Self::Ext4 => ext4_options(formatting).size_for(contents.space, contents.nodes),
             Self::Fat => fat_options(formatting).size_for(&contents.fat),

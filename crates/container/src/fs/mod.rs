@@ -1,17 +1,15 @@
 //! The filesystem inside a container, addressed by node.
 
-mod detachable;
 mod detect;
 mod format;
 
 use std::sync::Arc;
 
-pub(crate) use detachable::Detachable;
 #[cfg(unix)]
 pub(crate) use detect::largest_sector;
 pub(crate) use detect::shows_lost_ext;
 pub use format::FilesystemType;
-pub(crate) use format::{Contents, Formatting};
+pub(crate) use format::{Formatting, Needs};
 pub(crate) use sectorlock_filesystem::OpenOptions;
 pub use sectorlock_filesystem::{
     Changes, DeviceNumber, DirEntry, Error, FileKind, Filesystem, Metadata, NewNode, NodeId,
@@ -24,6 +22,8 @@ use crate::volume::Signature;
 type Opened = Result<Arc<dyn Filesystem>>;
 
 struct Engine {
+    /// The names of the signatures that it answers for.
+    signatures: &'static [&'static str],
     probe: fn(&dyn BlockDevice) -> Result<Summary>,
     open: fn(Arc<dyn BlockDevice>, &OpenOptions) -> Opened,
 }
@@ -31,15 +31,18 @@ struct Engine {
 /// In the order in which they are tried.
 const ENGINES: &[Engine] = &[
     Engine {
+        signatures: &["ext4"],
         probe: sectorlock_ext4::probe,
         open: |device, options| Ok(Arc::new(sectorlock_ext4::Ext4::open(device, options)?)),
     },
     #[cfg(feature = "ntfs")]
     Engine {
+        signatures: &["NTFS"],
         probe: sectorlock_ntfs::probe,
         open: |device, options| Ok(Arc::new(sectorlock_ntfs::Ntfs::open(device, options)?)),
     },
     Engine {
+        signatures: &["FAT", "exFAT"],
         probe: sectorlock_fat::probe,
         open: |device, options| Ok(Arc::new(sectorlock_fat::Fat::open(device, options)?)),
     },
@@ -63,6 +66,11 @@ pub(crate) fn open(
     let (uid, gid) = caller();
     let options = options.clone().with_owner(uid, gid);
     with_engine(&device, |engine| (engine.open)(device.clone(), &options))
+}
+
+/// Whether an engine would open what has this signature, if it were whole.
+pub(crate) fn has_engine(signature: Signature) -> bool {
+    ENGINES.iter().any(|engine| engine.signatures.contains(&signature.name))
 }
 
 /// Gives the answer of the engine that recognises `device`.

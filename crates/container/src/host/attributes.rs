@@ -13,10 +13,10 @@ use rustix::io::{Errno, Result};
 use super::system;
 use crate::fs::{DeviceNumber, FileKind, Metadata, NodeId, Timestamp};
 
-pub(super) type Xattrs = Vec<(Vec<u8>, Vec<u8>)>;
+pub(crate) type Xattrs = Vec<(Vec<u8>, Vec<u8>)>;
 
 /// The ACLs that a copy may have inherited from its new directory, but that its original lacks.
-pub(super) fn stray_acls(kind: FileKind, original: &Xattrs) -> impl Iterator<Item = &'static [u8]> {
+pub(crate) fn stray_acls(kind: FileKind, original: &Xattrs) -> impl Iterator<Item = &'static [u8]> {
     const ACLS: [&[u8]; 2] = [b"system.posix_acl_access", b"system.posix_acl_default"];
     let possible = match kind {
         FileKind::Symlink => 0,
@@ -36,13 +36,13 @@ const KINDS: [(FileType, FileKind); 7] = [
     (FileType::BlockDevice, FileKind::BlockDevice),
 ];
 
-pub(super) fn host_kind(kind: FileKind) -> Result<FileType> {
+pub(crate) fn host_kind(kind: FileKind) -> Result<FileType> {
     KINDS.iter().find(|pair| pair.1 == kind).map(|pair| pair.0).ok_or(Errno::NOTSUP)
 }
 
 /// What `stat` said, in the filesystem's terms.
 #[allow(clippy::unnecessary_cast, reason = "the types differ between systems")]
-pub(super) fn describe(stat: &Stat) -> Result<Metadata> {
+pub(crate) fn describe(stat: &Stat) -> Result<Metadata> {
     let host = FileType::from_raw_mode(stat.st_mode);
     let (_, kind) = KINDS.into_iter().find(|pair| pair.0 == host).ok_or(Errno::NOTSUP)?;
     let mut metadata = Metadata::new(NodeId(stat.st_ino as u64), kind);
@@ -59,14 +59,14 @@ pub(super) fn describe(stat: &Stat) -> Result<Metadata> {
 
 /// A host file: open, or named in a directory if opening it would act on it or follow it.
 #[derive(Clone, Copy)]
-pub(super) enum Handle<'a> {
+pub(crate) enum Handle<'a> {
     Open(BorrowedFd<'a>),
     Named(BorrowedFd<'a>, &'a [u8]),
 }
 
 impl Handle<'_> {
     /// The extended attributes, sorted by name. A host that has none is no error.
-    pub(super) fn xattrs(self) -> Result<Xattrs> {
+    pub(crate) fn xattrs(self) -> Result<Xattrs> {
         let names = match fetch(|buffer| system::list_xattrs(self, buffer)) {
             Err(Errno::NOTSUP | Errno::NOSYS | Errno::NOENT) => return Ok(Vec::new()),
             names => names?,
@@ -79,7 +79,7 @@ impl Handle<'_> {
     }
 
     /// Gives it all that it can of `metadata` and `xattrs`, and tells `refused` of the rest.
-    pub(super) fn restore(
+    pub(crate) fn restore(
         self,
         metadata: &Metadata,
         mut xattrs: Xattrs,

@@ -10,28 +10,28 @@ use super::{Directory, Identity};
 const HELD: usize = 32;
 
 /// A way down into a host's tree, of any depth: it uses no long path, and few descriptors.
-pub(super) struct Descent {
+pub(crate) struct Descent {
     base: Directory,
     levels: Vec<(Identity, Option<Directory>)>,
 }
 
 impl Descent {
-    pub(super) fn new(base: Directory) -> Self {
+    pub(crate) fn new(base: Directory) -> Self {
         Self { base, levels: Vec::new() }
     }
 
-    pub(super) fn base(&self) -> &Directory {
+    pub(crate) fn base(&self) -> &Directory {
         &self.base
     }
 
-    pub(super) fn current(&self) -> &Directory {
+    pub(crate) fn current(&self) -> &Directory {
         self.levels
             .last()
             .map_or(&self.base, |(_, open)| open.as_ref().expect("`leave` reopens it"))
     }
 
     /// Goes into a directory, and never through a symbolic link.
-    pub(super) fn enter(&mut self, name: &[u8]) -> rustix::io::Result<()> {
+    pub(crate) fn enter(&mut self, name: &[u8]) -> rustix::io::Result<()> {
         let (identity, directory) = open(self.current(), name)?;
         self.levels.push((identity, Some(Arc::new(directory))));
         if let Some(far) = self.levels.len().checked_sub(HELD + 1) {
@@ -41,7 +41,7 @@ impl Descent {
     }
 
     /// Goes up, and gives the directory that was left.
-    pub(super) fn leave(&mut self) -> io::Result<Directory> {
+    pub(crate) fn leave(&mut self) -> io::Result<Directory> {
         let left = self.current().clone();
         if let [.., (expected, parent @ None), _] = &mut self.levels[..] {
             let (found, directory) = open(&left, b"..")?;

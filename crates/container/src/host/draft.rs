@@ -25,7 +25,7 @@ fn registry() -> MutexGuard<'static, Registry> {
     REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub(super) fn remove_unfinished() {
+pub(crate) fn remove_unfinished() {
     let mut registry = registry();
     registry.stopping = true;
     for (directory, name) in registry.names.drain(..) {
@@ -35,14 +35,14 @@ pub(super) fn remove_unfinished() {
 
 /// A temporary name, removed on drop.
 #[derive(Debug)]
-pub(super) struct Spare {
+pub(crate) struct Spare {
     directory: Directory,
     name: Vec<u8>,
 }
 
 impl Spare {
     /// Has `make` create something under a name that is free.
-    pub(super) fn make<T>(
+    pub(crate) fn make<T>(
         directory: &Directory,
         make: impl Fn(&[u8]) -> Result<T>,
     ) -> Result<(Self, T)> {
@@ -61,12 +61,12 @@ impl Spare {
         Err(Errno::CANCELED)
     }
 
-    pub(super) fn name(&self) -> &[u8] {
+    pub(crate) fn name(&self) -> &[u8] {
         &self.name
     }
 
     /// Moves it to `name`. Without `overwrite`, a name that is taken gives `EEXIST`.
-    pub(super) fn rename(self, name: &[u8], overwrite: bool) -> Result<()> {
+    pub(crate) fn rename(self, name: &[u8], overwrite: bool) -> Result<()> {
         let (directory, from) = (self.directory.as_fd(), self.name());
         if overwrite {
             return fs::renameat(directory, from, directory, name);
@@ -91,15 +91,15 @@ impl Drop for Spare {
 
 /// A file of mode 0600 that vanishes unless it is published.
 #[derive(Debug)]
-pub(super) struct Draft {
-    pub(super) file: File,
-    pub(super) directory: Directory,
+pub(crate) struct Draft {
+    pub(crate) file: File,
+    pub(crate) directory: Directory,
     /// Its name meanwhile, if the host needs it to have one.
     spare: Option<Spare>,
 }
 
 impl Draft {
-    pub(super) fn new(directory: &Directory) -> Result<Self> {
+    pub(crate) fn new(directory: &Directory) -> Result<Self> {
         let draft = match system::create_nameless(directory, PRIVATE) {
             Ok(file) => Self { file: file.into(), directory: directory.clone(), spare: None },
             Err(_) => Self::named(directory)?,
@@ -116,7 +116,7 @@ impl Draft {
         Ok(Self { file: file.into(), directory: directory.clone(), spare: Some(spare) })
     }
 
-    pub(super) fn publish(self, name: &[u8], overwrite: bool) -> Result<()> {
+    pub(crate) fn publish(self, name: &[u8], overwrite: bool) -> Result<()> {
         let link = |name: &[u8]| system::name_nameless(&self.file, &self.directory, name);
         match self.spare {
             Some(spare) => spare.rename(name, overwrite),
@@ -132,13 +132,13 @@ mod tests {
     use std::io::Write;
 
     use super::*;
-    use crate::host::Source;
+    use crate::host::open_folder;
 
     /// One test, since stopping is for the whole process.
     #[test]
     fn a_host_without_nameless_files_is_left_with_whole_files_alone() {
         let folder = tempfile::tempdir().unwrap();
-        let directory = Source::open_folder(folder.path()).unwrap();
+        let directory = open_folder(folder.path()).unwrap();
         let draft = |text: &str| {
             let draft = Draft::named(&directory).unwrap();
             (&draft.file).write_all(text.as_bytes()).unwrap();

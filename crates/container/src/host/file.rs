@@ -9,12 +9,12 @@ use std::time::SystemTime;
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
+use super::lease::Lease;
 use super::lock::{in_use, lock, lock_backing};
 use super::presence::{Presence, State};
 use super::{Identity, system};
 use crate::block::{self, BlockDevice, FileDevice, Operation};
 use crate::error::OnHost;
-use crate::stream::CHUNK;
 use crate::{Access, Allocation, Error, OnProgress, Result, Stage};
 
 /// A locked file or block device that notices when its name or its contents stop being its own.
@@ -27,6 +27,8 @@ pub(crate) struct HostFile {
     backing: Option<File>,
     /// The modification time that every write puts back.
     kept_time: OnceLock<SystemTime>,
+    /// `None` if it has no lock, or one that cannot be given up.
+    lease: Option<Lease>,
 }
 
 impl HostFile {
@@ -57,21 +59,26 @@ impl HostFile {
             other => File::from(other.on_host(action, path)?),
         };
         let mut backing = None;
-        if locks && access != Access::Inspect {
+        let is_locked = locks && access != Access::Inspect;
+        if is_locked {
             lock(&file, access == Access::ReadWrite, path)?;
             backing = lock_backing(&file, access == Access::ReadWrite)?;
         }
         // A file reached through `/proc/self/fd` may have no name to watch.
-        let Ok(resolved) = path.canonicalize() else { return Self::unplaced(file, path) };
-        let file = Self { backing, ..Self::unplaced(file, &resolved)? };
+        let Ok(resolved) = path.canonicalize() else {
+            return Self::unplaced(file, path, is_locked);
+        };
+        let file = Self { backing, ..Self::unplaced(file, &resolved, is_locked)? };
         file.watch()?;
         Ok(file)
     }
 
-    /// Wraps a locked file that is to be given `path`.
-    pub(super) fn unplaced(file: File, path: &Path) -> Result<Self> {
+    /// Wraps a file that is to be given `path`.
+    pub(crate) fn unplaced(file: File, path: &Path, is_locked: bool) -> Result<Self> {
+        let is_regular = file.metadata().on_host("examine", path)?.is_file();
         Ok(Self {
-            is_regular: file.metadata().on_host("examine", path)?.is_file(),
+            is_regular,
+            lease: (is_locked && is_regular).then(Lease::default),
             device: FileDevice::new(file).on_host("measure", path)?,
             path: path.to_owned(),
             presence: Presence::default(),
@@ -81,7 +88,7 @@ impl HostFile {
     }
 
     /// From now on, expects to find the file at its path.
-    pub(super) fn watch(&self) -> Result<()> {
+    pub(crate) fn watch(&self) -> Result<()> {
         if self.is_regular {
             self.presence.watch(&self.path).on_host("find", &self.path)?;
         }
@@ -119,10 +126,23 @@ impl HostFile {
         }
     }
 
-    fn still_present(&self) -> Result<()> {
+    /// Gives up the lock until the next request. `is_exact` is as in [`Lease::release`].
+    pub(crate) fn release_lock(&self, is_exact: bool) {
+        if let Some(lease) = &self.lease {
+            lease.release(self.file(), is_exact);
+        }
+    }
+
+    fn hold_lock(&self) -> Result<impl Sized> {
+        let hold = |lease| Lease::hold(lease, self.file(), !self.is_read_only(), &self.path);
+        self.lease.as_ref().map(hold).transpose()
+    }
+
+    /// Keeps the lock for a change, unless the file is gone.
+    fn hold_for_change(&self) -> Result<impl Sized> {
         match self.presence.is_lost() {
             true => Err(Error::Replaced { path: self.path.clone() }),
-            false => Ok(()),
+            false => self.hold_lock(),
         }
     }
 
@@ -156,6 +176,19 @@ impl HostFile {
         self.is_regular && allocated < self.size() / 10 * 9
     }
 
+    /// Refuses a `size` that [`extend`](Self::extend) could not reach.
+    pub(crate) fn require_room(&self, size: u64, allocation: Allocation) -> Result<()> {
+        let old = self.size();
+        if !self.is_regular {
+            let reason = format!("the device has {old} bytes: enlarge it before asking for {size}");
+            return Err(Error::invalid(reason));
+        }
+        if allocation == Allocation::Sparse {
+            return Ok(());
+        }
+        require_space(self.file(), size - old).on_host("reserve space for", &self.path)
+    }
+
     /// Lengthens the file. For [`Allocation::Fill`] the caller goes on to write all of the new space.
     pub(crate) fn extend(
         &self,
@@ -164,15 +197,8 @@ impl HostFile {
         progress: OnProgress<'_>,
     ) -> Result<()> {
         let (file, range) = (self.file(), self.size()..size);
-        if !self.is_regular {
-            return Err(Error::invalid(format!(
-                "the device has {} bytes: enlarge it before asking for {size}",
-                range.start
-            )));
-        }
-        if allocation != Allocation::Sparse {
-            require_space(file, size - range.start).on_host("reserve space for", &self.path)?;
-        }
+        self.require_room(size, allocation)?;
+        drop(self.hold_for_change()?);
         self.presence.detector.expect_size(None);
         let lengthened = if allocation == Allocation::Reserve {
             let outcome = rustix::io::retry_on_intr(|| system::reserve(file, range.clone()));
@@ -181,12 +207,12 @@ impl HostFile {
             is_done(rustix::fs::ftruncate(file, size)).on_host("lengthen", &self.path)?
         };
         if !lengthened {
-            write_zeros(file, range, progress).on_host("write to", &self.path)?;
+            write_zeros(file, &self.path, range, progress)?;
         }
         Ok(self.resize(size)?)
     }
 
-    pub(super) fn file(&self) -> &File {
+    pub(crate) fn file(&self) -> &File {
         self.device.file()
     }
 }
@@ -204,7 +230,7 @@ fn is_done(outcome: rustix::io::Result<()>) -> rustix::io::Result<bool> {
 }
 
 /// A doomed attempt would fill the host for a while, and fail other programs' writes.
-pub(super) fn require_space(file: &File, bytes: u64) -> rustix::io::Result<()> {
+pub(crate) fn require_space(file: &File, bytes: u64) -> rustix::io::Result<()> {
     match rustix::fs::fstatvfs(file) {
         // Some hosts report no size at all.
         Ok(host) if host.f_blocks > 0 && host.f_bfree.saturating_mul(host.f_frsize) < bytes => {
@@ -214,13 +240,19 @@ pub(super) fn require_space(file: &File, bytes: u64) -> rustix::io::Result<()> {
     }
 }
 
-fn write_zeros(file: &File, range: Range<u64>, progress: OnProgress<'_>) -> io::Result<()> {
-    let mut meter = Stage::Filling.begin(Some(range.end - range.start), progress);
+fn write_zeros(
+    file: &File,
+    path: &Path,
+    range: Range<u64>,
+    progress: OnProgress<'_>,
+) -> Result<()> {
+    const CHUNK: usize = 256 << 10;
+    let mut meter = Stage::Filling.begin(Some(range.end - range.start), progress)?;
     let zeros = vec![0; CHUNK];
     for offset in range.clone().step_by(CHUNK) {
         let length = (range.end - offset).min(CHUNK as u64);
-        file.write_all_at(&zeros[..length as usize], offset)?;
-        meter.advance(length);
+        file.write_all_at(&zeros[..length as usize], offset).on_host("write to", path)?;
+        meter.advance(length)?;
     }
     Ok(())
 }
@@ -243,11 +275,12 @@ impl BlockDevice for HostFile {
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> block::Result<()> {
+        let _lock = self.hold_lock().map_err(failed(Operation::Read, offset))?;
         self.device.read_at(offset, buffer)
     }
 
     fn write_at(&self, offset: u64, data: &[u8]) -> block::Result<()> {
-        self.still_present().map_err(failed(Operation::Write, offset))?;
+        let _lock = self.hold_for_change().map_err(failed(Operation::Write, offset))?;
         self.presence
             .detector
             .write(offset, data, || self.restore_time(self.device.write_at(offset, data)))
@@ -255,19 +288,19 @@ impl BlockDevice for HostFile {
 
     /// Data in a file that has lost its last name is not durable, however well it was written.
     fn flush(&self) -> block::Result<()> {
-        if self.is_read_only() {
+        if self.is_read_only() || self.lease.as_ref().is_some_and(Lease::is_released) {
             return Ok(());
         }
         self.restore_time(self.device.flush())?;
         self.presence.check(self.file());
-        self.still_present().map_err(failed(Operation::Flush, 0))
+        self.hold_for_change().map(drop).map_err(failed(Operation::Flush, 0))
     }
 
     fn resize(&self, size: u64) -> block::Result<()> {
         if !self.is_regular {
             return Err(block::Error::Unsupported(Operation::Resize));
         }
-        self.still_present().map_err(failed(Operation::Resize, size))?;
+        let _lock = self.hold_for_change().map_err(failed(Operation::Resize, size))?;
         self.presence.detector.expect_size(None);
         self.device.resize(size)?;
         self.presence.detector.expect_size(Some(size));
@@ -275,7 +308,7 @@ impl BlockDevice for HostFile {
     }
 
     fn discard(&self, offset: u64, length: u64) -> block::Result<()> {
-        self.still_present().map_err(failed(Operation::Discard, offset))?;
+        let _lock = self.hold_for_change().map_err(failed(Operation::Discard, offset))?;
         self.presence.detector.forget(offset..offset.saturating_add(length));
         self.restore_time(self.device.discard(offset, length))
     }

@@ -19,7 +19,7 @@ use crate::{Error, Holder, Result};
 const PATIENCE: Duration = Duration::from_secs(1);
 
 /// Locks `file`, and sees that the kernel is not using it either.
-pub(super) fn lock(file: &File, exclusive: bool, path: &Path) -> Result<()> {
+pub(crate) fn lock(file: &File, exclusive: bool, path: &Path) -> Result<()> {
     patiently(|| flock(file, exclusive, path))?;
     let stat = rustix::fs::fstat(file).on_host("examine", path)?;
     patiently(|| refuse_loop_devices(Identity::of(&stat), WHOLE, exclusive, None, path))
@@ -96,7 +96,7 @@ fn refuse_loop_devices(
 }
 
 /// For a file that we may not open, and so cannot lock.
-pub(super) fn refuse_if_held(path: &Path) -> Result<()> {
+pub(crate) fn refuse_if_held(path: &Path) -> Result<()> {
     match holders(path) {
         holders if holders.is_empty() => Identity::at(path)
             .map_or(Ok(()), |file| refuse_loop_devices(file, WHOLE, true, None, path)),

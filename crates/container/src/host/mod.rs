@@ -1,28 +1,20 @@
-//! Everything that touches the host's files.
+//! The host's files, and the system calls on them. Nothing here knows what a container holds.
 
-mod attributes;
-mod create;
-mod decrypt;
-mod descent;
-mod draft;
-mod encrypt;
+pub(crate) mod attributes;
+pub(crate) mod descent;
+pub(crate) mod draft;
 mod file;
-mod get;
-mod import;
-mod lock;
+mod inputs;
+mod lease;
+pub(crate) mod lock;
 mod loops;
 mod new_file;
-mod omissions;
 mod overwrite_detector;
 mod presence;
-mod put;
-mod source;
 #[cfg_attr(target_os = "linux", path = "system_linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "system_other.rs")]
-mod system;
-mod target;
-mod twins;
-mod walk;
+pub(crate) mod system;
+pub(crate) mod walk;
 mod write_behind;
 
 use std::os::fd::OwnedFd;
@@ -31,19 +23,18 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use create::create;
-pub use encrypt::{encrypt, encrypt_file};
-pub(crate) use file::HostFile;
+pub(crate) use file::{HostFile, require_space};
+pub use inputs::Inputs;
 pub use lock::holders;
 pub use new_file::NewFile;
 use rustix::fs::Stat;
-pub(crate) use source::Source;
+pub(crate) use write_behind::WriteBehind;
 
-use crate::text::shown;
-use crate::{Error, Result};
+use crate::Result;
+use crate::error::OnHost;
 
 /// An open directory, which names are looked up in however long its own path is.
-type Directory = Arc<OwnedFd>;
+pub(crate) type Directory = Arc<OwnedFd>;
 
 /// Tells one of the host's files from all others, whatever its names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -54,7 +45,7 @@ pub(crate) struct Identity {
 
 impl Identity {
     #[allow(clippy::unnecessary_cast, reason = "the types differ between systems")]
-    fn of(stat: &Stat) -> Self {
+    pub(crate) fn of(stat: &Stat) -> Self {
         Self { device: stat.st_dev as u64, inode: stat.st_ino as u64 }
     }
 
@@ -65,25 +56,24 @@ impl Identity {
 
 /// Opens the directory that holds `path`, and gives the name in it. A path that has no last name,
 /// or whose last name is `.`, is the name `.` in itself.
-fn open_parent(path: &Path) -> rustix::io::Result<(Directory, Vec<u8>)> {
+pub(crate) fn open_parent(path: &Path) -> rustix::io::Result<(Directory, Vec<u8>)> {
     let bytes = path.as_os_str().as_bytes();
-    let (parent, name) = crate::files::split(bytes).unwrap_or((bytes, b"."));
+    let (parent, name) = crate::text::split(bytes).unwrap_or((bytes, b"."));
     let parent = if parent.is_empty() && !bytes.is_empty() { b"." } else { parent };
     Ok((Arc::new(system::open_anchor(rustix::fs::CWD, parent, true)?), name.to_vec()))
 }
 
-/// The refusal to replace a file that [`CopyOptions`](crate::CopyOptions) protect.
-fn protected(path: &Path) -> Error {
-    let path = shown(path);
-    Error::invalid(format!("{path} is needed to open the container, so it is not changed"))
+pub(crate) fn open_folder(path: &Path) -> Result<Directory> {
+    let opened = system::open_anchor(rustix::fs::CWD, path.as_os_str().as_bytes(), true);
+    opened.map(Arc::new).on_host("read", path)
 }
 
-fn ends_in_slash(path: &Path) -> bool {
+pub(crate) fn ends_in_slash(path: &Path) -> bool {
     path.as_os_str().as_bytes().ends_with(b"/")
 }
 
 /// `path` made absolute and with its symbolic links resolved, as far as it exists.
-fn resolved(path: &Path) -> PathBuf {
+pub(crate) fn resolved(path: &Path) -> PathBuf {
     let in_parent = || {
         let absolute = std::path::absolute(path).ok()?;
         Some(absolute.parent()?.canonicalize().ok()?.join(absolute.file_name()?))
@@ -91,18 +81,11 @@ fn resolved(path: &Path) -> PathBuf {
     path.canonicalize().ok().or_else(in_parent).unwrap_or_else(|| path.into())
 }
 
-fn is_stream(path: &Path) -> bool {
+pub(crate) fn is_stream(path: &Path) -> bool {
     let kind = path.metadata().map(|found| found.file_type());
     kind.is_ok_and(|kind| kind.is_fifo() || kind.is_char_device())
 }
 
-fn refuse_own_source<'a>(
-    source: &[Identity],
-    outputs: impl IntoIterator<Item = &'a Path>,
-) -> Result<()> {
-    let is_source = |path: &&Path| Identity::at(path).is_some_and(|found| source.contains(&found));
-    match outputs.into_iter().find(is_source) {
-        Some(path) => Err(Error::invalid(format!("{} is what is being copied", shown(path)))),
-        None => Ok(()),
-    }
+pub(crate) fn is_block_device(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| found.file_type().is_block_device())
 }

@@ -55,7 +55,7 @@ impl NewFile {
         Self::start(path.as_ref(), true, true)
     }
 
-    pub(super) fn start(path: &Path, overwrite: bool, locks: bool) -> Result<Self> {
+    pub(crate) fn start(path: &Path, overwrite: bool, locks: bool) -> Result<Self> {
         if !overwrite && path.symlink_metadata().is_ok() {
             return Err(Error::Exists { path: path.into() });
         }
@@ -98,7 +98,7 @@ impl NewFile {
     }
 
     /// Commits two files that are useless apart. If the second fails, the first is taken back.
-    pub(super) fn commit_with(self, second: Self) -> Result<()> {
+    pub(crate) fn commit_with(self, second: Self) -> Result<()> {
         self.sync()?;
         second.sync()?;
         let places = [&self, &second].map(|new| (new.draft.directory.clone(), new.path.clone()));
@@ -119,7 +119,7 @@ impl NewFile {
     }
 
     /// The file that it replaces.
-    pub(super) fn old_identity(&self) -> Option<Identity> {
+    pub(crate) fn old_identity(&self) -> Option<Identity> {
         fs::fstat(self.old.as_ref()?).ok().map(|stat| Identity::of(&stat))
     }
 

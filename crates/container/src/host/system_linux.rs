@@ -18,50 +18,50 @@ use crate::fs::DeviceNumber;
 static HAS_PROC: LazyLock<bool> = LazyLock::new(|| Path::new("/proc/self/fd").is_dir());
 
 /// Opens a directory to look up names in, which takes no permission to list it.
-pub(super) fn open_anchor(parent: impl AsFd, name: &[u8], follow: bool) -> Result<OwnedFd> {
+pub(crate) fn open_anchor(parent: impl AsFd, name: &[u8], follow: bool) -> Result<OwnedFd> {
     let links = if follow { OFlags::empty() } else { OFlags::NOFOLLOW };
     let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC | links;
     fs::openat(parent, name, flags, Mode::empty())
 }
 
 /// Makes a file with no name, which even a killed process leaves nothing of.
-pub(super) fn create_nameless(directory: impl AsFd, mode: Mode) -> Result<OwnedFd> {
+pub(crate) fn create_nameless(directory: impl AsFd, mode: Mode) -> Result<OwnedFd> {
     if !*HAS_PROC {
         return Err(Errno::NOTSUP);
     }
     fs::openat(directory, ".", OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC, mode)
 }
 
-pub(super) fn name_nameless(file: &File, directory: impl AsFd, name: &[u8]) -> Result<()> {
+pub(crate) fn name_nameless(file: &File, directory: impl AsFd, name: &[u8]) -> Result<()> {
     fs::linkat(fs::CWD, through_proc(file.as_fd()), directory, name, AtFlags::SYMLINK_FOLLOW)
 }
 
-pub(super) fn rename_unless_taken(directory: BorrowedFd<'_>, from: &[u8], to: &[u8]) -> Result<()> {
+pub(crate) fn rename_unless_taken(directory: BorrowedFd<'_>, from: &[u8], to: &[u8]) -> Result<()> {
     fs::renameat_with(directory, from, directory, to, fs::RenameFlags::NOREPLACE)
 }
 
-pub(super) fn reserve(file: &File, range: Range<u64>) -> Result<()> {
+pub(crate) fn reserve(file: &File, range: Range<u64>) -> Result<()> {
     fs::fallocate(file, fs::FallocateFlags::empty(), range.start, range.end - range.start)
 }
 
 /// Starts writing a range to the disk, and drops what is already there from the page cache.
-pub(super) fn release_cache(file: &File, range: Range<u64>) {
+pub(crate) fn release_cache(file: &File, range: Range<u64>) {
     let length = NonZeroU64::new(range.end - range.start);
     let _ = fs::fadvise(file, range.start, length, fs::Advice::DontNeed);
 }
 
 /// Lets a pipe hold several chunks, so that its two ends work at once rather than in turns.
-pub(super) fn widen_pipe(pipe: &File) {
+pub(crate) fn widen_pipe(pipe: &File) {
     let _ = rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20);
 }
 
 /// The first run of data at or after `offset`.
-pub(super) fn next_data(file: &File, offset: u64) -> Result<Range<u64>> {
+pub(crate) fn next_data(file: &File, offset: u64) -> Result<Range<u64>> {
     let start = fs::seek(file, SeekFrom::Data(offset))?;
     Ok(start..fs::seek(file, SeekFrom::Hole(start))?)
 }
 
-pub(super) fn make_node(
+pub(crate) fn make_node(
     directory: impl AsFd,
     name: &[u8],
     kind: FileType,
@@ -72,21 +72,21 @@ pub(super) fn make_node(
 }
 
 /// The names of the extended attributes, each ended by NUL. An empty buffer asks for the length.
-pub(super) fn list_xattrs(handle: Handle<'_>, buffer: &mut [u8]) -> Result<usize> {
+pub(crate) fn list_xattrs(handle: Handle<'_>, buffer: &mut [u8]) -> Result<usize> {
     match handle {
         Handle::Open(file) => fs::flistxattr(file, buffer),
         Handle::Named(directory, name) => fs::llistxattr(short_path(directory, name), buffer),
     }
 }
 
-pub(super) fn get_xattr(handle: Handle<'_>, key: &[u8], buffer: &mut [u8]) -> Result<usize> {
+pub(crate) fn get_xattr(handle: Handle<'_>, key: &[u8], buffer: &mut [u8]) -> Result<usize> {
     match handle {
         Handle::Open(file) => fs::fgetxattr(file, key, buffer),
         Handle::Named(directory, name) => fs::lgetxattr(short_path(directory, name), key, buffer),
     }
 }
 
-pub(super) fn set_xattr(handle: Handle<'_>, key: &[u8], value: &[u8]) -> Result<()> {
+pub(crate) fn set_xattr(handle: Handle<'_>, key: &[u8], value: &[u8]) -> Result<()> {
     match handle {
         Handle::Open(file) => fs::fsetxattr(file, key, value, XattrFlags::empty()),
         Handle::Named(directory, name) => {
@@ -96,7 +96,7 @@ pub(super) fn set_xattr(handle: Handle<'_>, key: &[u8], value: &[u8]) -> Result<
 }
 
 /// Succeeds if the attribute is absent afterwards.
-pub(super) fn remove_xattr(handle: Handle<'_>, key: &[u8]) -> Result<()> {
+pub(crate) fn remove_xattr(handle: Handle<'_>, key: &[u8]) -> Result<()> {
     let outcome = match handle {
         Handle::Open(file) => fs::fremovexattr(file, key),
         Handle::Named(directory, name) => fs::lremovexattr(short_path(directory, name), key),
@@ -105,7 +105,7 @@ pub(super) fn remove_xattr(handle: Handle<'_>, key: &[u8]) -> Result<()> {
 }
 
 /// A path for calls that take no directory, however deep that directory is.
-pub(super) fn path_to(directory: BorrowedFd<'_>, name: &[u8]) -> Option<PathBuf> {
+pub(crate) fn path_to(directory: BorrowedFd<'_>, name: &[u8]) -> Option<PathBuf> {
     HAS_PROC.then(|| OsString::from_vec(short_path(directory, name)).into())
 }
 

@@ -10,55 +10,55 @@ use rustix::io::{Errno, Result};
 use super::attributes::Handle;
 use crate::fs::DeviceNumber;
 
-pub(super) fn open_anchor(parent: impl AsFd, name: &[u8], follow: bool) -> Result<OwnedFd> {
+pub(crate) fn open_anchor(parent: impl AsFd, name: &[u8], follow: bool) -> Result<OwnedFd> {
     let links = if follow { OFlags::empty() } else { OFlags::NOFOLLOW };
     fs::openat(parent, name, OFlags::DIRECTORY | OFlags::CLOEXEC | links, Mode::empty())
 }
 
-pub(super) fn create_nameless(_: impl AsFd, _: Mode) -> Result<OwnedFd> {
+pub(crate) fn create_nameless(_: impl AsFd, _: Mode) -> Result<OwnedFd> {
     Err(Errno::NOTSUP)
 }
 
-pub(super) fn name_nameless(_: &File, _: impl AsFd, _: &[u8]) -> Result<()> {
+pub(crate) fn name_nameless(_: &File, _: impl AsFd, _: &[u8]) -> Result<()> {
     Err(Errno::NOTSUP)
 }
 
-pub(super) fn rename_unless_taken(_: BorrowedFd<'_>, _: &[u8], _: &[u8]) -> Result<()> {
+pub(crate) fn rename_unless_taken(_: BorrowedFd<'_>, _: &[u8], _: &[u8]) -> Result<()> {
     Err(Errno::NOTSUP)
 }
 
-pub(super) fn reserve(_: &File, _: Range<u64>) -> Result<()> {
+pub(crate) fn reserve(_: &File, _: Range<u64>) -> Result<()> {
     Err(Errno::NOTSUP)
 }
 
-pub(super) fn release_cache(_: &File, _: Range<u64>) {}
+pub(crate) fn release_cache(_: &File, _: Range<u64>) {}
 
-pub(super) fn widen_pipe(_: &File) {}
+pub(crate) fn widen_pipe(_: &File) {}
 
-pub(super) fn next_data(_: &File, _: u64) -> Result<Range<u64>> {
+pub(crate) fn next_data(_: &File, _: u64) -> Result<Range<u64>> {
     Err(Errno::NOTSUP)
 }
 
-pub(super) fn make_node(_: impl AsFd, _: &[u8], _: FileType, _: DeviceNumber) -> Result<()> {
+pub(crate) fn make_node(_: impl AsFd, _: &[u8], _: FileType, _: DeviceNumber) -> Result<()> {
     Err(Errno::NOTSUP)
 }
 
-pub(super) fn path_to(_: BorrowedFd<'_>, _: &[u8]) -> Option<std::path::PathBuf> {
+pub(crate) fn path_to(_: BorrowedFd<'_>, _: &[u8]) -> Option<std::path::PathBuf> {
     None
 }
 
-pub(super) fn list_xattrs(_: Handle<'_>, _: &mut [u8]) -> Result<usize> {
+pub(crate) fn list_xattrs(_: Handle<'_>, _: &mut [u8]) -> Result<usize> {
     Err(Errno::NOTSUP)
 }
 
-pub(super) fn get_xattr(_: Handle<'_>, _: &[u8], _: &mut [u8]) -> Result<usize> {
+pub(crate) fn get_xattr(_: Handle<'_>, _: &[u8], _: &mut [u8]) -> Result<usize> {
     Err(Errno::NOTSUP)
 }
 
-pub(super) fn set_xattr(_: Handle<'_>, _: &[u8], _: &[u8]) -> Result<()> {
+pub(crate) fn set_xattr(_: Handle<'_>, _: &[u8], _: &[u8]) -> Result<()> {
     Err(Errno::NOTSUP)
 }
 
-pub(super) fn remove_xattr(_: Handle<'_>, _: &[u8]) -> Result<()> {
+pub(crate) fn remove_xattr(_: Handle<'_>, _: &[u8]) -> Result<()> {
     Err(Errno::NOTSUP)
 }

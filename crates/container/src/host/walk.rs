@@ -18,13 +18,13 @@ use crate::error::OnHost;
 use crate::fs::{FileKind, Metadata};
 
 #[derive(Clone)]
-pub(super) struct Item {
-    pub(super) name: Vec<u8>,
-    pub(super) identity: Identity,
-    pub(super) metadata: Metadata,
+pub(crate) struct Item {
+    pub(crate) name: Vec<u8>,
+    pub(crate) identity: Identity,
+    pub(crate) metadata: Metadata,
 }
 
-pub(super) enum HostStep {
+pub(crate) enum HostStep {
     /// A directory, before its entries.
     Enter(Item),
     /// Anything else, and the directory that holds it.
@@ -33,7 +33,7 @@ pub(super) enum HostStep {
     Leave(Item, Directory),
 }
 
-pub(super) struct HostWalk {
+pub(crate) struct HostWalk {
     descent: Descent,
     top: Option<Vec<u8>>,
     /// The directories that the walk is in, and the names left in each, last first.
@@ -45,17 +45,17 @@ pub(super) struct HostWalk {
 
 impl HostWalk {
     /// Starts at `name` in `directory`, which messages call `path`.
-    pub(super) fn new(directory: &Directory, name: &[u8], path: &Path) -> Self {
+    pub(crate) fn new(directory: &Directory, name: &[u8], path: &Path) -> Self {
         let (descent, top) = (Descent::new(directory.clone()), Some(name.to_vec()));
         Self { descent, top, levels: Vec::new(), path: path.into(), finished: false }
     }
 
     /// The path of the latest step.
-    pub(super) fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
-    pub(super) fn next(&mut self) -> Result<Option<HostStep>> {
+    pub(crate) fn next(&mut self) -> Result<Option<HostStep>> {
         self.step().on_host("read", &self.path)
     }
 
@@ -96,17 +96,17 @@ impl HostWalk {
 
 impl Item {
     /// Opens a regular file. If a link or a pipe has taken its place, that fails or reads nothing.
-    pub(super) fn open(&self, directory: &Directory) -> io::Result<File> {
+    pub(crate) fn open(&self, directory: &Directory) -> io::Result<File> {
         let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         Ok(fs::openat(directory, &self.name[..], flags, Mode::empty())?.into())
     }
 
-    pub(super) fn may_have_holes(&self) -> bool {
+    pub(crate) fn may_have_holes(&self) -> bool {
         self.metadata.allocated < self.metadata.size
     }
 
     /// The first run of data at or after `offset`. Where the host cannot tell, all the rest is one.
-    pub(super) fn next_data(&self, file: &File, offset: u64) -> Option<Range<u64>> {
+    pub(crate) fn next_data(&self, file: &File, offset: u64) -> Option<Range<u64>> {
         match self.may_have_holes().then(|| system::next_data(file, offset)) {
             Some(Ok(run)) if !run.is_empty() => Some(run),
             Some(Err(Errno::NXIO)) => None,

@@ -3,8 +3,8 @@ use std::fs::File;
 use super::system;
 
 /// Sends a file to the disk while it is still being written, so that the last sync waits for little.
-pub(super) struct WriteBehind<'a> {
-    file: &'a File,
+pub(crate) struct WriteBehind<'a> {
+    file: Option<&'a File>,
     sent: u64,
 }
 
@@ -12,13 +12,13 @@ impl<'a> WriteBehind<'a> {
     /// More than all the chunks that can be in flight.
     const STEP: u64 = 8 << 20;
 
-    pub(super) fn new(file: &'a File) -> Self {
+    pub(crate) fn new(file: Option<&'a File>) -> Self {
         Self { file, sent: 0 }
     }
 
-    pub(super) fn reach(&mut self, offset: u64) {
-        if offset >= self.sent + 2 * Self::STEP {
-            system::release_cache(self.file, self.sent..self.sent + Self::STEP);
+    pub(crate) fn reach(&mut self, offset: u64) {
+        if let Some(file) = self.file.filter(|_| offset >= self.sent + 2 * Self::STEP) {
+            system::release_cache(file, self.sent..self.sent + Self::STEP);
             self.sent += Self::STEP;
         }
     }

@@ -2,16 +2,11 @@
 
 use super::backup::KeyBackup;
 use super::{Error, Result, XTS, XTS_32_BIT_TWEAKS};
-use crate::volume::{self, Credential, Format, Origin, PlainOptions, Signature, SignatureKind};
+use crate::volume::{Credential, PlainOptions};
 use crate::{Access, ErrorKind, Storage, fs};
 
 /// Where cryptsetup and this crate put a payload, unless told otherwise.
 const USUAL_OFFSETS: [u64; 5] = [0, 1 << 20, 2 << 20, 4 << 20, 16 << 20];
-
-/// Where the data begins in FreeOTFE, and in TrueCrypt before version 6.
-const AFTER_ONE_HEADER: u64 = 512;
-/// Where an outer volume's data begins since then.
-const AFTER_BOTH_HEADERS: u64 = 128 << 10;
 
 pub(super) struct Headerless<'a> {
     pub(super) storage: &'a Storage,
@@ -93,7 +88,9 @@ impl Headerless<'_> {
 
         let room = self.storage.device().size().saturating_sub(placement.offset);
         let wanted = match self.backup.payload_offset() {
-            Some(offset) if !counts_from_file_start(scope.start(), offset) => u128::MAX,
+            Some(offset) if !plain.clone().with_offset(offset).counts_from_device_start() => {
+                u128::MAX
+            }
             _ => scope.units().max(at_least.div_ceil(unit as u64).into()),
         };
         let numbered = ((u128::MAX - scope.start()) / u128::from(placement.step)).saturating_add(1);
@@ -101,37 +98,7 @@ impl Headerless<'_> {
         if let Some(covered) = u64::try_from(covered).ok().filter(|&covered| covered < room) {
             plain = plain.with_size(covered);
         }
-        if let Some(origin) = self.origin(placement.offset) {
-            plain = plain.with_origin(origin);
-        }
-        Ok(self.storage.without_header(plain))
-    }
-
-    /// An encrypted header tells nothing, so its format shows only in the layout, in the type that
-    /// the caller gave, and in the comment that a backup has by default.
-    fn origin(&self, offset: u64) -> Option<Origin> {
-        let format = match self.storage.info() {
-            Err(crate::Error::Volume(volume::Error::EncryptedHeader(format))) => Some(format),
-            _ => None,
-        };
-        let names = |name: Format| {
-            format == Some(name)
-                || self.backup.comment().is_some_and(|text| text.starts_with(&name.to_string()))
-        };
-        let is_truecrypt = names(Format::TrueCrypt) || names(Format::VeraCrypt);
-        let has_partitions = || {
-            Signature::find(self.storage.device())
-                .is_some_and(|found| found.kind == SignatureKind::PartitionTable)
-        };
-        let is_lone_header = offset == AFTER_ONE_HEADER && !is_truecrypt && !names(Format::Plain);
-        match offset {
-            _ if names(Format::FreeOtfe) || is_lone_header => Some(Origin::FreeOtfe),
-            _ if !counts_from_file_start(self.backup.scope().start(), offset) => None,
-            _ if names(Format::Plain) => None,
-            AFTER_ONE_HEADER | AFTER_BOTH_HEADERS => Some(Origin::Outer),
-            _ if has_partitions() => Some(Origin::System),
-            _ => Some(Origin::Hidden),
-        }
+        Ok(self.storage.without_header(plain, self.backup.comment().unwrap_or_default()))
     }
 
     /// The superblock lies in the first sector, which decrypts under any step. So the root
@@ -146,9 +113,4 @@ impl Headerless<'_> {
         filesystem.read_dir(filesystem.root(), 0, &mut |_| false)?;
         Ok(size)
     }
-}
-
-/// With no header to say so, TrueCrypt and VeraCrypt show only in how they number their sectors.
-fn counts_from_file_start(first_tweak: u128, payload_offset: u64) -> bool {
-    first_tweak > 0 && first_tweak == u128::from(payload_offset / 512)
 }

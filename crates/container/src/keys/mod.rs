@@ -27,16 +27,22 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! Key slots and header backups are [`LuksHeader`](crate::volume::LuksHeader)'s, on
+//! [`Storage::add_passphrase`] adds a key slot. Other edits and header backups are
+//! [`LuksHeader`](crate::volume::LuksHeader)'s, on
 //! [`Storage::header_device`].
 
 mod error;
 mod export;
 mod headerless;
+#[cfg(all(unix, feature = "truecrypt"))]
+mod keyfiles;
+mod passphrases;
 mod recovery;
 
 pub use error::{Error, Result};
 pub use export::{check_export, export};
+#[cfg(all(unix, feature = "truecrypt"))]
+pub use keyfiles::read_keyfiles;
 pub use recovery::{Evidence, Recovery};
 pub use sectorlock_keybackup as backup;
 
@@ -64,7 +70,7 @@ impl Storage {
     /// # Errors
     /// As `unlock_key`.
     pub fn test_key(&self, credential: &Credential) -> crate::Result<Unlocked> {
-        let unlocked = self.volume_options().unlock(self.device(), credential)?;
+        let unlocked = self.volume_options()?.unlock(self.device(), credential)?;
         match unlocked.info.abilities.key_evidence {
             crate::volume::KeyEvidence::None => self.verified_key(credential),
             _ => Ok(unlocked),

@@ -1,7 +1,7 @@
 use super::backup::KeyBackup;
 use super::headerless::Headerless;
 use super::{Error, Result};
-use crate::volume::{self, Credential, Format, VolumeKey};
+use crate::volume::{self, Credential, HeaderState, KeyEvidence, Source, VolumeKey};
 use crate::{Access, ErrorKind, Payload, Storage};
 
 /// What showed that a key backup belongs to a container.
@@ -64,9 +64,13 @@ impl Recovery {
         without_header: impl FnOnce(&Headerless<'_>) -> Result<(Storage, Evidence)>,
     ) -> Result<Self> {
         let credential = Credential::from(VolumeKey::new(backup.key()?));
-        let plain_offset = match storage.info() {
-            Ok(info) if info.format == Format::Plain => info.payload_offset,
-            Ok(_) => return Self::by_header(storage, credential),
+        let plain_offset = match storage.inspect() {
+            Ok(HeaderState::Readable(info)) => match info.abilities.key_evidence {
+                KeyEvidence::None => info.payload_offset,
+                _ => return Self::by_header(storage, credential),
+            },
+            // No volume key opens such a header.
+            Ok(HeaderState::Encrypted) => 0,
             Err(error) if shows_lost_header(&error) => 0,
             Err(error) => return Err(error.into()),
         };
@@ -83,6 +87,21 @@ impl Recovery {
         }
     }
 
+    /// Says that the payload, if it is that of an outer VeraCrypt or TrueCrypt volume, holds no
+    /// hidden one. Unless this is said, such a payload is read-only.
+    #[must_use]
+    pub fn with_no_hidden_volume(self) -> Self {
+        let options = self.storage.options();
+        let Source::Plain(plain) = options.volume().source() else { return self };
+        let volume = volume::OpenOptions::of(plain.clone().with_no_hidden_volume());
+        Self { storage: self.storage.with_options(&options.clone().with_volume(volume)), ..self }
+    }
+
+    /// The storage, described as a plain volume if it has no header.
+    pub fn storage(&self) -> &Storage {
+        &self.storage
+    }
+
     /// What the key was checked against.
     pub fn evidence(&self) -> Evidence {
         self.evidence
@@ -96,7 +115,7 @@ impl Recovery {
         self.storage.unlock(&self.credential)
     }
 
-    /// The storage, described as a plain volume if it has no header, and the key that opens it.
+    /// The [storage](Self::storage), and the key that opens it.
     pub fn into_parts(self) -> (Storage, Credential) {
         (self.storage, self.credential)
     }
@@ -105,10 +124,5 @@ impl Recovery {
 fn shows_lost_header(error: &crate::Error) -> bool {
     use volume::ErrorKind::{Damaged, Unrecognised};
 
-    match error {
-        // No volume key opens such a header.
-        crate::Error::Volume(volume::Error::EncryptedHeader(_)) => true,
-        crate::Error::Volume(cause) => matches!(cause.kind(), Unrecognised | Damaged),
-        _ => false,
-    }
+    matches!(error, crate::Error::Volume(cause) if matches!(cause.kind(), Unrecognised | Damaged))
 }

@@ -25,10 +25,10 @@ impl Payload {
     pub fn decrypt_to(&self, mut output: impl Write, progress: OnProgress<'_>) -> Result<()> {
         self.require_idle()?;
         self.verify_key()?;
-        let mut meter = Stage::Copying.begin(Some(self.volume().size()), progress);
+        let mut meter = Stage::Copying.begin(Some(self.volume().size()), progress)?;
         drain(self.volume(), |_, chunk| {
             output.write_all(chunk).map_err(Error::Stream)?;
-            meter.advance(chunk.len() as u64);
+            meter.advance(chunk.len() as u64)?;
             Ok(())
         })?;
         output.flush().map_err(Error::Stream)?;
@@ -93,7 +93,7 @@ pub(crate) fn compare(
     copy: &dyn BlockDevice,
     progress: OnProgress<'_>,
 ) -> Result<()> {
-    let mut meter = Stage::Verifying.begin(Some(source.size()), progress);
+    let mut meter = Stage::Verifying.begin(Some(source.size()), progress)?;
     let mut copied = Vec::new();
     drain(source, |offset, original| {
         copied.resize(original.len(), 0);
@@ -102,7 +102,7 @@ pub(crate) fn compare(
             let same = original.iter().zip(&copied).take_while(|(a, b)| a == b).count();
             return Err(Error::Mismatch { offset: offset + same as u64 });
         }
-        meter.advance(original.len() as u64);
+        meter.advance(original.len() as u64)?;
         Ok(())
     })
 }
@@ -113,10 +113,10 @@ pub(crate) fn fill_randomly(
     range: Range<u64>,
     progress: OnProgress<'_>,
 ) -> Result<()> {
-    let mut meter = Stage::Filling.begin(Some(range.end - range.start), progress);
+    let mut meter = Stage::Filling.begin(Some(range.end - range.start), progress)?;
     let filled = feed(device, range, |_, chunk| {
         randomise(chunk)?;
-        meter.advance(chunk.len() as u64);
+        meter.advance(chunk.len() as u64)?;
         Ok(chunk.len())
     });
     filled.map(drop)
@@ -129,7 +129,7 @@ pub(crate) fn fill_blanks(
     sector_size: usize,
     progress: OnProgress<'_>,
 ) -> Result<()> {
-    let mut meter = Stage::Filling.begin(Some(range.end - range.start), progress);
+    let mut meter = Stage::Filling.begin(Some(range.end - range.start), progress)?;
     let (mut buffer, zeros) = (vec![0; CHUNK.next_multiple_of(sector_size)], vec![0; sector_size]);
     for offset in range.clone().step_by(buffer.len()) {
         let length = (range.end - offset).min(buffer.len() as u64);
@@ -142,7 +142,7 @@ pub(crate) fn fill_blanks(
         if changed {
             device.write_at(offset, chunk)?;
         }
-        meter.advance(length);
+        meter.advance(length)?;
     }
     Ok(())
 }

@@ -47,3 +47,31 @@ fn a_device_that_is_not_blank_is_formatted_only_on_request() {
         create(quick().with_overwrite(true)).unwrap();
     }
 }
+
+#[test]
+fn closing_frees_the_lock_though_a_payload_is_kept() {
+    let scratch = Scratch::new();
+    let (path, kept) =
+        (scratch.path("c"), scratch.create("c", &quick().with_size(16 * MIB)).unwrap());
+    let is_free = || std::fs::File::open(&path).unwrap().try_lock().is_ok();
+    for _ in 0..2 {
+        let container = kept.open_filesystem().unwrap();
+        container.write("file", b"ours").unwrap();
+        assert!(!is_free());
+        container.close().unwrap();
+        assert!(is_free());
+    }
+    let other = open(&path);
+    assert!(kept.open_filesystem().unwrap_err().to_string().contains("in use"));
+    other.write("file", b"theirs").unwrap();
+    other.close().unwrap();
+    assert!(kept.open_filesystem().unwrap_err().to_string().contains("overwritten"));
+    drop(kept);
+
+    let storage = Storage::open(&path, &reading()).unwrap();
+    let reader = || storage.unlock(&passphrase().into()).unwrap().open_filesystem().unwrap();
+    let (first, second) = (reader(), reader());
+    first.close().unwrap();
+    assert!(!is_free());
+    assert_eq!(second.read("file").unwrap(), b"theirs");
+}

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use sectorlock_container::block::{BlockDevice, MemoryDevice};
 use sectorlock_container::fs::Timestamp;
-use sectorlock_container::volume::{Format, Integrity};
+use sectorlock_container::volume::Integrity;
 use sectorlock_container::{
-    Allocation, Container, Error, ErrorKind, GrowOptions, OpenOptions, Progress, Stage, Storage,
-    create, create_on,
+    Allocation, Container, Contents, CreateOptions, Error, ErrorKind, GrowOptions, OpenOptions,
+    Progress, Stage, Storage, Target, create, create_on,
 };
 use sectorlock_testkit::{PowerCutDevice, seeded_bytes};
 
@@ -16,11 +16,16 @@ use crate::tree;
 
 const UUID: &str = "0b1c2d3e-4f50-4172-8394-a5b6c7d8e9f0";
 
+fn plan(scratch: &Scratch, name: &str, options: &CreateOptions) -> Result<(), Error> {
+    Target::at(scratch.path(name), options)?.plan(Contents::Files).map(drop)
+}
+
 #[test]
 fn cryptsetup_and_e2fsck_accept_a_new_container() {
     let scratch = Scratch::new();
     let label = "fifteen letters\u{e9} and more";
-    let options = quick().with_volume(quick_volume().with_uuid(UUID)).with_label(label);
+    let options =
+        quick().with_volume(quick_volume().with_uuid(UUID).with_label(label)).with_label(label);
     let payload = scratch.create("c", &options.with_size(24 * MIB + 1000)).unwrap();
     assert_clean(&payload);
 
@@ -72,7 +77,7 @@ fn the_minimum_that_is_named_is_the_minimum() {
         let Err(Error::TooSmall { minimum, .. }) = sized(100) else { panic!("not refused") };
         assert_fails(sized(minimum - 1), ErrorKind::InvalidInput, &minimum.to_string());
         assert_fails(
-            options.clone().with_size(0).check(scratch.path(name)),
+            plan(&scratch, name, &options.clone().with_size(0)),
             ErrorKind::InvalidInput,
             "too small",
         );
@@ -89,13 +94,13 @@ fn impossible_options_are_refused() {
     let refusals = [
         (quick(), "needs a size"),
         (sized.clone().with_block_size(3000), "block size"),
-        (sized.clone().with_block_size(1024).with_sector_size(4096), "cannot mount"),
+        (sized.clone().with_block_size(1024).with_volume(with_sectors(4096)), "cannot mount"),
         (sized.clone().with_filesystem(None).with_source(scratch.root()), "needs a filesystem"),
         (sized.clone().with_header(scratch.path("./c")), "of its own"),
-        (sized.clone().with_label(&"x".repeat(48)), "label"),
+        (sized.clone().with_volume(quick_volume().with_label(&"x".repeat(48))), "label"),
     ];
     for (options, words) in refusals {
-        assert_fails(options.check(scratch.path("c")), ErrorKind::InvalidInput, words);
+        assert_fails(plan(&scratch, "c", &options), ErrorKind::InvalidInput, words);
         assert_fails(scratch.create("c", &options), ErrorKind::InvalidInput, words);
     }
     assert_fails(scratch.create("c", &sized.clone().with_size(1 << 60)), ErrorKind::Io, "space");
@@ -163,7 +168,7 @@ fn a_detached_header_is_needed_and_is_enough() {
 #[test]
 fn luks1_leaves_the_label_to_the_filesystem() {
     let scratch = Scratch::new();
-    let options = quick().with_volume(quick_volume().with_format(Format::Luks1)).with_label("old");
+    let options = quick().with_volume(quick_luks1()).with_label("old");
     let payload = scratch.create("c", &options.with_size(16 * MIB)).unwrap();
     assert_eq!(payload.open_filesystem().unwrap().filesystem().summary().label, b"old");
     let Some(dump) = scratch.luks_dump("c") else { return };

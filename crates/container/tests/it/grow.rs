@@ -136,8 +136,10 @@ fn assert_recovers(remains: MemoryDevice, size: u64) {
 #[test]
 fn a_power_cut_at_any_point_loses_nothing_and_growing_again_finishes() {
     // Each adds block groups, with backups of the superblock among them.
-    let cases =
-        [(quick(), 200 * MIB), (quick().with_block_size(1024).with_sector_size(512), 48 * MIB)];
+    let cases = [
+        (quick(), 200 * MIB),
+        (quick().with_block_size(1024).with_volume(with_sectors(512)), 48 * MIB),
+    ];
     for (options, size) in cases {
         let device = Arc::new(PowerCutDevice::new(small_container(&options)));
         unlock_device(device.clone()).grow(size, &GrowOptions::new(), &mut |_| {}).unwrap();
@@ -166,5 +168,27 @@ fn a_host_that_fails_at_any_point_is_reported_and_loses_nothing() {
         }
         assert_fails(outcome, ErrorKind::Io, "");
         assert_recovers(device.snapshot(), size);
+    }
+}
+
+#[test]
+fn a_filled_volume_with_no_filesystem_stays_filled_past_a_blank_end() {
+    let scratch = Scratch::new();
+    for (name, allocation) in [("filled", Allocation::Fill), ("sparse", Allocation::Sparse)] {
+        let options = quick().with_size(8 * MIB).with_filesystem(None).with_allocation(allocation);
+        let (path, data) = (scratch.path(name), [7; 8192]);
+        scratch.create(name, &options).unwrap().device().write_at(0, &data).unwrap();
+        set_length(&path, 12 * MIB);
+        let payload = unlock(&path, &OpenOptions::new());
+        payload.grow(16 * MIB, &GrowOptions::new(), &mut |_| {}).unwrap();
+
+        let stored = std::fs::read(&path).unwrap();
+        let blank = stored[2 << 20..].chunks(512).filter(|sector| *sector == [0; 512]).count();
+        let expected =
+            if allocation == Allocation::Fill { 0 } else { ((14 << 20) - data.len()) / 512 };
+        assert_eq!(blank, expected);
+        let mut kept = [0; 8192];
+        payload.device().read_at(0, &mut kept).unwrap();
+        assert_eq!(kept, data);
     }
 }

@@ -125,3 +125,24 @@ fn a_container_with_no_filesystem_is_refused_before_it_is_made() {
     assert_eq!(kind(made), ErrorKind::InvalidInput);
     assert!(names_in(scratch.root()).is_empty());
 }
+
+#[test]
+fn a_passphrase_is_added_in_one_call() {
+    let scratch = Scratch::new();
+    let payload = scratch.create("c", &quick().with_size(16 * MIB)).unwrap();
+    let container = payload.open_filesystem().unwrap();
+    assert_fails(
+        container.add_passphrase("wrong", "second"),
+        sectorlock_container::ErrorKind::WrongKey,
+        "passphrase",
+    );
+    let kdf = sectorlock_container::volume::KdfOptions::minimal();
+    assert_eq!(payload.storage().add_passphrase(PASSPHRASE, "second", &kdf).unwrap(), 1);
+    container.write("file", b"still writable").unwrap();
+    container.close().unwrap();
+
+    std::fs::write(scratch.path("key"), "second").unwrap();
+    let Some(mut cryptsetup) = sectorlock_testkit::tool("cryptsetup") else { return };
+    let test = "open --test-passphrase --key-slot 1 --key-file key c";
+    sectorlock_testkit::run(cryptsetup.current_dir(scratch.root()).args(test.split(' ')));
+}

@@ -1,3 +1,4 @@
+use sectorlock_container::{Inputs, OpenOptions, Storage};
 use std::fs;
 use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
@@ -5,7 +6,6 @@ use std::thread;
 
 use rustix::fs::{CWD, FileType, Mode};
 use sectorlock_container::block::BlockDevice;
-use sectorlock_container::volume::Format;
 use sectorlock_container::{Container, CopyOptions, ErrorKind, Payload, Stage, encrypt};
 use sectorlock_testkit::{kernel_fixture, seeded_bytes, sha256_hex};
 
@@ -45,16 +45,21 @@ fn decrypt_and_convert_give_what_linux_read() {
 
 #[test]
 fn sectors_are_as_large_as_the_size_and_the_filesystem_allow() {
-    let luks1 = quick().with_volume(quick_volume().with_format(Format::Luks1));
+    let luks1 = quick().with_volume(quick_luks1());
     let cases = [
         ("4096", 8 * MIB, quick(), Ok(4096)),
         ("2048", 8 * MIB, quick(), Ok(2048)),
         ("1024", 8 * MIB, quick(), Ok(1024)),
         ("4096", 8 * MIB + 512, quick(), Ok(512)),
-        ("4096", 8 * MIB, quick().with_sector_size(512), Ok(512)),
+        ("4096", 8 * MIB, quick().with_volume(with_sectors(512)), Ok(512)),
         ("4096", 8 * MIB, luks1, Ok(512)),
-        ("1024", 8 * MIB, quick().with_sector_size(4096), Err("cannot mount")),
-        ("4096", 8 * MIB + 512, quick().with_sector_size(4096), Err("not whole 4096-byte")),
+        ("1024", 8 * MIB, quick().with_volume(with_sectors(4096)), Err("cannot mount")),
+        (
+            "4096",
+            8 * MIB + 512,
+            quick().with_volume(with_sectors(4096)),
+            Err("not whole 4096-byte"),
+        ),
     ];
     for (block_size, size, options, expected) in cases {
         let scratch = Scratch::new();
@@ -130,10 +135,13 @@ fn no_output_replaces_its_own_source_or_anything_unasked() {
         ErrorKind::Exists,
         "other",
     );
-    let words = "is what is being copied";
-    let keeping = CopyOptions::new().with_overwrite(true).with_protected(&other);
-    let refusal = payload.decrypt_to_file(&other, &keeping, &mut |_| {});
-    assert_fails(refusal, ErrorKind::InvalidInput, "not changed");
+    let (words, inputs) = ("is being read", Inputs::new().with_path(&other));
+    let keeping = unlock(&own, &reading().with_inputs(inputs.clone()));
+    let refusal =
+        keeping.decrypt_to_file(&other, &CopyOptions::new().with_overwrite(true), &mut |_| {});
+    assert_fails(refusal, ErrorKind::InvalidInput, words);
+    let refusal = Storage::open(&other, &OpenOptions::new().with_inputs(inputs));
+    assert_fails(refusal, ErrorKind::InvalidInput, words);
     assert_fails(
         payload.decrypt_to_file(&own, &CopyOptions::new().with_overwrite(true), &mut |_| {}),
         ErrorKind::InvalidInput,

@@ -2,7 +2,6 @@
 
 use std::fs;
 
-use sectorlock_container::volume::Format;
 use sectorlock_container::{CopyOptions, GrowOptions, OpenOptions};
 use sectorlock_testkit::{kernel_vm, seeded_bytes, sha256_hex};
 
@@ -58,10 +57,10 @@ fn linux_reads_our_containers_and_we_read_what_it_adds() {
         (quick().with_size(20 * MIB).with_source(&source), scratch.path("host/detached.header"));
     let cases = [
         ("default", 4096, base.clone()),
-        ("small-sectors", 4096, base.clone().with_sector_size(512)),
-        ("blocks-1k", 1024, base.clone().with_sector_size(512)),
+        ("small-sectors", 4096, base.clone().with_volume(with_sectors(512))),
+        ("blocks-1k", 1024, base.clone().with_volume(with_sectors(512))),
         ("blocks-2k", 2048, base.clone()),
-        ("luks1", 4096, base.clone().with_volume(quick_volume().with_format(Format::Luks1))),
+        ("luks1", 4096, base.clone().with_volume(quick_luks1())),
         ("detached", 4096, base.clone().with_header(&header)),
         ("grown", 4096, base.clone()),
         ("converted", 1024, base),

@@ -89,7 +89,12 @@ fn what_the_format_cannot_hold_is_refused_by_name() {
         ("luks2-xts-hmac-sha256-512", "hmac(sha256) authentication"),
     ] {
         let Some(fixture) = kernel_fixture(name) else { return };
-        let info = Storage::open(&fixture.path, &OpenOptions::new()).unwrap().info().unwrap();
+        let info = Storage::open(&fixture.path, &OpenOptions::new())
+            .unwrap()
+            .inspect()
+            .unwrap()
+            .info()
+            .unwrap();
         let error = check_export(&info).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Unsupported);
         assert!(error.to_string().contains(named), "{error}");

@@ -1,6 +1,7 @@
 //! Containers as their users meet them, judged by cryptsetup, e2fsprogs and Linux.
 #![cfg(target_os = "linux")]
 
+mod cancel;
 mod check;
 mod claims;
 mod create;
@@ -9,6 +10,7 @@ mod fat;
 mod files;
 mod grow;
 mod handles;
+mod hidden;
 mod images;
 mod kernel;
 mod keys;

@@ -64,7 +64,10 @@ fn one_writer_or_many_readers() {
     let us = format!("process {} (", std::process::id());
     assert_fails(Storage::open(&path, &reading()), ErrorKind::InUse, &us);
     assert!(
-        Storage::open(&path, &writing.clone().with_access(Access::Inspect)).unwrap().info().is_ok()
+        Storage::open(&path, &writing.clone().with_access(Access::Inspect))
+            .unwrap()
+            .inspect()
+            .is_ok()
     );
     assert_fails(writer.payload().open_filesystem(), ErrorKind::InvalidInput, "is open");
     drop(writer);

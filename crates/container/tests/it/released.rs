@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use sectorlock_container::keys::backup::{KeyBackup, WrapKey};
 use sectorlock_container::keys::{Evidence, Recovery};
-use sectorlock_container::volume::{self, Credential, Format, TrueCryptOptions, VolumeKey};
+use sectorlock_container::volume::{
+    self, Credential, Protection, Role, TrueCryptOptions, VolumeKey,
+};
 use sectorlock_container::{OpenOptions, Payload, Storage, block};
 use sectorlock_testkit::{run, tool};
 
@@ -87,10 +89,9 @@ fn authenticated_containers_open() {
 fn a_veracrypt_container_with_fat_opens() {
     let scratch = Scratch::new();
     let Some(image) = unpack(&scratch, "veracrypt.img") else { return };
-    let volume = volume::OpenOptions::new()
-        .with_truecrypt(TrueCryptOptions::new().with_pim(1))
-        .with_no_hidden_volume(true)
-        .with_format(Format::VeraCrypt);
+    let volume = volume::OpenOptions::of(
+        TrueCryptOptions::veracrypt(1).with_role(Role::Outer(Protection::NoHidden)),
+    );
     let storage = Storage::open(image, &OpenOptions::new().with_volume(volume)).unwrap();
     assert_whole_and_writable(&storage.unlock(&passphrase().into()).unwrap());
 }

@@ -26,6 +26,14 @@ pub(crate) fn quick_volume() -> volume::CreateOptions {
     volume::CreateOptions::new().with_kdf(KdfOptions::minimal())
 }
 
+pub(crate) fn quick_luks1() -> volume::CreateOptions<volume::Luks1> {
+    volume::CreateOptions::luks1().with_kdf(KdfOptions::minimal())
+}
+
+pub(crate) fn with_sectors(bytes: usize) -> volume::CreateOptions {
+    quick_volume().with_sector_size(bytes)
+}
+
 pub(crate) fn quick() -> CreateOptions {
     CreateOptions::new().with_volume(quick_volume())
 }

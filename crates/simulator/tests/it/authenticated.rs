@@ -1,5 +1,6 @@
 //! Power cuts beneath authenticated sectors, where a torn one would be a false alarm.
 
+use sectorlock_volume::{LuksOptions, NewVolume};
 use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
@@ -27,7 +28,8 @@ impl Authenticated {
 
 impl Stack for Authenticated {
     fn create(&self, size: u64) -> MemoryDevice {
-        let size = self.options.plan_for_payload(size).unwrap().device_size;
+        let size =
+            NewVolume::from(self.options.clone()).plan_for_payload(size).unwrap().device_size;
         let disk = Arc::new(MemoryDevice::new(size));
         self.options.create(disk.clone(), &PASSPHRASE.into()).unwrap();
         MemoryDevice::clone(&disk)
@@ -35,7 +37,7 @@ impl Stack for Authenticated {
 
     /// Reads free space too, which the filesystem never would.
     fn open(&self, disk: Device) -> Result<Device, String> {
-        let options = OpenOptions::new().with_journal(self.journal);
+        let options = OpenOptions::of(LuksOptions::new().with_journal(self.journal));
         let volume = options.open(disk, &Passphrase::from(PASSPHRASE).into());
         let volume = volume.map_err(|error| error.to_string())?;
         let mut everything = vec![0; volume.size() as usize];

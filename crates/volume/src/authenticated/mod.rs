@@ -2,13 +2,15 @@
 
 mod construction;
 mod name;
+mod new;
 mod standalone;
 
 pub(crate) use construction::Construction;
 pub use name::Integrity;
+pub use new::NewIntegrity;
 use sectorlock_block::BlockDevice;
 use sectorlock_integrity::{self as integrity, Layout, SectorAuthenticator, Sectors};
-pub(crate) use standalone::{Standalone, checksum, standalone_info};
+pub use standalone::IntegrityOptions;
 
 use crate::open::Access;
 use crate::secret::{Protected, with_stack_wiped};

@@ -8,29 +8,73 @@ use crate::error::check_not_truncated;
 use crate::open::{Locked, Opener};
 use crate::secret::{Protected, with_stack_wiped};
 use crate::{
-    Credential, Error, Format, Info, Integrity, ReadOnly, Result, Unlocked, VolumeKey, Warning,
+    Credential, Error, Format, Info, Integrity, KeyEvidence, ReadOnly, Result, Source, Unlocked,
+    VolumeKey, Warning,
 };
 
 /// How many sectors at the start, and how many spread over the rest, are asked about a key.
 const SAMPLES: u64 = 16;
 const SHORTEST_SAFE_TAG: usize = 16;
 
-pub(crate) struct Standalone<'a> {
-    device: &'a dyn BlockDevice,
+/// What opening a dm-integrity volume with no encryption takes. LUKS2 with tags needs none of it,
+/// since its header names them.
+///
+/// An HMAC's key is the credential's bytes as they are. The other algorithms ignore it.
+#[derive(Clone, Debug)]
+pub struct IntegrityOptions {
     integrity: Integrity,
-    layout: Layout,
+    sector_size: Option<usize>,
+    no_journal: bool,
 }
 
-impl<'a> Standalone<'a> {
-    pub(crate) fn read(device: &'a dyn BlockDevice, integrity: Integrity) -> Result<Self> {
+impl IntegrityOptions {
+    /// For tags that `integrity` made, which the volume does not record.
+    pub fn new(integrity: Integrity) -> Self {
+        Self { integrity, sector_size: None, no_journal: false }
+    }
+
+    /// Accepts only a volume whose sectors have this size.
+    #[must_use]
+    pub fn with_sector_size(self, bytes: usize) -> Self {
+        Self { sector_size: Some(bytes), ..self }
+    }
+
+    /// As [for LUKS](crate::LuksOptions::with_journal).
+    #[must_use]
+    pub fn with_journal(self, journal: bool) -> Self {
+        Self { no_journal: !journal, ..self }
+    }
+
+    pub(crate) fn find<'a>(&self, device: &'a dyn BlockDevice) -> Result<impl Locked + use<'a>> {
+        let Self { integrity, no_journal, .. } = *self;
         integrity.standalone()?;
         let layout = Layout::read(device, 0).map_err(|error| match error {
             integrity::Error::NoSuperblock => Error::NoSuperblock,
             other => other.into(),
         })?;
-        Ok(Self { device, integrity, layout })
+        match (self.sector_size, layout.sector_size()) {
+            (Some(given), found) if given != found => {
+                Err(Error::invalid(format!("its sectors have {found} bytes, not {given}")))
+            }
+            _ => Ok(Standalone { device, integrity, layout, no_journal }),
+        }
     }
+}
 
+impl From<IntegrityOptions> for Source {
+    fn from(options: IntegrityOptions) -> Self {
+        Self::Integrity(options)
+    }
+}
+
+struct Standalone<'a> {
+    device: &'a dyn BlockDevice,
+    integrity: Integrity,
+    layout: Layout,
+    no_journal: bool,
+}
+
+impl Standalone<'_> {
     /// The volume records neither its algorithm nor its key, and writing with the wrong one would
     /// ruin it. So one sector at least must pass, unless none has been written.
     fn probe(&self, keys: &dyn SectorAuthenticator) -> Result<()> {
@@ -53,8 +97,12 @@ impl<'a> Standalone<'a> {
 }
 
 impl Locked for Standalone<'_> {
-    fn info(&self) -> Result<Info> {
-        Ok(standalone_info(self.integrity, &self.layout))
+    fn info(&self) -> Result<Option<Info>> {
+        Ok(Some(standalone_info(self.integrity, &self.layout)))
+    }
+
+    fn skips_journal(&self) -> bool {
+        self.no_journal
     }
 
     fn check(&self) -> Result<()> {
@@ -70,7 +118,8 @@ impl Locked for Standalone<'_> {
         self.check()?;
         let (keys, layout) = (checksum(self.integrity, &key, &self.layout)?, self.layout.clone());
         self.probe(&*keys)?;
-        let unlocked = Unlocked { key, key_slot: None, info: self.info()? };
+        let info = standalone_info(self.integrity, &layout);
+        let unlocked = Unlocked { key, key_slot: None, info };
         Ok((
             unlocked,
             Box::new(move |device, _, access| super::open(device, &layout, keys, access)),
@@ -79,7 +128,7 @@ impl Locked for Standalone<'_> {
 }
 
 /// `key` is ignored unless the tags are HMACs.
-pub(crate) fn checksum(
+pub(super) fn checksum(
     integrity: Integrity,
     key: &VolumeKey,
     layout: &Layout,
@@ -89,9 +138,10 @@ pub(crate) fn checksum(
     Ok(Box::new(with_stack_wiped(|| Checksum::new(algorithm, key, layout).map(Protected::new))?))
 }
 
-pub(crate) fn standalone_info(integrity: Integrity, layout: &Layout) -> Info {
+pub(super) fn standalone_info(integrity: Integrity, layout: &Layout) -> Info {
     let segment = Segment::new("none".to_owned(), 0, layout.sector_size());
     let mut info = segment.info(Format::Integrity, None, layout.size());
+    (info.abilities.can_discard, info.abilities.key_evidence) = (false, KeyEvidence::NotEncrypted);
     // Old versions of integritysetup cut HMACs to four bytes, so such a volume is still read.
     if integrity.is_hmac() && layout.tag_size() < SHORTEST_SAFE_TAG {
         info.warnings.push(Warning::ShortTags { bytes: layout.tag_size() });

@@ -22,7 +22,9 @@ use crate::error::{at_most, check_not_truncated};
 use crate::open::{Locked, Opener};
 use crate::secret::with_stack_wiped;
 use crate::volume::Payload;
-use crate::{Credential, Error, Format, Info, Result, SectorCrypt, Unlocked, VolumeKey, Warning};
+use crate::{
+    Credential, Error, Format, Info, ReadOnly, Result, SectorCrypt, Unlocked, VolumeKey, Warning,
+};
 
 /// Vista leaves the boot code in the clear, where later versions move it.
 const VISTA_CLEAR_START: u64 = 8192;
@@ -38,8 +40,18 @@ pub(crate) struct BitLocker<'a> {
 }
 
 impl<'a> BitLocker<'a> {
-    /// `None` if the device holds something else.
-    pub(crate) fn read(device: &'a dyn BlockDevice, is_named: bool) -> Result<Option<Self>> {
+    pub(crate) fn find(device: &'a dyn BlockDevice) -> Result<Self> {
+        Self::read(device, true)?.ok_or(Error::NoSignature(Format::BitLocker))
+    }
+
+    /// `None` leaves the device to LUKS2, which can do without its first sector.
+    pub(crate) fn detect(device: &'a dyn BlockDevice) -> Result<Option<Self>> {
+        Unaligned::new(device)
+            .read_at(0, &mut [0; 512])
+            .map_or(Ok(None), |()| Self::read(device, false))
+    }
+
+    fn read(device: &'a dyn BlockDevice, is_named: bool) -> Result<Option<Self>> {
         let Some(boot) = BootSector::read(device)? else { return Ok(None) };
         Ok(Some(Self { metadata: Metadata::read(device, &boot)?, device, boot, is_named }))
     }
@@ -121,7 +133,7 @@ impl<'a> BitLocker<'a> {
         // Those that show at once whether the secret has their form come first.
         protectors.sort_by_key(|(_, protector)| protector.secret == Secret::Password);
         let opened = protectors.iter().find_map(|(index, it)| Some((it.open(given)?, *index)));
-        let (master, index) = opened.ok_or(Error::NoHeaderOpens(Format::BitLocker))?;
+        let (master, index) = opened.ok_or(Error::NoProtectorOpens)?;
 
         self.validate(&master)?;
         // Forged maps would pass off their author's bytes as plaintext. A clear key protects nothing.
@@ -177,10 +189,8 @@ impl<'a> BitLocker<'a> {
         };
         if fits { Ok(()) } else { Err(Error::WrongVolumeKey) }
     }
-}
 
-impl Locked for BitLocker<'_> {
-    fn info(&self) -> Result<Info> {
+    fn describe(&self) -> Info {
         let (metadata, sector_size, size) =
             (&self.metadata, self.boot.sector_size, self.device.size());
         let method = self.method().ok().flatten();
@@ -196,6 +206,8 @@ impl Locked for BitLocker<'_> {
             let names = Vec::from_iter(self.protectors().map(|protector| protector.secret.name()));
             info.details.push(("protectors", names.join(", ")));
         }
+        (info.abilities.read_only, info.abilities.growth_limit) =
+            (Some(ReadOnly::Unsupported), None);
         info.uuid = metadata.uuid().map(|uuid| uuid.to_string());
         info.label = metadata.description();
         let needed = metadata.encrypted_size();
@@ -206,7 +218,13 @@ impl Locked for BitLocker<'_> {
             (size < needed).then_some(Warning::CutShort { size, needed }),
         ];
         info.warnings.extend(warnings.into_iter().flatten());
-        Ok(info)
+        info
+    }
+}
+
+impl Locked for BitLocker<'_> {
+    fn info(&self) -> Result<Option<Info>> {
+        Ok(Some(self.describe()))
     }
 
     fn check(&self) -> Result<()> {
@@ -244,6 +262,6 @@ impl Locked for BitLocker<'_> {
             let (device, crypt) = (Unaligned::new(device), crypt.map(SectorCrypt::parallel));
             Ok(Payload::Encrypted(Box::new(Plaintext { device, layout, crypt })))
         });
-        Ok((Unlocked { key, key_slot, info: self.info()? }, opener))
+        Ok((Unlocked { key, key_slot, info: self.describe() }, opener))
     }
 }

@@ -1,6 +1,5 @@
 //! From a specification and a key to a working cipher, with every key schedule in guarded memory.
 
-use camellia::{Camellia128, Camellia192, Camellia256};
 use cipher::KeyInit;
 use cipher::consts::U16;
 use sectorlock_modes::iv::{self, Eboiv, Essiv, IvScheme, WithIv};
@@ -10,8 +9,6 @@ use sectorlock_modes::xts::{Xts, XtsAes};
 use sectorlock_modes::{
     Aes, BlockCipher, Direction, Error, Result, Run, SectorCipher, Tweak, UnitSizes,
 };
-use serpent::Serpent;
-use twofish::Twofish;
 
 use super::spec::{Cipher, CipherSpec, Iv, Mode};
 use crate::secret::{Protected, SecretBytes, with_cipher_stack_wiped, with_stack_wiped};
@@ -26,11 +23,18 @@ macro_rules! with_cipher {
     ($cipher:expr, $bits:expr, $function:ident($($argument:expr),*)) => {
         match ($cipher, $bits) {
             (Cipher::Aes, _) => $function::<Aes>($($argument),*),
-            (Cipher::Camellia, 128) => $function::<Camellia128>($($argument),*),
-            (Cipher::Camellia, 192) => $function::<Camellia192>($($argument),*),
-            (Cipher::Camellia, _) => $function::<Camellia256>($($argument),*),
-            (Cipher::Serpent, _) => $function::<Serpent>($($argument),*),
-            (Cipher::Twofish, _) => $function::<Twofish>($($argument),*),
+            #[cfg(feature = "legacy-ciphers")]
+            (Cipher::Camellia, 128) => $function::<camellia::Camellia128>($($argument),*),
+            #[cfg(feature = "legacy-ciphers")]
+            (Cipher::Camellia, 192) => $function::<camellia::Camellia192>($($argument),*),
+            #[cfg(feature = "legacy-ciphers")]
+            (Cipher::Camellia, _) => $function::<camellia::Camellia256>($($argument),*),
+            #[cfg(feature = "legacy-ciphers")]
+            (Cipher::Serpent, _) => $function::<serpent::Serpent>($($argument),*),
+            #[cfg(feature = "legacy-ciphers")]
+            (Cipher::Twofish, _) => $function::<twofish::Twofish>($($argument),*),
+            #[cfg(not(feature = "legacy-ciphers"))]
+            _ => unreachable!("no specification that names it parses"),
         }
     };
 }

@@ -105,8 +105,15 @@ impl FromStr for CipherSpec {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        Self::parse(&text.to_ascii_lowercase())
-            .ok_or_else(|| Error::unsupported("the cipher", text))
+        match Self::parse(&text.to_ascii_lowercase()) {
+            Some(spec) if spec.cipher == Cipher::Aes || cfg!(feature = "legacy-ciphers") => {
+                Ok(spec)
+            }
+            Some(_) => {
+                Err(Error::Unsupported(format!("without the feature legacy-ciphers, {text}")))
+            }
+            None => Err(Error::unsupported("the cipher", text)),
+        }
     }
 }
 

@@ -37,7 +37,7 @@ impl Segment {
         let cipher_name =
             cipher_name.map_or_else(|| self.cipher.clone(), |(spec, bits)| spec.describe(bits));
         let partial = (spare > 0).then_some(Warning::PartialSector { bytes: spare });
-        let (mut abilities, mut weak) = (Abilities::of(format), None);
+        let (mut abilities, mut weak) = (Abilities::ALL, None);
         abilities.can_discard &= self.integrity.is_none();
         abilities.growth_limit.take_if(|_| self.size.is_some());
         if let Ok(spec) = self.cipher.parse::<CipherSpec>() {

@@ -17,11 +17,15 @@ use suite::{LONGEST_KEY, Suite};
 
 use crate::crypt::{Numbering, Segment};
 use crate::error::check_not_truncated;
-use crate::kdf_search::{Attempt, Observer, Prf, Stretch, UNIT, read_header, search, windows_1252};
-use crate::open::{Locked, Opener};
+use crate::kdf_search::{
+    Attempt, Prf, Stretch, UNIT, passphrase_of, read_header, search, windows_1252,
+};
+use crate::open::{Locked, Observer, Opener};
+use crate::origin::Origin;
 use crate::secret::{SecretBytes, with_stack_wiped};
+use crate::source::DetachedHeader;
 use crate::volume::Payload;
-use crate::{Credential, Error, Format, Info, Result, Unlocked};
+use crate::{Credential, Error, Format, Info, Result, Source, Unlocked};
 
 const MAC_ROOM: usize = 64;
 const MAX_SALT_BITS: usize = 512;
@@ -34,7 +38,7 @@ const MAX_ITERATIONS: u32 = 10_000_000;
 /// use sectorlock_volume::{Credential, FreeOtfeOptions, OpenOptions};
 /// # let disk = sectorlock_block::MemoryDevice::new(1 << 20);
 ///
-/// let options = OpenOptions::new().with_freeotfe(FreeOtfeOptions::new().with_iterations(10_000));
+/// let options = OpenOptions::of(FreeOtfeOptions::new().with_iterations(10_000));
 /// let volume = options.open(disk, &Credential::Passphrase("correct horse".into()))?;
 /// # Ok::<(), sectorlock_volume::Error>(())
 /// ```
@@ -43,11 +47,12 @@ pub struct FreeOtfeOptions {
     offset: u64,
     salt_bits: usize,
     iterations: u32,
+    header: Option<DetachedHeader>,
 }
 
 impl Default for FreeOtfeOptions {
     fn default() -> Self {
-        Self { offset: 0, salt_bits: 256, iterations: 2048 }
+        Self { offset: 0, salt_bits: 256, iterations: 2048, header: None }
     }
 }
 
@@ -82,13 +87,34 @@ impl FreeOtfeOptions {
     pub fn with_iterations(self, iterations: u32) -> Self {
         Self { iterations, ..self }
     }
+
+    /// Reads the header from `device`.
+    #[must_use]
+    pub fn with_header(self, device: impl BlockDevice + 'static) -> Self {
+        Self { header: Some(DetachedHeader::on(device)), ..self }
+    }
+
+    pub(crate) fn find<'a>(
+        &'a self,
+        device: &'a dyn BlockDevice,
+        observer: &'a Observer,
+    ) -> impl Locked {
+        let detached = self.header.as_ref().map(|header| &*header.0);
+        FreeOtfe { options: self, device, detached, observer }
+    }
 }
 
-pub(crate) struct FreeOtfe<'a> {
-    pub(crate) options: FreeOtfeOptions,
-    pub(crate) device: &'a dyn BlockDevice,
-    pub(crate) detached: Option<&'a dyn BlockDevice>,
-    pub(crate) observer: &'a Observer,
+impl From<FreeOtfeOptions> for Source {
+    fn from(options: FreeOtfeOptions) -> Self {
+        Self::FreeOtfe(options)
+    }
+}
+
+struct FreeOtfe<'a> {
+    options: &'a FreeOtfeOptions,
+    device: &'a dyn BlockDevice,
+    detached: Option<&'a dyn BlockDevice>,
+    observer: &'a Observer,
 }
 
 impl FreeOtfe<'_> {
@@ -114,7 +140,7 @@ impl FreeOtfe<'_> {
                 .filter(|suite| (tried + 1..=key.len()).contains(&suite.key_length()))
                 .find_map(|suite| Some((prf, suite, unseal(sealed, prf, suite, key)?)))
         });
-        found?.ok_or(Error::NoHeaderOpens(Format::FreeOtfe))
+        found?.ok_or(Error::WrongPassphraseOrSettings)
     }
 }
 
@@ -131,12 +157,16 @@ fn unseal(sealed: &[u8], prf: Prf, suite: Suite, key: &[u8]) -> Option<SecretByt
 }
 
 impl Locked for FreeOtfe<'_> {
-    fn info(&self) -> Result<Info> {
-        Err(Error::EncryptedHeader(Format::FreeOtfe))
+    fn info(&self) -> Result<Option<Info>> {
+        Ok(None)
+    }
+
+    fn detached_header(&self) -> Option<&DetachedHeader> {
+        self.options.header.as_ref()
     }
 
     fn check(&self) -> Result<()> {
-        let FreeOtfeOptions { salt_bits, iterations, .. } = self.options;
+        let FreeOtfeOptions { salt_bits, iterations, .. } = *self.options;
         if salt_bits > MAX_SALT_BITS || !salt_bits.is_multiple_of(8) {
             return Err(Error::invalid(format!(
                 "a salt is whole bytes, and at most {MAX_SALT_BITS} bits, not {salt_bits}"
@@ -151,10 +181,7 @@ impl Locked for FreeOtfe<'_> {
 
     fn unlock(&self, credential: &Credential) -> Result<(Unlocked, Opener)> {
         self.check()?;
-        let Credential::Passphrase(passphrase) = credential else {
-            return Err(Error::EncryptedHeader(Format::FreeOtfe));
-        };
-        let (prf, suite, block) = self.find_details(passphrase.expose())?;
+        let (prf, suite, block) = self.find_details(passphrase_of(credential)?)?;
         let Details { counts_from_host, size, key, volume_iv, iv_method } = Details::parse(&block)?;
         if key.len() != suite.key_length() {
             return Err(Error::damaged("its key does not fit its cipher"));
@@ -168,6 +195,7 @@ impl Locked for FreeOtfe<'_> {
         };
         let stretch = Stretch::Pbkdf2 { prf, iterations: self.options.iterations };
         let info = Info {
+            abilities: Origin::FreeOtfe.abilities(),
             cipher_name: suite.description(),
             details: vec![("key_derivation", stretch.kdf().to_string())],
             ..segment.info(Format::FreeOtfe, Some(key.len()), 0)

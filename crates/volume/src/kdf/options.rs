@@ -6,7 +6,7 @@ use super::{
     Kdf, KdfAlgorithm, MAX_ARGON2_WORK_KIB, MAX_MEMORY_KIB, MAX_PBKDF2_ITERATIONS, memory,
 };
 use crate::hash::Hash;
-use crate::{Error, Format, Result};
+use crate::{Error, Result};
 
 // These are all cryptsetup's.
 const DEFAULT_TIME: Duration = Duration::from_secs(2);
@@ -89,29 +89,13 @@ impl KdfOptions {
         Ok(self.chosen_hash()?.unwrap_or(Hash::Sha256))
     }
 
-    /// The hash or function to use, in a format whose costs follow from its PIM.
-    #[cfg(feature = "truecrypt")]
-    pub(crate) fn name_for_veracrypt(&self) -> Result<Option<&str>> {
-        if self.memory_kib.or(self.parallel).or(self.iterations).is_some() || self.time.is_some() {
-            return Err(Error::invalid("in VeraCrypt only the PIM sets the key derivation's cost"));
-        }
-        match (self.algorithm, self.hash.as_deref()) {
-            (None | Some(KdfAlgorithm::Pbkdf2), hash) => Ok(hash),
-            (Some(KdfAlgorithm::Argon2id), None) => Ok(Some("argon2id")),
-            _ => Err(Error::invalid("VeraCrypt takes pbkdf2 with a hash, or argon2id without")),
-        }
+    pub(crate) fn algorithm(&self) -> Option<KdfAlgorithm> {
+        self.algorithm
     }
 
-    /// Checks every option, and gives the function that they come to.
-    pub(crate) fn validate(&self, format: Format) -> Result<KdfAlgorithm> {
+    /// Checks every option against `algorithm`, and gives that back.
+    pub(crate) fn validate(&self, algorithm: KdfAlgorithm) -> Result<KdfAlgorithm> {
         self.chosen_hash()?;
-        let algorithm = match (format, self.algorithm) {
-            (Format::Luks1, None | Some(KdfAlgorithm::Pbkdf2)) => KdfAlgorithm::Pbkdf2,
-            (Format::Luks1, Some(other)) => {
-                return Err(Error::invalid(format!("LUKS1 takes only pbkdf2, not {other}")));
-            }
-            (_, chosen) => chosen.unwrap_or(KdfAlgorithm::Argon2id),
-        };
         if self.time == Some(Duration::ZERO) {
             return Err(Error::invalid("the time for key derivation must be more than zero"));
         }
@@ -132,8 +116,13 @@ impl KdfOptions {
     }
 
     /// The costs for a key of `length` bytes, timed unless the iterations are set.
-    pub(crate) fn settle(&self, format: Format, hash: Hash, length: usize) -> Result<Kdf> {
-        let algorithm = self.validate(format)?;
+    pub(crate) fn calibrate(
+        &self,
+        algorithm: KdfAlgorithm,
+        hash: Hash,
+        length: usize,
+    ) -> Result<Kdf> {
+        self.validate(algorithm)?;
         let target = self.time.unwrap_or(DEFAULT_TIME);
         if algorithm == KdfAlgorithm::Pbkdf2 {
             return pbkdf2(hash, self.iterations, target, length);
@@ -152,7 +141,7 @@ impl KdfOptions {
     }
 
     /// The costs of the digest by which a header knows its volume key.
-    pub(crate) fn settle_digest(&self, hash: Hash, length: usize) -> Result<Kdf> {
+    pub(crate) fn calibrate_digest(&self, hash: Hash, length: usize) -> Result<Kdf> {
         pbkdf2(hash, self.iterations.map(|_| MIN_PBKDF2_ITERATIONS), DIGEST_TIME, length)
     }
 }

@@ -5,9 +5,6 @@ mod chain;
 mod prf;
 mod search;
 
-use std::fmt;
-use std::sync::Arc;
-
 pub(crate) use algorithm::Algorithm;
 pub(crate) use chain::{Blocks, Chain};
 pub(crate) use prf::Prf;
@@ -16,30 +13,18 @@ pub(crate) use search::derive;
 pub(crate) use search::{Attempt, Stretch, search};
 use sectorlock_block::{BlockDevice, Unaligned};
 
-use crate::Result;
 use crate::secret::SecretBytes;
+use crate::{Credential, Error, Result};
 
 /// The size of a header, and of the unit in which data is encrypted.
 pub(crate) const UNIT: usize = 512;
 
-/// How far the search for a header's key derivation has come.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Trial {
-    /// The hash or function that is being tried now.
-    pub name: &'static str,
-    /// How many steps have been started on this copy of the header.
-    pub step: usize,
-    /// How many there are, if none fits.
-    pub steps: usize,
-}
-
-#[derive(Clone, Default)]
-pub(crate) struct Observer(pub(crate) Option<Arc<dyn Fn(Trial) + Send + Sync>>);
-
-impl fmt::Debug for Observer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Observer").finish_non_exhaustive()
+pub(crate) fn passphrase_of(credential: &Credential) -> Result<&[u8]> {
+    match credential {
+        Credential::Passphrase(passphrase) => Ok(passphrase.expose()),
+        Credential::VolumeKey(_) => {
+            Err(Error::invalid("its header is encrypted, so this takes its passphrase"))
+        }
     }
 }
 

@@ -4,9 +4,10 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::thread;
 
-use super::{Observer, Prf, Trial};
+use super::Prf;
+use crate::open::Observer;
 use crate::secret::{SecretBytes, with_stack_wiped};
-use crate::{Kdf, KdfAlgorithm, Result};
+use crate::{Kdf, KdfAlgorithm, KdfAttempt, Result};
 
 /// The key of a single cipher. Few volumes need more, so the rest is derived last.
 const COMMON_KEY: usize = 64;
@@ -100,7 +101,7 @@ pub(crate) fn search<T: Send + Sync>(
                 if let Some(observer) = &observer.0 {
                     let name = attempts[step.attempt].stretch.name();
                     let step = started.fetch_add(1, Ordering::Relaxed) + 1;
-                    observer(Trial { name, step, steps: steps.len() });
+                    observer(KdfAttempt { name, step, steps: steps.len() });
                 }
                 with_stack_wiped(|| search.take(step));
             }

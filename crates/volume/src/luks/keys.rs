@@ -11,7 +11,8 @@ use sectorlock_block::{BlockDevice, check_write};
 use super::metadata::Metadata;
 use super::wrapping::{SALT_LENGTH, STRIPES, Wrapping};
 use super::{
-    LuksHeader, NewEntry, NewSlot, OpenedSlots, Table, check_slot_index, load, pieces, slot_count,
+    LuksHeader, NewEntry, NewSlot, OpenedSlots, Table, check_slot_index, kdf_of, load, pieces,
+    slot_count,
 };
 use crate::hash::Hash;
 use crate::secret::{fill_random, random_array};
@@ -166,7 +167,7 @@ impl<D: BlockDevice> LuksHeader<D> {
     ) -> Result<()> {
         self.check_editable()?;
         // The costs are not known yet, so stand in for them with the longest to write.
-        let longest = |hash: Hash, _| match kdf.validate(self.format())? {
+        let longest = |hash: Hash, _| match kdf.validate(kdf_of(self.format(), kdf)?)? {
             KdfAlgorithm::Pbkdf2 => Ok(Kdf::pbkdf2(hash.name(), u32::MAX)),
             argon2 => Ok(Kdf::argon2(argon2, u32::MAX, u32::MAX, 4)),
         };
@@ -218,8 +219,9 @@ pub(super) fn new_wrapping(
     key_length: usize,
     options: &KdfOptions,
 ) -> Result<Wrapping> {
-    let settle = |hash, length| options.settle(metadata.format, hash, length);
-    wrapping_with(metadata, key_length, options, settle)
+    let calibrate =
+        |hash, length| options.calibrate(kdf_of(metadata.format, options)?, hash, length);
+    wrapping_with(metadata, key_length, options, calibrate)
 }
 
 fn wrapping_with(

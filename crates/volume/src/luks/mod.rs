@@ -1,9 +1,12 @@
 //! LUKS1 and LUKS2 headers.
 
 mod backup;
+mod blueprint;
+mod create_options;
 mod keys;
 mod metadata;
 mod new;
+mod open;
 mod opened;
 mod removal;
 mod restore;
@@ -16,8 +19,11 @@ mod wrapping;
 use std::fmt;
 use std::ops::Range;
 
+use blueprint::Blueprint;
+pub use create_options::{CreateOptions, Luks1, Luks2};
 use metadata::Metadata;
-pub(crate) use new::{Blueprint, check_label, create};
+pub(crate) use open::ANY;
+pub use open::LuksOptions;
 pub use opened::OpenedSlots;
 use sectorlock_block::{BlockDevice, Unaligned};
 use serde::Serialize;
@@ -28,8 +34,8 @@ use wrapping::Wrapping;
 use crate::crypt::Segment;
 use crate::error::check_not_truncated;
 use crate::{
-    Credential, Error, Format, HeaderCopy, Info, ReadOnly, Result, Signature, SignatureKind,
-    Unlocked, Warning,
+    Credential, Error, Format, HeaderCopy, Info, KdfAlgorithm, KdfOptions, ReadOnly, Result,
+    Signature, SignatureKind, Unlocked, Warning,
 };
 
 const MAGIC: [u8; 6] = *b"LUKS\xba\xbe";
@@ -179,21 +185,21 @@ impl<D: BlockDevice> LuksHeader<D> {
         Ok(Unlocked { key, key_slot, info })
     }
 
-    pub(crate) fn format(&self) -> Format {
+    fn format(&self) -> Format {
         self.metadata.format
     }
 
     /// Says that the payload is on another device, of `data_size` bytes.
-    pub(crate) fn detached_from(self, data_size: u64) -> Self {
+    fn detached_from(self, data_size: u64) -> Self {
         Self { data_size: Some(data_size), ..self }
     }
 
-    pub(crate) fn segment(&self) -> &Segment {
+    fn segment(&self) -> &Segment {
         &self.metadata.segment
     }
 
     /// Refuses a payload that is not there, or that we cannot decrypt.
-    pub(crate) fn check_payload(&self) -> Result<()> {
+    fn check_payload(&self) -> Result<()> {
         let Metadata { segment, key_length, .. } = &self.metadata;
         self.metadata.check_requirements()?;
         let (spec, bits) = segment.cipher_and_key_bits(key_length.unwrap_or(0))?;
@@ -251,7 +257,18 @@ fn slot_count(format: Format) -> u32 {
     if format == Format::Luks1 { v1::SLOTS } else { v2::SLOTS }
 }
 
-pub(crate) fn check_slot_index(format: Format, index: u32) -> Result<()> {
+/// The function that `options` come to in a key slot of `format`.
+fn kdf_of(format: Format, options: &KdfOptions) -> Result<KdfAlgorithm> {
+    match (format, options.algorithm()) {
+        (Format::Luks1, None | Some(KdfAlgorithm::Pbkdf2)) => Ok(KdfAlgorithm::Pbkdf2),
+        (Format::Luks1, Some(other)) => {
+            Err(Error::invalid(format!("LUKS1 takes only pbkdf2, not {other}")))
+        }
+        (_, chosen) => Ok(chosen.unwrap_or(KdfAlgorithm::Argon2id)),
+    }
+}
+
+fn check_slot_index(format: Format, index: u32) -> Result<()> {
     let last = slot_count(format) - 1;
     if index > last {
         return Err(Error::invalid(format!("{format} has key slots 0 to {last}, not {index}")));

@@ -1,13 +1,9 @@
 //! Passphrases and keys.
 
-#[forbid(unsafe_code)]
 mod bytes;
 mod pages;
-#[forbid(unsafe_code)]
 mod process;
-#[forbid(unsafe_code)]
 mod random;
-#[forbid(unsafe_code)]
 mod recovery;
 
 use std::fmt;

@@ -17,7 +17,7 @@ pub fn seal_truecrypt(
     passphrase: &[u8],
 ) -> Option<[u8; UNIT]> {
     let (salt, plain) = header.split_at(SALT);
-    let stretch = *options.stretches(format, false).first()?;
-    let attempt = Attempt { stretch, secret: &options.secret(passphrase), salt };
+    let stretch = *options.factors.stretches(format, false).first()?;
+    let attempt = Attempt { stretch, secret: &options.factors.keyfiles.secret(passphrase), salt };
     super::new::seal(plain, Suite::all(format).nth(suite)?, attempt).ok()
 }

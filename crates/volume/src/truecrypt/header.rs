@@ -9,7 +9,7 @@ use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout, Unaligne
 
 use super::legacy::Part;
 use super::suite::Suite;
-use super::{Place, Role};
+use super::{Kind, Place};
 use crate::crc32::crc32;
 use crate::kdf_search::UNIT;
 use crate::secret::SecretBytes;
@@ -77,7 +77,7 @@ impl Header {
     }
 
     /// A VeraCrypt header for the data in `area`, as it is before it is encrypted.
-    pub(super) fn plaintext(area: Range<u64>, role: Role, key: &VolumeKey) -> Result<SecretBytes> {
+    pub(super) fn plaintext(area: Range<u64>, kind: Kind, key: &VolumeKey) -> Result<SecretBytes> {
         let mut plain = SecretBytes::random(UNIT - SALT)?;
         let (start, keys) = plain.split_at_mut(UNIT - SALT - KEYS);
         keys[..key.len()].copy_from_slice(key.expose());
@@ -87,7 +87,7 @@ impl Header {
             version: NEWEST_VERSION.into(),
             oldest_reader: OLDEST_READER.into(),
             keys_crc: crc32(keys).into(),
-            hidden_size: if role == Role::Hidden { size } else { U64::ZERO },
+            hidden_size: if kind == Kind::Hidden { size } else { U64::ZERO },
             size,
             offset: area.start.into(),
             encrypted_size: size,
@@ -111,15 +111,15 @@ impl Header {
             ));
         }
         let unit = UNIT as u64;
-        let (offset, size) = match place.role {
-            Role::System => (Some(offset.get()), encrypted_size.get()),
+        let (offset, size) = match place.kind {
+            Kind::System => (Some(offset.get()), encrypted_size.get()),
             _ if version >= FIRST_MODERN_VERSION => (Some(offset.get()), size.get()),
             // It ends where its header begins.
-            Role::Hidden => {
+            Kind::Hidden => {
                 let end = device_size.checked_sub(super::OLD_HIDDEN_FROM_END);
                 (end.and_then(|end| end.checked_sub(hidden_size.get())), hidden_size.get())
             }
-            Role::Outer => (Some(unit), device_size.saturating_sub(unit) / unit * unit),
+            Kind::Outer => (Some(unit), device_size.saturating_sub(unit) / unit * unit),
         };
         offset
             .filter(|offset| offset.is_multiple_of(unit) && offset.checked_add(size).is_some())

@@ -1,6 +1,6 @@
 //! The key derivations that each program has used, the likeliest first.
 
-use super::TrueCryptOptions;
+use super::factors::Factors;
 use crate::kdf_search::{Prf, Stretch};
 use crate::{Error, Format, Result};
 
@@ -8,7 +8,7 @@ use crate::{Error, Format, Result};
 const MAX_PIM: u32 = 2_147_468;
 const DEFAULT_ARGON2_PIM: u32 = 12;
 
-impl TrueCryptOptions {
+impl Factors {
     /// Those of `format` that these options allow. A system disk has cheaper ones, to boot quickly.
     pub(super) fn stretches(&self, format: Format, system: bool) -> Vec<Stretch> {
         let all = match format {
@@ -26,9 +26,6 @@ impl TrueCryptOptions {
     pub(super) fn check_stretches(&self, formats: &[Format]) -> Result<()> {
         if self.pim > MAX_PIM {
             return Err(Error::invalid(format!("a PIM is at most {MAX_PIM}")));
-        }
-        if self.pim != 0 && !formats.contains(&Format::VeraCrypt) {
-            return Err(Error::invalid("only VeraCrypt has a PIM, and TrueCrypt has none"));
         }
         match formats.iter().all(|&format| self.stretches(format, false).is_empty()) {
             true => Err(Error::unsupported("the hash", self.hash.as_deref().unwrap_or_default())),

@@ -9,6 +9,7 @@
 //!
 //! Before TrueCrypt 6 there were no backups, and the data began at byte 512.
 
+mod factors;
 #[cfg(sectorlock_fuzzing)]
 pub(crate) mod fuzzing;
 mod header;
@@ -19,24 +20,25 @@ mod options;
 mod protected;
 mod suite;
 
+pub use factors::Keyfiles;
+use factors::{LONG_POOL, SHORT_POOL};
 use header::{Header, SALT};
 use legacy::Part;
-pub(crate) use new::NewVolume;
-pub use options::TrueCryptOptions;
-use options::{LONG_POOL, SHORT_POOL};
+pub use new::NewVeraCrypt;
+pub use options::{Protection, Role, TrueCryptOptions};
 use protected::Protecting;
 use sectorlock_block::BlockDevice;
 use suite::{LONGEST_KEY, Mode, Suite};
 
 use crate::crypt::{Numbering, Segment};
 use crate::error::check_not_truncated;
-use crate::kdf_search::{Attempt, Observer, Stretch, UNIT, read_header, search, windows_1252};
-use crate::open::{Locked, Opener};
+use crate::kdf_search::{Attempt, Stretch, UNIT, passphrase_of, read_header, search, windows_1252};
+use crate::open::{Locked, Observer, Opener};
+use crate::origin::Origin;
 use crate::secret::with_stack_wiped;
+use crate::source::DetachedHeader;
 use crate::volume::Payload;
-use crate::{
-    Credential, Error, Format, Info, Origin, ReadOnly, Result, Unlocked, VolumeKey, Warning,
-};
+use crate::{Credential, Error, Format, Info, ReadOnly, Result, Unlocked, VolumeKey, Warning};
 
 /// The room for one header.
 const HEADER_AREA: u64 = 64 << 10;
@@ -47,7 +49,7 @@ const OLD_HIDDEN_FROM_END: u64 = 1536;
 const SYSTEM_HEADER: u64 = 62 * UNIT as u64;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Role {
+enum Kind {
     Outer,
     Hidden,
     System,
@@ -57,50 +59,42 @@ enum Role {
 #[derive(Clone, Copy)]
 struct Place {
     offset: u64,
-    role: Role,
+    kind: Kind,
     is_backup: bool,
 }
 
-pub(crate) struct TrueCrypt<'a> {
-    pub(crate) options: TrueCryptOptions,
-    /// `None` tries both.
-    pub(crate) format: Option<Format>,
-    pub(crate) headers: &'a dyn BlockDevice,
-    /// Whether `headers` is another device than the one with the data.
-    pub(crate) is_detached: bool,
-    pub(crate) device_size: u64,
-    pub(crate) observer: &'a Observer,
+struct TrueCrypt<'a> {
+    options: &'a TrueCryptOptions,
+    headers: &'a dyn BlockDevice,
+    device_size: u64,
+    observer: &'a Observer,
 }
 
 impl TrueCrypt<'_> {
-    fn formats(&self) -> Vec<Format> {
-        self.format.map_or(vec![Format::TrueCrypt, Format::VeraCrypt], |format| vec![format])
-    }
-
-    fn shown_format(&self) -> Format {
-        self.format.unwrap_or(Format::VeraCrypt)
-    }
-
     /// The likeliest first.
     fn places(&self, format: Format) -> Vec<Place> {
         let size = self.headers.size();
-        let (role, first) =
-            if self.options.hidden { (Role::Hidden, HEADER_AREA) } else { (Role::Outer, 0) };
+        let (kind, first) = match self.options.role {
+            Role::Outer(_) => (Kind::Outer, 0),
+            Role::Hidden => (Kind::Hidden, HEADER_AREA),
+            Role::System => (Kind::System, SYSTEM_HEADER),
+        };
         // A system disk keeps its partition table in the clear. If that sector cannot be read, any
         // other place still may be.
-        let may_boot = role == Role::Outer
+        let may_boot = kind == Kind::Outer
             && read_header(self.headers, 0).map_or(true, |first| first.ends_with(&[0x55, 0xaa]));
-        let may_be_old = role == Role::Hidden && format == Format::TrueCrypt;
-        let backup = size.checked_sub(HEADERS).filter(|&start| start >= HEADERS);
+        let may_be_old = kind == Kind::Hidden && format == Format::TrueCrypt;
+        let backup =
+            size.checked_sub(HEADERS).filter(|&start| start >= HEADERS && kind != Kind::System);
         let all = [
-            (may_boot.then_some(SYSTEM_HEADER), Role::System, false),
-            (Some(first), role, false),
-            (size.checked_sub(OLD_HIDDEN_FROM_END).filter(|_| may_be_old), role, false),
-            (backup.map(|start| start + first), role, true),
+            (may_boot.then_some(SYSTEM_HEADER), Kind::System, false),
+            (Some(first), kind, false),
+            (size.checked_sub(OLD_HIDDEN_FROM_END).filter(|_| may_be_old), kind, false),
+            (backup.map(|start| start + first), kind, true),
         ];
-        let places = all.into_iter().filter_map(|(offset, role, is_backup)| {
+        let places = all.into_iter().filter_map(|(offset, kind, is_backup)| {
             let offset = offset.filter(|offset| offset + UNIT as u64 <= size)?;
-            (is_backup || !self.options.backup).then_some(Place { offset, role, is_backup })
+            (is_backup || !self.options.backup).then_some(Place { offset, kind, is_backup })
         });
         places.collect()
     }
@@ -118,12 +112,14 @@ impl TrueCrypt<'_> {
         let respelt = windows_1252(passphrase).filter(|_| format == Format::TrueCrypt);
         let spellings = [Some(passphrase), respelt.as_deref()].into_iter().flatten();
         let spellings = spellings.filter(|spelling| spelling.len() <= longest);
-        let secrets = Vec::from_iter(spellings.map(|spelling| self.options.secret(spelling)));
+        let secrets = Vec::from_iter(
+            spellings.map(|spelling| self.options.factors.keyfiles.secret(spelling)),
+        );
         // No salt is one byte over and over, so that header has been wiped.
         if salt.iter().all(|&byte| byte == salt[0]) {
             return Ok(None);
         }
-        let stretches = self.options.stretches(format, place.role == Role::System);
+        let stretches = self.options.factors.stretches(format, place.kind == Kind::System);
         let attempts = Vec::from_iter(secrets.iter().flat_map(|secret| {
             stretches.iter().map(move |&stretch| Attempt { stretch, secret, salt })
         }));
@@ -142,18 +138,21 @@ impl TrueCrypt<'_> {
         (header, stretch): (Header, Stretch),
     ) -> Result<(Unlocked, Opener)> {
         let (offset, size) = header.area(place, self.device_size)?;
-        let data = Data { format, role: place.role, suite: header.suite, offset, size };
+        let data = Data { format, kind: place.kind, suite: header.suite, offset, size };
         let is_inside = (offset..offset + size).contains(&place.offset);
-        if is_inside && !self.is_detached && !data.is_read_only() {
+        if is_inside && self.options.header.is_none() && !data.is_read_only() {
             return Err(Error::damaged("its data covers it, so a write could destroy the key"));
         }
-        let mut info = data.info(stretch);
+        let mut info = data.info(stretch, self.options.role == Role::Outer(Protection::NoHidden));
         let was_needed = place.is_backup && !self.options.backup;
         info.warnings.extend(was_needed.then_some(Warning::BackupHeader));
         let (size, needed) = (self.device_size, offset + size);
         info.warnings.extend((size < needed).then_some(Warning::CutShort { size, needed }));
 
-        let protected = self.options.protected.clone();
+        let protected = match &self.options.role {
+            Role::Outer(Protection::Protect(hidden)) => Some(hidden.clone()),
+            _ => None,
+        };
         if protected.is_some() {
             info.abilities.read_only.take_if(|reason| *reason == ReadOnly::HiddenVolume);
         }
@@ -168,24 +167,26 @@ impl TrueCrypt<'_> {
 }
 
 impl Locked for TrueCrypt<'_> {
-    fn info(&self) -> Result<Info> {
-        Err(Error::EncryptedHeader(self.shown_format()))
+    fn info(&self) -> Result<Option<Info>> {
+        Ok(None)
+    }
+
+    fn detached_header(&self) -> Option<&DetachedHeader> {
+        self.options.header.as_ref()
     }
 
     fn check(&self) -> Result<()> {
-        self.options.check_stretches(&self.formats())?;
+        self.options.factors.check_stretches(self.options.formats)?;
         check_not_truncated(self.headers.size(), UNIT as u64)
     }
 
     fn unlock(&self, credential: &Credential) -> Result<(Unlocked, Opener)> {
         self.check()?;
-        let Credential::Passphrase(passphrase) = credential else {
-            return Err(Error::EncryptedHeader(self.shown_format()));
-        };
-        let mut failure = Error::NoHeaderOpens(self.shown_format());
-        for format in self.formats() {
+        let (passphrase, mut failure) =
+            (passphrase_of(credential)?, Error::WrongPassphraseOrFactors);
+        for &format in self.options.formats {
             for place in self.places(format) {
-                match self.try_place(format, place, passphrase.expose()) {
+                match self.try_place(format, place, passphrase) {
                     Ok(Some(found)) => return self.describe(format, place, found),
                     Ok(None) => {}
                     Err(error) => failure = error,
@@ -200,7 +201,7 @@ impl Locked for TrueCrypt<'_> {
 #[derive(Clone, Copy)]
 struct Data {
     format: Format,
-    role: Role,
+    kind: Kind,
     suite: Suite,
     offset: u64,
     size: u64,
@@ -221,11 +222,11 @@ impl Data {
         }
     }
 
-    fn info(&self, stretch: Stretch) -> Info {
-        let (role, origin) = match self.role {
-            Role::Outer => ("normal", Origin::Outer),
-            Role::Hidden => ("hidden", Origin::Hidden),
-            Role::System => ("system", Origin::System),
+    fn info(&self, stretch: Stretch, no_hidden: bool) -> Info {
+        let (kind, origin) = match self.kind {
+            Kind::Outer => ("normal", Origin::Outer { no_hidden }),
+            Kind::Hidden => ("hidden", Origin::Hidden),
+            Kind::System => ("system", Origin::System),
         };
         let mut abilities = origin.abilities();
         if self.is_read_only() {
@@ -235,7 +236,7 @@ impl Data {
             abilities,
             cipher_name: self.suite.description(),
             details: vec![
-                ("volume", role.to_owned()),
+                ("volume", kind.to_owned()),
                 ("key_derivation", stretch.kdf().to_string()),
             ],
             ..self.segment().info(self.format, Some(self.suite.key_length()), 0)
@@ -243,7 +244,7 @@ impl Data {
     }
 
     fn is_read_only(&self) -> bool {
-        self.role == Role::System || self.suite.mode != Mode::Xts
+        self.kind == Kind::System || self.suite.mode != Mode::Xts
     }
 
     fn open(
@@ -253,7 +254,7 @@ impl Data {
         read_only: bool,
     ) -> Result<Box<dyn BlockDevice>> {
         let mut segment = self.segment();
-        if self.role == Role::System {
+        if self.kind == Kind::System {
             // An image of a whole disk often stops after the part that was wanted.
             let room = device.size().saturating_sub(self.offset);
             segment.size = Some(self.size.min(room.max(UNIT as u64)));

@@ -1,69 +1,94 @@
 //! Making a VeraCrypt volume, or a hidden one inside it.
 
+use std::fmt;
+use std::sync::Arc;
+
 use sectorlock_block::{BlockDevice, Unaligned};
 use sectorlock_modes::Tweaks;
 
+use super::factors::{Factors, LONG_POOL};
 use super::header::{Header, SALT};
 use super::legacy::Part;
-use super::options::LONG_POOL;
 use super::suite::{LONGEST_KEY, Suite};
-use super::{Data, HEADER_AREA, HEADERS, Role, TrueCryptOptions};
+use super::{Data, HEADER_AREA, HEADERS, Keyfiles, Kind, Protection, Role, TrueCryptOptions};
+use crate::create::{NewFormat, OnTags};
 use crate::kdf_search::{Attempt, Prf, Stretch, UNIT, derive};
 use crate::secret::{fill_random, random_array, with_stack_wiped};
 use crate::volume::Payload;
-use crate::{Error, Format, Passphrase, Plan, Result, Volume, VolumeKey};
+use crate::{Error, Format, Info, NewVolume, Passphrase, Result, Source, Volume, VolumeKey};
 
 /// Left free after a hidden volume, since some filesystems write to their last sectors.
 const OUTER_TAIL: u64 = 4096;
+/// What a hidden volume must leave of the outer one.
+const LEAST_OUTER: u64 = OUTER_TAIL + UNIT as u64;
 
-pub(crate) struct NewVolume {
-    options: TrueCryptOptions,
+/// How to make a VeraCrypt volume. It converts into a [`NewVolume`].
+///
+/// Fill the device with random bytes first, or it shows how much is used, and where.
+#[derive(Clone)]
+pub struct NewVeraCrypt {
+    factors: Factors,
     suite: Suite,
-    stretch: Stretch,
     hidden_size: Option<u64>,
 }
 
-impl NewVolume {
-    /// What a container needs besides its data.
-    pub(crate) const OVERHEAD: u64 = 2 * HEADERS;
-    /// What a hidden volume must leave of the outer one.
-    pub(crate) const LEAST_OUTER: u64 = OUTER_TAIL + UNIT as u64;
-
-    /// `cipher` and `hash` apply unless the options name their own.
-    pub(crate) fn new(
-        mut options: TrueCryptOptions,
-        cipher: &str,
-        hash: Option<&str>,
-        hidden_size: Option<u64>,
-    ) -> Result<Self> {
-        if options.hidden && hidden_size.is_none() {
-            return Err(Error::invalid("a hidden volume needs a size"));
+impl NewVeraCrypt {
+    /// AES and `sha512`, with this personal iterations multiplier. Zero is the default cost.
+    pub fn new(pim: u32) -> Self {
+        Self {
+            factors: Factors { pim, ..Factors::default() },
+            suite: Suite::AES,
+            hidden_size: None,
         }
-        if options.backup || options.protected.is_some() {
-            return Err(Error::invalid("a backup header and protection are only for opening"));
-        }
-        options.hash = options.hash.or(hash.map(str::to_owned));
-        options.check_stretches(&[Format::VeraCrypt])?;
-        let stretch = options.stretches(Format::VeraCrypt, false)[0];
-        if stretch.name() == Prf::RIPEMD160.name {
-            return Err(Error::invalid("VeraCrypt has dropped ripemd160: use sha512"));
-        }
-        let suite = Suite::named(options.cipher.as_deref().unwrap_or(cipher))?;
-        Ok(Self { options, suite, stretch, hidden_size })
     }
 
-    pub(crate) fn factors(self) -> TrueCryptOptions {
-        self.options.with_hash(self.stretch.name()).with_hidden(self.hidden_size.is_some())
+    /// Sets the keyfiles that go with the passphrase.
+    #[must_use]
+    pub fn with_keyfiles(self, keyfiles: Keyfiles) -> Self {
+        Self { factors: Factors { keyfiles, ..self.factors }, ..self }
     }
 
-    pub(crate) fn plan(&self, device_size: u64) -> Result<Plan> {
+    /// Chooses the key derivation, by a name that [opening](TrueCryptOptions::with_hash) takes.
+    #[must_use]
+    pub fn with_hash(self, name: &str) -> Self {
+        Self { factors: Factors { hash: Some(name.to_owned()), ..self.factors }, ..self }
+    }
+
+    /// Chooses the cipher. A cascade is named as in VeraCrypt, `aes-twofish`, or as in cryptsetup,
+    /// which has the reverse order and adds the mode: `twofish-aes-xts-plain64`.
+    ///
+    /// # Errors
+    /// If VeraCrypt has no such cipher.
+    pub fn with_cipher(self, name: &str) -> Result<Self> {
+        Ok(Self { suite: Suite::named(name)?, ..self })
+    }
+
+    /// Makes it a hidden volume of `size` bytes, in the VeraCrypt volume that the device holds already.
+    ///
+    /// It takes the end of the outer volume, whatever is there, and replaces any other hidden one.
+    #[must_use]
+    pub fn with_hidden_size(self, size: u64) -> Self {
+        Self { hidden_size: Some(size), ..self }
+    }
+
+    /// The size of the key that its cipher takes.
+    pub fn key_bits(&self) -> usize {
+        8 * self.suite.key_length()
+    }
+
+    fn stretch(&self) -> Stretch {
+        self.factors.stretches(Format::VeraCrypt, false)[0]
+    }
+
+    fn opening(&self, role: Role) -> TrueCryptOptions {
+        let options = TrueCryptOptions::veracrypt(self.factors.pim).with_role(role);
+        options.with_keyfiles(self.factors.keyfiles.clone())
+    }
+
+    fn lay_out(&self, device_size: u64) -> Result<Data> {
         let unit = UNIT as u64;
-        let least = match self.hidden_size {
-            Some(size) if size < unit => return Err(Error::invalid("the hidden volume is empty")),
-            Some(size) => size.saturating_add(Self::LEAST_OUTER),
-            None => unit,
-        };
-        let minimum = least.saturating_add(Self::OVERHEAD);
+        let least = self.hidden_size.map_or(unit, |size| size.saturating_add(LEAST_OUTER));
+        let minimum = least.saturating_add(2 * HEADERS);
         if device_size < minimum {
             return Err(match self.hidden_size {
                 Some(size) => Error::invalid(format!(
@@ -76,43 +101,77 @@ impl NewVolume {
             return Err(Error::invalid("a VeraCrypt container is whole 512-byte sectors"));
         }
         let end = device_size - HEADERS;
-        let area = match self.hidden_size {
-            Some(size) => end - OUTER_TAIL - size / unit * unit..end - OUTER_TAIL,
-            None => HEADERS..end,
+        let (kind, offset, size) = match self.hidden_size.map(|size| size / unit * unit) {
+            Some(size) => (Kind::Hidden, end - OUTER_TAIL - size, size),
+            None => (Kind::Outer, HEADERS, end - HEADERS),
         };
-        Ok(Plan {
-            format: Format::VeraCrypt,
-            device_size,
-            header_size: Self::OVERHEAD,
-            payload_offset: area.start,
-            payload_size: area.end - area.start,
-            sector_size: UNIT,
-            key_bits: 8 * self.suite.key_length(),
-            integrity: None,
-            write_limit: None,
-            warnings: Vec::new(),
-        })
+        Ok(Data { format: Format::VeraCrypt, kind, suite: self.suite, offset, size })
+    }
+}
+
+impl From<NewVeraCrypt> for NewVolume {
+    fn from(options: NewVeraCrypt) -> Self {
+        Self::of(options)
+    }
+}
+
+impl fmt::Debug for NewVeraCrypt {
+    /// The PIM is a secret too, and so is that there is a hidden volume.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("NewVeraCrypt").finish_non_exhaustive()
+    }
+}
+
+impl NewFormat for NewVeraCrypt {
+    fn check(&self) -> Result<()> {
+        self.factors.check_stretches(&[Format::VeraCrypt])?;
+        if self.stretch().name() == Prf::RIPEMD160.name {
+            return Err(Error::invalid("VeraCrypt has dropped ripemd160: use sha512"));
+        }
+        match self.hidden_size {
+            Some(size) if size < UNIT as u64 => Err(Error::invalid("the hidden volume is empty")),
+            _ => Ok(()),
+        }
     }
 
-    pub(crate) fn create(
+    fn sector_size(&self) -> usize {
+        UNIT
+    }
+
+    fn device_size_for(&self, payload_size: u64) -> Result<u64> {
+        let outer = if self.hidden_size.is_some() { LEAST_OUTER } else { 0 };
+        Ok(payload_size.min(u64::MAX / 2).next_multiple_of(UNIT as u64) + outer + 2 * HEADERS)
+    }
+
+    fn describe(&self, device_size: u64) -> Result<Info> {
+        let mut info = self.lay_out(device_size)?.info(self.stretch(), false);
+        // It has no hidden volume yet.
+        info.abilities.read_only = None;
+        Ok(info)
+    }
+
+    fn write(
         &self,
-        device: Box<dyn BlockDevice>,
+        device: Arc<dyn BlockDevice>,
+        planned: &Info,
         passphrase: &Passphrase,
-        key: &VolumeKey,
-    ) -> Result<Volume> {
-        if passphrase.len() > LONG_POOL || passphrase.is_empty() && !self.options.has_keyfile() {
+        _progress: OnTags<'_>,
+    ) -> Result<(Volume, Option<VolumeKey>)> {
+        let keyfiles = &self.factors.keyfiles;
+        if passphrase.len() > LONG_POOL || passphrase.is_empty() && !keyfiles.has_keyfile() {
             return Err(Error::invalid(format!(
                 "a VeraCrypt passphrase has 1 to {LONG_POOL} bytes; a larger secret can be a keyfile"
             )));
         }
-        let Plan { payload_offset: offset, payload_size: size, .. } = self.plan(device.size())?;
-        let role = if self.hidden_size.is_some() { Role::Hidden } else { Role::Outer };
-        let plain = Header::plaintext(offset..offset + size, role, key)?;
-        let secret = self.options.secret(passphrase.expose());
-        let copies = [self.seal(&plain, &secret)?, self.seal(&plain, &secret)?];
+        let (data, key) = (self.lay_out(device.size())?, VolumeKey::random(self.key_bits() / 8)?);
+        let plain = Header::plaintext(planned.payload_range(), data.kind, &key)?;
+        let (secret, stretch) = (&keyfiles.secret(passphrase.expose()), self.stretch());
+        let sealed = || {
+            seal(&plain, self.suite, Attempt { stretch, secret, salt: &random_array::<SALT>()? })
+        };
 
-        for (start, header) in [0, device.size() - HEADERS].into_iter().zip(copies) {
-            if role == Role::Hidden {
+        for (start, header) in [(0, sealed()?), (device.size() - HEADERS, sealed()?)] {
+            if data.kind == Kind::Hidden {
                 Unaligned::new(&device).write_at(start + HEADER_AREA, &header)?;
                 continue;
             }
@@ -123,21 +182,19 @@ impl NewVolume {
             Unaligned::new(&device).write_at(start, &area)?;
         }
         device.flush()?;
-        let data = Data { format: Format::VeraCrypt, role, suite: self.suite, offset, size };
-        let payload = Payload::Encrypted(data.open(device, key, false)?);
-        let mut info = data.info(self.stretch);
-        // Any hidden volume has just lost its header.
-        (info.abilities.read_only, info.abilities.may_hide_another) = (None, false);
-        Ok(Volume::new(payload, info, None))
+        let payload = Payload::Encrypted(data.open(Box::new(device), &key, false)?);
+        Ok((Volume::new(payload, data.info(stretch, true), None), None))
     }
 
-    /// Encrypts a header under a new salt.
-    fn seal(&self, plain: &[u8], secret: &[u8]) -> Result<[u8; UNIT]> {
-        seal(
-            plain,
-            self.suite,
-            Attempt { stretch: self.stretch, secret, salt: &random_array::<SALT>()? },
-        )
+    /// Naming the hash saves trying the others.
+    fn source(&self) -> Source {
+        let role = self.hidden_size.map_or(Role::Outer(Protection::ReadOnly), |_| Role::Hidden);
+        self.opening(role).with_hash(self.stretch().name()).into()
+    }
+
+    fn outer_and_hidden(&self) -> Option<[Source; 2]> {
+        let roles = self.hidden_size.map(|_| [Role::Outer(Protection::ReadOnly), Role::Hidden]);
+        Some(roles?.map(|role| self.opening(role).into()))
     }
 }
 

@@ -1,137 +1,148 @@
-use std::io::{self, Read};
+use std::fmt;
 use std::ops::Range;
 
-use crate::secret::SecretBytes;
-use crate::{Info, crc32};
+use sectorlock_block::BlockDevice;
 
-/// Only this much of a keyfile counts.
-const KEYFILE_LIMIT: usize = 1 << 20;
-/// The longest passphrase of TrueCrypt, and the size of the pool that goes with one.
-pub(super) const SHORT_POOL: usize = 64;
-/// The same for VeraCrypt's longer passphrases.
-pub(super) const LONG_POOL: usize = 128;
+use super::factors::Factors;
+use super::{Keyfiles, TrueCrypt};
+use crate::open::{Locked, Observer};
+use crate::origin::Origin;
+use crate::source::DetachedHeader;
+use crate::{Format, Source};
 
-/// What a TrueCrypt or VeraCrypt volume takes besides its passphrase.
+/// Which of a container's volumes to open.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Role {
+    /// The ordinary volume, whose free space may hold a hidden one. It also finds a system disk.
+    Outer(Protection),
+    /// The hidden volume.
+    Hidden,
+    /// A system disk, which is only read.
+    System,
+}
+
+/// What keeps a write to an outer volume from destroying a hidden one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Protection {
+    /// It takes no writes.
+    ReadOnly,
+    /// A write fails if it would reach these bytes of the device: the hidden volume's
+    /// [`payload_range`](crate::Info::payload_range).
+    Protect(Range<u64>),
+    /// Nothing: there is no hidden volume, or it may be destroyed.
+    NoHidden,
+}
+
+/// What opening a TrueCrypt or VeraCrypt volume takes besides its passphrase. By default that is the
+/// outer volume, for reading, with no keyfile.
 ///
 /// ```
 /// use std::sync::Arc;
 ///
-/// use sectorlock_volume::{CreateOptions, Credential, OpenOptions, TrueCryptOptions};
+/// use sectorlock_volume::{Keyfiles, NewVeraCrypt, NewVolume, OpenOptions, Passphrase, TrueCryptOptions};
 /// # let disk = Arc::new(sectorlock_block::MemoryDevice::new(1 << 20));
 ///
-/// let factors = TrueCryptOptions::new().with_pim(1).with_keyfile(&b"any file"[..])?;
-/// let making = CreateOptions::new().with_veracrypt(factors.clone().with_cipher("aes-twofish"));
-/// making.create(disk.clone(), &"correct horse".into())?;
+/// let (passphrase, keyfiles) = (Passphrase::new("correct horse"), Keyfiles::new().with_keyfile(&b"any file"[..])?);
+/// let new = NewVeraCrypt::new(1).with_keyfiles(keyfiles.clone()).with_cipher("aes-twofish")?;
+/// NewVolume::from(new).create(disk.clone(), &passphrase)?;
 ///
-/// let passphrase = Credential::Passphrase("correct horse".into());
-/// let volume = OpenOptions::new().with_truecrypt(factors).open(disk, &passphrase)?;
-/// assert_eq!(volume.info().cipher_name, "AES-Twofish");
+/// let options = OpenOptions::of(TrueCryptOptions::veracrypt(1).with_keyfiles(keyfiles));
+/// assert_eq!(options.open(disk, &passphrase.into())?.info().cipher_name, "AES-Twofish");
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct TrueCryptOptions {
-    pub(super) pim: u32,
-    pub(super) hash: Option<String>,
-    pub(super) cipher: Option<String>,
-    pub(super) hidden: bool,
+    pub(super) formats: &'static [Format],
+    pub(super) factors: Factors,
+    pub(super) role: Role,
     pub(super) backup: bool,
-    pub(super) protected: Option<Range<u64>>,
-    pool: Option<SecretBytes>,
+    pub(super) header: Option<DetachedHeader>,
 }
 
 impl TrueCryptOptions {
-    /// The outer volume, with no PIM and no keyfile.
-    pub fn new() -> Self {
-        Self::default()
+    /// TrueCrypt alone.
+    pub fn truecrypt() -> Self {
+        Self { formats: &[Format::TrueCrypt], ..Self::either(0) }
     }
 
-    /// Sets VeraCrypt's personal iterations multiplier. Zero is the default cost.
+    /// VeraCrypt alone, with its personal iterations multiplier. Zero is the default cost.
+    pub fn veracrypt(pim: u32) -> Self {
+        Self { formats: &[Format::VeraCrypt], ..Self::either(pim) }
+    }
+
+    /// TrueCrypt unless there is a `pim`, and then VeraCrypt.
+    pub fn either(pim: u32) -> Self {
+        Self {
+            formats: &[Format::TrueCrypt, Format::VeraCrypt],
+            factors: Factors { pim, ..Factors::default() },
+            role: Role::Outer(Protection::ReadOnly),
+            backup: false,
+            header: None,
+        }
+    }
+
+    /// Sets the keyfiles that go with the passphrase.
     #[must_use]
-    pub fn with_pim(self, pim: u32) -> Self {
-        Self { pim, ..self }
-    }
-
-    /// Mixes in one more keyfile, of which the first MiB counts. Their order does not matter.
-    ///
-    /// # Errors
-    /// What `keyfile` reports, or [`io::ErrorKind::InvalidData`] if it is empty.
-    pub fn with_keyfile(mut self, keyfile: impl Read) -> io::Result<Self> {
-        let bytes = SecretBytes::read_from(keyfile.take(KEYFILE_LIMIT as u64), KEYFILE_LIMIT)?;
-        if bytes.is_empty() {
-            return Err(io::Error::new(io::ErrorKind::InvalidData, "the keyfile is empty"));
-        }
-        let pool = self.pool.get_or_insert_with(|| SecretBytes::zeroed(LONG_POOL));
-        let mut register = crc32::START;
-        for (position, &byte) in bytes.iter().enumerate() {
-            register = crc32::step(register, byte);
-            add(&mut pool[4 * position % LONG_POOL..], &register.to_be_bytes());
-        }
-        Ok(self)
+    pub fn with_keyfiles(self, keyfiles: Keyfiles) -> Self {
+        Self { factors: Factors { keyfiles, ..self.factors }, ..self }
     }
 
     /// Names the key derivation, which saves trying the others: `sha512`, `sha256`, `blake2s`,
-    /// `whirlpool`, `streebog`, `ripemd160`, `sha1` or `argon2id`. A new volume's default is `sha512`.
+    /// `whirlpool`, `streebog`, `ripemd160`, `sha1` or `argon2id`.
     #[must_use]
     pub fn with_hash(self, name: &str) -> Self {
-        Self { hash: Some(name.to_owned()), ..self }
+        Self { factors: Factors { hash: Some(name.to_owned()), ..self.factors }, ..self }
     }
 
-    /// Chooses a new volume's cipher, `aes` by default. Opening finds it out.
-    ///
-    /// A cascade is named as in VeraCrypt, `aes-twofish`, or as in cryptsetup, which has the reverse
-    /// order and adds the mode: `twofish-aes-xts-plain64`.
+    /// Chooses the volume.
     #[must_use]
-    pub fn with_cipher(self, name: &str) -> Self {
-        Self { cipher: Some(name.to_owned()), ..self }
-    }
-
-    /// Opens the hidden volume, and not the outer one. To make one, see
-    /// [`CreateOptions::with_hidden_size`](crate::CreateOptions::with_hidden_size).
-    #[must_use]
-    pub fn with_hidden(self, hidden: bool) -> Self {
-        Self { hidden, ..self }
+    pub fn with_role(self, role: Role) -> Self {
+        Self { role, ..self }
     }
 
     /// Reads only the backup header, which is otherwise tried when the first one does not open.
-    /// Making a volume refuses this option.
     #[must_use]
     pub fn with_backup_header(self, backup: bool) -> Self {
         Self { backup, ..self }
     }
 
-    /// Fails any write that would reach the hidden volume that
-    /// [`unlock`](crate::OpenOptions::unlock) described as `hidden`. Making a volume refuses this option.
+    /// Reads the headers from `device`.
     #[must_use]
-    pub fn with_protection(self, hidden: &Info) -> Self {
-        let end = hidden.payload_offset.saturating_add(hidden.payload_size);
-        Self { protected: Some(hidden.payload_offset..end), ..self }
+    pub fn with_header(self, device: impl BlockDevice + 'static) -> Self {
+        Self { header: Some(DetachedHeader::on(device)), ..self }
     }
 
-    pub(crate) fn without_hash(self) -> Self {
-        Self { hash: None, ..self }
+    pub(crate) fn origin(&self) -> Origin {
+        match &self.role {
+            Role::Outer(protection) => {
+                Origin::Outer { no_hidden: *protection == Protection::NoHidden }
+            }
+            Role::Hidden => Origin::Hidden,
+            Role::System => Origin::System,
+        }
     }
 
-    pub(super) fn has_keyfile(&self) -> bool {
-        self.pool.is_some()
-    }
-
-    /// What the key derivation is given, for a passphrase of [`LONG_POOL`] bytes at most.
-    pub(super) fn secret(&self, passphrase: &[u8]) -> SecretBytes {
-        let Some(pool) = &self.pool else { return SecretBytes::copy_of(passphrase) };
-        let size = if passphrase.len() > SHORT_POOL { LONG_POOL } else { SHORT_POOL };
-        let mut secret = SecretBytes::zeroed(size);
-        pool.chunks(size).chain([passphrase]).for_each(|part| add(&mut secret, part));
-        secret
+    pub(crate) fn find<'a>(
+        &'a self,
+        device: &'a dyn BlockDevice,
+        observer: &'a Observer,
+    ) -> impl Locked {
+        let headers = self.header.as_ref().map_or(device, |header| &*header.0);
+        TrueCrypt { options: self, headers, device_size: device.size(), observer }
     }
 }
 
-impl std::fmt::Debug for TrueCryptOptions {
+impl From<TrueCryptOptions> for Source {
+    fn from(options: TrueCryptOptions) -> Self {
+        Self::TrueCrypt(options)
+    }
+}
+
+impl fmt::Debug for TrueCryptOptions {
     /// The PIM is a secret too, and so is that there is a hidden volume.
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("TrueCryptOptions").finish_non_exhaustive()
     }
-}
-
-fn add(sum: &mut [u8], bytes: &[u8]) {
-    sum.iter_mut().zip(bytes).for_each(|(sum, &byte)| *sum = sum.wrapping_add(byte));
 }

@@ -59,6 +59,8 @@ pub(super) struct Suite {
 }
 
 impl Suite {
+    pub(super) const AES: Self = Self { ciphers: &[Aes], mode: Mode::Xts };
+
     pub(super) fn all(format: Format) -> impl Iterator<Item = Self> {
         let groups: &[(Mode, &[Ciphers])] = match format {
             Format::VeraCrypt => &[(Mode::Xts, &COMMON), (Mode::Xts, &VERACRYPT_ONLY)],

@@ -4,18 +4,18 @@ use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
 use sectorlock_volume::{
-    CreateOptions, ErrorKind, Format, Integrity, OpenOptions, PlainOptions, VolumeKey, Warning,
+    CreateOptions, ErrorKind, Format, Integrity, IntegrityOptions, LuksOptions, NewIntegrity,
+    NewVolume, OpenOptions, PlainOptions, VolumeKey, Warning,
 };
 
 use crate::support::*;
 
 pub(crate) fn luks(cipher: &str, integrity: &str) -> CreateOptions {
-    options(Format::Luks2)
-        .with_cipher(cipher.parse().unwrap())
-        .with_integrity(integrity.parse().unwrap())
+    luks2().with_cipher(cipher.parse().unwrap()).with_integrity(integrity.parse().unwrap())
 }
 
-fn made(options: &CreateOptions) -> Arc<MemoryDevice> {
+fn made(options: impl Into<NewVolume>) -> Arc<MemoryDevice> {
+    let options = options.into();
     let disk = Arc::new(MemoryDevice::new(options.plan_for_payload(65536).unwrap().device_size));
     options.create(disk.clone(), &"first".into()).unwrap();
     disk
@@ -32,8 +32,8 @@ fn a_new_volume_reads_as_zeros_and_tells_its_overhead() {
         ("aegis128-random", "aead", 4096, "AEGIS-128", 128, "0.78"),
     ];
     for (cipher, integrity, sector_size, name, bits, percent) in cases {
-        let disk = made(&luks(cipher, integrity).with_sector_size(sector_size));
-        let info = OpenOptions::new().info(&disk).unwrap();
+        let disk = made(luks(cipher, integrity).with_sector_size(sector_size));
+        let info = OpenOptions::new().inspect(&disk).unwrap().info().unwrap();
         assert_eq!((&*info.cipher, &*info.cipher_name, info.key_bits), (cipher, name, Some(bits)));
         let overhead = info.overhead.unwrap();
         assert_eq!(format!("{:.2}", 100.0 * overhead.share), percent);
@@ -44,15 +44,14 @@ fn a_new_volume_reads_as_zeros_and_tells_its_overhead() {
 
 #[test]
 fn a_plan_holds_its_payload_on_both_sides_of_the_larger_header() {
-    let options = luks("aes-xts-plain64", "hmac-sha256");
+    let options = NewVolume::from(luks("aes-xts-plain64", "hmac-sha256"));
     for payload in (230..270).map(|size| size * MIB) {
-        assert_eq!(options.plan_for_payload(payload).unwrap().payload_size, payload);
+        assert_eq!(options.plan_for_payload(payload).unwrap().info.payload_size, payload);
     }
 }
 
 #[test]
 fn options_that_do_not_go_together_are_refused() {
-    let standalone = || options(Format::Integrity);
     let hmac = || luks("aes-xts-plain64", "hmac-sha256");
     let cases = [
         (luks("aes-xts-plain64", "aead"), "does not go with"),
@@ -60,24 +59,22 @@ fn options_that_do_not_go_together_are_refused() {
         (luks("aes-xts-plain64", "crc32c"), "does not go with"),
         (luks("chacha20-plain64", "poly1305"), "use chacha20-random"),
         (luks("aegis128-random", "aead").with_key_bits(256), "128 bits"),
-        (options(Format::Luks2).with_cipher("aes-gcm-random".parse().unwrap()), "integrity aead"),
-        (hmac().with_format(Format::Luks1), "use LUKS2"),
+        (luks2().with_cipher("aes-gcm-random".parse().unwrap()), "integrity aead"),
         (hmac().with_key_bits(512).with_volume_key(VolumeKey::new([1; 64])), "not 768"),
         (hmac().with_volume_key(VolumeKey::new([&[1; 64][..], &[2; 32]].concat())), "halves"),
-        (standalone().with_integrity(Integrity::Aead), "needs a cipher"),
-        (standalone().with_label("a"), "no label"),
     ];
     for (options, words) in cases {
-        assert_refused(options.plan(64 * MIB), ErrorKind::InvalidInput, words);
+        assert_refused(NewVolume::from(options).check(), ErrorKind::InvalidInput, words);
     }
-    let plain = OpenOptions::new()
-        .with_plain(PlainOptions::new().with_cipher("aes-gcm-random".parse().unwrap()));
+    let standalone = NewVolume::from(NewIntegrity::new().with_integrity(Integrity::Aead));
+    assert_refused(standalone.check(), ErrorKind::InvalidInput, "needs a cipher");
+    let plain = OpenOptions::of(PlainOptions::new().with_cipher("aes-gcm-random".parse().unwrap()));
     assert_refused(plain.check(&MemoryDevice::new(MIB)), ErrorKind::Unsupported, "no integrity");
 }
 
 #[test]
 fn a_header_and_a_superblock_that_we_cannot_follow_are_refused_before_the_key() {
-    let original = made(&luks("aes-xts-plain64", "hmac-sha256"));
+    let original = made(luks("aes-xts-plain64", "hmac-sha256"));
     type Change = fn(&MemoryDevice);
     let cases: [(Change, _, _); 6] = [
         (|disk| patch(disk, 2 * MIB, b"x"), ErrorKind::Damaged, "no dm-integrity superblock"),
@@ -104,39 +101,50 @@ fn a_header_and_a_superblock_that_we_cannot_follow_are_refused_before_the_key() 
         change(&disk);
         assert_refused(OpenOptions::new().check(&disk), kind, words);
     }
-    let warnings = OpenOptions::new().with_journal(false).check(&original).unwrap().warnings;
+    let warnings = OpenOptions::of(LuksOptions::new().with_journal(false))
+        .check(&original)
+        .unwrap()
+        .info()
+        .unwrap()
+        .warnings;
     assert_eq!(warnings, [Warning::NoJournal]);
 }
 
 #[test]
 fn a_detached_header_leaves_the_superblock_with_the_data() {
     let header = Arc::new(MemoryDevice::new(0));
-    let disk = made(&luks("aes-gcm-random", "aead").with_header(header.clone()));
+    let disk = made(luks("aes-gcm-random", "aead").with_header(header.clone()));
     assert_eq!(read(&disk, 0, 8), b"integrt\0");
-    let options = OpenOptions::new().with_header(header);
-    assert_eq!(options.info(&disk).unwrap().payload_size, 65536);
+    let options = OpenOptions::of(LuksOptions::new().with_header(header));
+    assert_eq!(options.inspect(&disk).unwrap().info().unwrap().payload_size, 65536);
     assert_eq!(read(&options.open(disk, &passphrase("first")).unwrap(), 0, 65536), [0; 65536]);
 }
 
 #[test]
 fn a_standalone_volume_refuses_another_key_or_algorithm() {
-    let disk = made(&options(Format::Integrity).with_integrity(Integrity::HmacSha256));
+    let disk = made(NewIntegrity::new().with_integrity(Integrity::HmacSha256));
     let open = |integrity, key| {
-        OpenOptions::new().with_standalone_integrity(integrity).open(disk.clone(), &passphrase(key))
+        OpenOptions::of(IntegrityOptions::new(integrity)).open(disk.clone(), &passphrase(key))
     };
     assert_eq!(read(&open(Integrity::HmacSha256, "first").unwrap(), 0, 65536), [0; 65536]);
     assert_refused(open(Integrity::HmacSha256, "second"), ErrorKind::WrongKey, "wrong key");
     assert_refused(open(Integrity::Crc32c, ""), ErrorKind::WrongKey, "wrong algorithm");
-    let luks = OpenOptions::new().with_format(Format::Integrity).info(&container(Format::Luks2));
+    let luks = OpenOptions::of(IntegrityOptions::new(Integrity::Crc32c))
+        .inspect(&container(Format::Luks2));
     assert_refused(luks, ErrorKind::Unrecognised, "superblock");
 }
 
 #[test]
 fn an_hmac_that_the_superblock_cuts_short_warns() {
-    let whole = made(&options(Format::Integrity).with_integrity(Integrity::HmacSha256));
-    let four_bytes = made(&options(Format::Integrity));
+    let whole = made(NewIntegrity::new().with_integrity(Integrity::HmacSha256));
+    let four_bytes = made(NewIntegrity::new());
     let warnings = |integrity, disk: &MemoryDevice| {
-        OpenOptions::new().with_standalone_integrity(integrity).check(disk).unwrap().warnings
+        OpenOptions::of(IntegrityOptions::new(integrity))
+            .check(disk)
+            .unwrap()
+            .info()
+            .unwrap()
+            .warnings
     };
     assert_eq!(warnings(Integrity::HmacSha256, &whole), []);
     assert_eq!(warnings(Integrity::Crc32c, &four_bytes), []);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
 use sectorlock_testkit::{PowerCutDevice, campaign, kernel_vm, seeded_bytes};
-use sectorlock_volume::{CreateOptions, Format, Integrity, OpenOptions};
+use sectorlock_volume::{Integrity, IntegrityOptions, NewIntegrity, NewVolume, OpenOptions};
 
 use crate::authenticated::luks;
 use crate::support::*;
@@ -43,7 +43,7 @@ impl Boot<'_> {
                 let key = " --integrity-key-file key --integrity-key-size 5";
                 let key = if integrity.is_hmac() { key } else { "" };
                 let command = format!("integritysetup open -I {}{key}", integrity.name());
-                (OpenOptions::new().with_standalone_integrity(integrity), command)
+                (OpenOptions::of(IntegrityOptions::new(integrity)), command)
             }
         };
         writeln!(
@@ -60,7 +60,7 @@ impl Boot<'_> {
     }
 
     /// One of ours, whose last write is in the journal and nowhere else.
-    fn add_dirty(&mut self, options: &CreateOptions, standalone: Option<Integrity>) {
+    fn add_dirty(&mut self, options: impl Into<NewVolume>, standalone: Option<Integrity>) {
         let (disk, volume) = recorded(options, 2 * HALF as u64);
         let data = seeded_bytes(self.images.len() as u64, HALF);
         volume.write_at(0, &data).unwrap();
@@ -75,8 +75,8 @@ impl Boot<'_> {
     /// Cuts while a ring of several sections wraps, and while it is emptied. Linux must find what
     /// we find.
     fn add_cuts(&mut self, count: usize) {
-        let options = options(Format::Integrity).with_sector_size(512);
-        let (disk, volume) = recorded(&options, 9 * MIB);
+        let options = NewIntegrity::new().with_sector_size(512);
+        let (disk, volume) = recorded(options, 9 * MIB);
         for round in 0..10 {
             volume.write_at(round * 512, &seeded_bytes(round, HALF / 2)).unwrap();
             volume.flush().unwrap();
@@ -87,7 +87,7 @@ impl Boot<'_> {
         for cut in 0..count {
             let moment = start + 1 + cut * 5 % (disk.moment() - start);
             let remains = disk.cut(moment, cut as u64);
-            let options = OpenOptions::new().with_format(Format::Integrity);
+            let options = OpenOptions::of(IntegrityOptions::new(Integrity::Crc32c));
             let found =
                 read(&options.open(remains.clone(), &passphrase("")).unwrap(), 0, HALF as u64);
             self.add(&remains.to_vec(), &found, Some(Integrity::Crc32c), "");
@@ -96,9 +96,10 @@ impl Boot<'_> {
 }
 
 fn recorded(
-    options: &CreateOptions,
+    options: impl Into<NewVolume>,
     size: u64,
 ) -> (Arc<PowerCutDevice>, sectorlock_volume::Volume) {
+    let options = options.into();
     let size = options.plan_for_payload(size).unwrap().device_size;
     let disk = Arc::new(PowerCutDevice::new(MemoryDevice::new(size)));
     (disk.clone(), options.create(disk, &"first".into()).unwrap())
@@ -117,18 +118,17 @@ fn linux_shares_every_construction_and_replays_our_journals() {
     for round in 0..campaign(1, 2) {
         let mut sizes = [512, 4096].into_iter().cycle().skip(round);
         for ((cipher, integrity), size) in LUKS.into_iter().zip(&mut sizes) {
-            boot.add_dirty(&luks(cipher, integrity).with_sector_size(size), None);
+            boot.add_dirty(luks(cipher, integrity).with_sector_size(size), None);
         }
         for (integrity, size) in [Integrity::Crc32c, Integrity::HmacSha256].into_iter().zip(sizes) {
-            let options =
-                options(Format::Integrity).with_integrity(integrity).with_sector_size(size);
-            boot.add_dirty(&options, Some(integrity));
+            let options = NewIntegrity::new().with_integrity(integrity).with_sector_size(size);
+            boot.add_dirty(options, Some(integrity));
         }
     }
     boot.add_cuts(campaign(2, 30));
 
     // One that we grew and closed.
-    let (disk, volume) = recorded(&luks("aes-gcm-random", "aead").with_key_bits(192), 4096);
+    let (disk, volume) = recorded(luks("aes-gcm-random", "aead").with_key_bits(192), 4096);
     volume.resize(2 * HALF as u64).unwrap();
     volume.write_at(0, &theirs).unwrap();
     drop(volume);

@@ -1,3 +1,4 @@
+use sectorlock_volume::LuksOptions;
 use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
@@ -26,7 +27,7 @@ fn a_backup_mends_a_lost_header_or_stands_in_for_it() {
         let backup = backup_of(&disk);
         disk.write_at(0, &vec![0; 2 << 20]).unwrap();
 
-        let detached = OpenOptions::new().with_header(backup.clone());
+        let detached = OpenOptions::of(LuksOptions::new().with_header(backup.clone()));
         assert_eq!(
             read(&detached.open(disk.clone(), &passphrase("first")).unwrap(), 0, 4096),
             data
@@ -61,7 +62,7 @@ fn restoring_over_something_else_needs_force() {
 #[test]
 fn a_backup_from_before_a_new_volume_key_needs_force() {
     for format in BOTH {
-        let making = options(format).with_uuid("12345678-1234-4234-8234-123456789abc");
+        let making = in_format(format, luks1().with_uuid("12345678-1234-4234-8234-123456789abc"));
         let disk = Arc::new(MemoryDevice::new(3 * MIB));
         making.create(disk.clone(), &"first".into()).unwrap();
         let backup = backup_of(&disk);
@@ -78,10 +79,7 @@ fn a_bad_backup_or_another_layout_is_refused_even_with_force() {
     let disk = container(Format::Luks2);
     let before = disk.to_vec();
     let larger = Arc::new(MemoryDevice::new(5 * MIB));
-    options(Format::Luks2)
-        .with_header_size(3 * MIB)
-        .create(larger.clone(), &"first".into())
-        .unwrap();
+    luks2().with_header_size(3 * MIB).create(larger.clone(), &"first".into()).unwrap();
     assert_refused(forced(&larger, &disk), ErrorKind::InvalidInput, "offset");
     let short = MemoryDevice::from_bytes(&before[..1 << 20]);
     assert_refused(forced(&short, &disk), ErrorKind::Damaged, "truncated");

@@ -4,14 +4,14 @@ use std::time::Duration;
 use sectorlock_block::{BlockDevice, MemoryDevice};
 use sectorlock_testkit::{PowerCutDevice, common_ciphers, seeded_bytes};
 use sectorlock_volume::{
-    CipherSpec, CreateOptions, ErrorKind, Format, Integrity, KdfAlgorithm, KdfOptions, Volume,
-    VolumeKey,
+    CipherSpec, CreateOptions, ErrorKind, Format, Integrity, KdfAlgorithm, KdfOptions, NewVolume,
+    Volume, VolumeKey,
 };
 
 use crate::support::*;
 
 fn with_cipher(cipher: &str) -> CreateOptions {
-    options(Format::Luks2).with_cipher(cipher.parse().unwrap())
+    luks2().with_cipher(cipher.parse().unwrap())
 }
 
 #[test]
@@ -34,18 +34,18 @@ fn the_defaults_are_cryptsetups() {
 fn a_plan_for_a_payload_gives_that_payload() {
     for format in BOTH {
         for payload in [4096, 254 * MIB - 4096, 254 * MIB, 256 * MIB, 1 << 50] {
-            let plan = options(format).plan_for_payload(payload - 1).unwrap();
-            let volume = options(format).create(MemoryDevice::new(plan.device_size), &"a".into());
-            assert_eq!((volume.unwrap().size(), plan.payload_size), (payload, payload));
+            let plan = in_format(format, luks1()).plan_for_payload(payload - 1).unwrap();
+            let volume =
+                in_format(format, luks1()).create(MemoryDevice::new(plan.device_size), &"a".into());
+            assert_eq!((volume.unwrap().size(), plan.info.payload_size), (payload, payload));
         }
     }
     // Linux would refuse larger sectors here.
-    assert_eq!(options(Format::Luks2).plan(3 * MIB + 1024 + 7).unwrap().sector_size, 1024);
+    assert_eq!(NewVolume::default().plan(3 * MIB + 1024 + 7).unwrap().info.sector_size, 1024);
 }
 
 #[test]
 fn bad_options_are_refused_with_nothing_written() {
-    let (luks1, luks2) = (|| options(Format::Luks1), || options(Format::Luks2));
     let cases = [
         (with_cipher("aes-ecb"), "equal blocks alike"),
         (luks2().with_key_bits(128), "256, 384 or 512 bits, not 128"),
@@ -58,20 +58,15 @@ fn bad_options_are_refused_with_nothing_written() {
         (luks2().with_uuid("1234"), "not a UUID"),
         (luks2().with_header_size(3 * MIB), "the minimum is 3149824"),
         (luks2().with_header_size(1000), "whole MiB"),
-        (luks2().with_detached(true), "needs a device"),
-        (luks2().with_hidden_size(MIB).with_format(Format::Luks2), "no hidden volume"),
-        (luks2().with_veracrypt(Default::default()).with_format(Format::Luks1), "no PIM"),
-        (options(Format::Integrity).with_key_slot(99), "no key slots"),
         (luks2().with_kdf(cheap_argon2().with_iterations(3)), "from 4 to"),
         (luks2().with_kdf(cheap_argon2().with_memory_kib(0)), "from 32 to 4194304"),
         (luks2().with_kdf(cheap_argon2().with_parallel(5)), "from 1 to 4"),
         (luks2().with_kdf(cheap().with_memory_kib(64)), "no memory"),
-        (luks1().with_kdf(cheap_argon2()), "only pbkdf2"),
-        (luks1().with_sector_size(4096), "only 512"),
-        (luks1().with_label("a"), "no label"),
-        (luks1().with_key_slot(8), "0 to 7"),
-        (options(Format::Plain), "nothing to create"),
     ];
+    let old =
+        [(luks1().with_kdf(cheap_argon2()), "only pbkdf2"), (luks1().with_key_slot(8), "0 to 7")];
+    let cases = cases.map(|(options, words)| (NewVolume::from(options), words));
+    let cases = cases.into_iter().chain(old.map(|(options, words)| (options.into(), words)));
     let disk = Arc::new(PowerCutDevice::new(MemoryDevice::new(3 * MIB + 512)));
     for (options, words) in cases {
         assert_refused(options.create(disk.clone(), &"a".into()), ErrorKind::InvalidInput, words);
@@ -87,14 +82,19 @@ fn weak_choices_warn() {
         (with_cipher("aes-lrw-benbi"), MIB, "tweak key"),
         (with_cipher("twofish-xts-plain64"), MIB, "a few megabytes"),
         (with_cipher("twofish-xts-plain64").with_integrity(Integrity::HmacSha256), MIB, "Twofish"),
-        (with_cipher("aes-hctr2-plain64").with_format(Format::Luks1), MIB, "before 2.7.3"),
         (with_cipher("aes-xts-null"), MIB, "same IV"),
         (with_cipher("aes-xts-plain"), 3 << 40, "2 TiB"),
         (with_cipher("aes-hctr2-plain64").with_sector_size(4096), MIB, "whole 4096-byte sector"),
-        (options(Format::Luks1).with_kdf(cheap().with_hash("sha1")), MIB, "sha1"),
     ];
-    for (options, size, words) in cases {
-        let warnings = options.plan_for_payload(size).unwrap().warnings;
+    let old = [
+        (luks1().with_cipher("aes-hctr2-plain64".parse().unwrap()), "before 2.7.3"),
+        (luks1().with_kdf(cheap().with_hash("sha1")), "sha1"),
+    ];
+    let cases = cases.map(|(options, size, words)| (NewVolume::from(options), size, words));
+    for (options, size, words) in
+        cases.into_iter().chain(old.map(|(it, words)| (it.into(), MIB, words)))
+    {
+        let warnings = options.plan_for_payload(size).unwrap().info.warnings;
         assert!(matches!(&warnings[..], [one] if one.to_string().contains(words)), "{warnings:?}");
     }
     for cipher in [
@@ -103,7 +103,7 @@ fn weak_choices_warn() {
         "aes-hctr2-plain64",
         "xchacha12,aes-adiantum-plain64",
     ] {
-        assert_eq!(with_cipher(cipher).plan(8 * MIB).unwrap().warnings, []);
+        assert_eq!(NewVolume::from(with_cipher(cipher)).plan(8 * MIB).unwrap().info.warnings, []);
     }
 }
 
@@ -129,7 +129,8 @@ fn cipher_specifications_are_read_as_cryptsetup_reads_them() {
 fn every_common_cipher_makes_a_volume_that_reopens() {
     for ((cipher, bits), format) in common_ciphers().into_iter().zip(BOTH.into_iter().cycle()) {
         let (disk, data) = (Arc::new(MemoryDevice::new(3 * MIB)), seeded_bytes(1, 8192));
-        let options = options(format).with_cipher(cipher.parse().unwrap()).with_key_bits(bits);
+        let options =
+            in_format(format, luks1().with_cipher(cipher.parse().unwrap()).with_key_bits(bits));
         options.create(disk.clone(), &"first".into()).unwrap().write_at(4096, &data).unwrap();
         assert_ne!(read(&disk, 2 * MIB + 4096, 8192), data);
         assert_eq!(read(&Volume::open(disk, "first").unwrap(), 4096, 8192), data);
@@ -144,7 +145,7 @@ fn an_earlier_volumes_keys_are_destroyed_and_the_new_header_is_durable() {
         header.add_key(&key, &"old".into(), None, &cheap()).unwrap();
     }
     let disk = Arc::new(PowerCutDevice::new(MemoryDevice::clone(&old)));
-    options(Format::Luks1).create(disk.clone(), &"new".into()).unwrap();
+    luks1().create(disk.clone(), &"new".into()).unwrap();
     let after = disk.cut(disk.moment(), 1);
     assert_eq!(slot_of(&after, "new"), Some(0));
     let (old, new) = (old.to_vec(), after.to_vec());

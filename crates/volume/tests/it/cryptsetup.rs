@@ -1,5 +1,6 @@
 //! cryptsetup and this crate take turns on one header.
 
+use sectorlock_volume::LuksOptions;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
@@ -71,7 +72,7 @@ fn both_add_change_and_remove_keys_in_turn() {
         let Some(bench) = Bench::new() else { return };
         let path = bench.path("disk");
         if made_by_us {
-            options(format).create(new_file(&path, 4 * MIB), &"first".into()).unwrap();
+            in_format(format, luks1()).create(new_file(&path, 4 * MIB), &"first".into()).unwrap();
         } else {
             bench.format(format, CHEAP);
         }
@@ -125,10 +126,7 @@ fn cryptsetup_reads_every_option_and_finds_our_key() {
         hashes.map(|hash| cheap().with_hash(hash)).into_iter().chain([cheap_argon2(), argon2i]);
     for (index, kdf) in (0..).zip(kdfs) {
         let (name, sector_size) = (format!("disk{index}"), 512 << (index % 4));
-        let options = options(Format::Luks2)
-            .with_kdf(kdf)
-            .with_key_slot(4 * index)
-            .with_sector_size(sector_size);
+        let options = luks2().with_kdf(kdf).with_key_slot(4 * index).with_sector_size(sector_size);
         let options = options.with_label("Größe \"1\"").with_uuid(&uuid.to_uppercase());
         let options = options.with_key_bits([256, 512][index as usize % 2]);
         options.create(new_file(&bench.path(&name), 3 * MIB), &"first".into()).unwrap();
@@ -149,7 +147,7 @@ fn cryptsetup_reads_every_option_and_finds_our_key() {
 fn detached_headers_pass_both_ways() {
     for format in BOTH {
         let Some(bench) = Bench::new() else { return };
-        let options = options(format).with_header(new_file(&bench.path("ours"), 0));
+        let options = in_format(format, luks1().with_header(new_file(&bench.path("ours"), 0)));
         options.create(new_file(&bench.path("data"), MIB), &"first".into()).unwrap();
         bench.run("open --test-passphrase data --header ours --key-file first");
         assert_eq!(fs::read(bench.path("data")).unwrap(), [0; MIB as usize]);
@@ -158,7 +156,7 @@ fn detached_headers_pass_both_ways() {
             "luksFormat --type {} {CHEAP} --header theirs data first",
             format.name()
         ));
-        let options = OpenOptions::new().with_header(file(&bench.path("theirs")));
+        let options = OpenOptions::of(LuksOptions::new().with_header(file(&bench.path("theirs"))));
         let volume = options.open(file(&bench.path("data")), &passphrase("first")).unwrap();
         assert_eq!(volume.size(), MIB);
         let (mut header, key) = unlocked(file(&bench.path("theirs")));

@@ -25,14 +25,14 @@ fn wrong_keys_and_other_files_are_told_apart() {
         let disk = MemoryDevice::from_bytes(&bytes).with_sector_size(1);
         assert_refused(open(&disk), ErrorKind::Unrecognised, "no LUKS header");
     }
-    let luks2 = OpenOptions::new().with_format(Format::Luks2).info(&container(Format::Luks1));
+    let luks2 = of_format("luks2").inspect(&container(Format::Luks1));
     assert_refused(luks2, ErrorKind::Unrecognised, "is a LUKS1 volume, not LUKS2");
 }
 
 #[test]
 fn a_key_with_zeros_appended_is_not_the_key() {
     let (disk, key) = (Arc::new(MemoryDevice::new(3 * MIB)), seeded_bytes(1, 32));
-    let options = options(Format::Luks2).with_volume_key(VolumeKey::new(&key));
+    let options = luks2().with_volume_key(VolumeKey::new(&key));
     options.create(disk.clone(), &"first".into()).unwrap();
     let padded = Credential::VolumeKey([key, vec![0; 32]].concat().into());
     assert_refused(OpenOptions::new().open(disk, &padded), ErrorKind::WrongKey, "not the key");
@@ -172,7 +172,7 @@ fn no_value_in_any_field_causes_a_panic() {
     let mut rng = Rng::with_seed(1);
     for kdf in [cheap(), cheap_argon2()] {
         let sound = Arc::new(MemoryDevice::new(3 * MIB));
-        options(Format::Luks2).with_kdf(kdf).create(sound.clone(), &"first".into()).unwrap();
+        luks2().with_kdf(kdf).create(sound.clone(), &"first".into()).unwrap();
         let (_, key) = unlocked(&sound);
         for path in paths(&json(&sound), "") {
             for value in values.iter().filter(|_| campaign(rng.bool(), true)) {

@@ -16,7 +16,7 @@ use crate::support::*;
 
 fn headerless(disk: &Arc<MemoryDevice>, plain: PlainOptions, key: &[u8]) -> Volume {
     let key = Credential::VolumeKey(VolumeKey::new(key));
-    OpenOptions::new().with_plain(plain).open(disk.clone(), &key).unwrap()
+    OpenOptions::of(plain).open(disk.clone(), &key).unwrap()
 }
 
 #[test]
@@ -63,9 +63,8 @@ fn the_key_and_the_description_open_a_payload_whose_header_is_gone() {
 #[test]
 fn plain_settings_are_checked() {
     let disk = MemoryDevice::new(MIB);
-    let open = |plain, key: &[u8]| {
-        OpenOptions::new().with_plain(plain).open(disk.clone(), &VolumeKey::new(key).into())
-    };
+    let open =
+        |plain, key: &[u8]| OpenOptions::of(plain).open(disk.clone(), &VolumeKey::new(key).into());
     let plain = PlainOptions::new;
     assert_eq!(open(plain().with_key_bits(256), &[1; 99]).unwrap().info().key_bits, Some(256));
     assert_refused(
@@ -95,8 +94,8 @@ fn plain_settings_are_checked() {
 
 #[test]
 fn threads_share_a_volume_inside_a_volume() {
-    let outer = options(Format::Luks2).create(MemoryDevice::new(12 * MIB), &"a".into()).unwrap();
-    let inner = &options(Format::Luks1).create(outer, &"b".into()).unwrap();
+    let outer = luks2().create(MemoryDevice::new(12 * MIB), &"a".into()).unwrap();
+    let inner = &luks1().create(outer, &"b".into()).unwrap();
     std::thread::scope(|scope| {
         for thread in 0..4 {
             scope.spawn(move || {

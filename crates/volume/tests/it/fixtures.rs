@@ -1,16 +1,18 @@
 //! Volumes that Linux and other programs wrote.
 
+use sectorlock_volume::LuksOptions;
+use sectorlock_volume::{Integrity, IntegrityOptions};
 use std::collections::BTreeMap;
 use std::fs;
 
 use sectorlock_block::BlockDevice;
 use sectorlock_testkit::{Fixture, campaign, kernel_fixture, manifest, sha256_hex, shared, unpack};
 use sectorlock_volume::{
-    Credential, ErrorKind, Format, KeySlot, LuksHeader, OpenOptions, Passphrase, PlainOptions,
-    VolumeKey, Warning,
+    Credential, ErrorKind, KeySlot, LuksHeader, OpenOptions, Passphrase, PlainOptions, VolumeKey,
+    Warning,
 };
 
-use crate::support::{assert_refused, cheap, file, passphrase, read};
+use crate::support::{assert_refused, cheap, file, of_format, passphrase, read};
 
 fn kernel_fixtures(wanted: impl Fn(&BTreeMap<String, String>) -> bool) -> Vec<Fixture> {
     let rows = manifest("fixtures/kernel/manifest.tsv").unwrap_or_default();
@@ -23,7 +25,7 @@ fn options_for(fixture: &Fixture) -> OpenOptions {
     let flag = |name| words.windows(2).find(|pair| pair[0] == name).map(|pair| pair[1]);
     if let Some(header) = flag("--header") {
         let header = unpack(&format!("fixtures/kernel/{header}.xz"), fixture.folder.path());
-        return OpenOptions::new().with_header(file(&header.unwrap()));
+        return OpenOptions::of(LuksOptions::new().with_header(file(&header.unwrap())));
     }
     let Some(cipher) = flag("--cipher") else { return OpenOptions::new() };
     let plain = PlainOptions::new()
@@ -32,7 +34,7 @@ fn options_for(fixture: &Fixture) -> OpenOptions {
         .with_hash(flag("--hash").unwrap())
         .with_sector_size(flag("--sector-size").unwrap().parse().unwrap())
         .with_iv_large_sectors(words.contains(&"--iv-large-sectors"));
-    OpenOptions::new().with_plain(plain)
+    OpenOptions::of(plain)
 }
 
 #[test]
@@ -68,13 +70,17 @@ fn the_kernels_authenticated_volumes_give_their_plaintext_before_and_after_a_rep
     for Fixture { path, row, folder: _folder } in fixtures {
         let (name, table) = (&row["file"], Vec::from_iter(row["dm_table"].split(' ')));
         let options = match table[2] {
-            "integrity" => OpenOptions::new().with_format(Format::Integrity),
+            "integrity" => OpenOptions::of(IntegrityOptions::new(Integrity::Crc32c)),
             _ => OpenOptions::new(),
         };
         for _ in ["overlaid", "replayed"] {
             let volume = options.open(file(&path), &passphrase(Fixture::PASSPHRASE)).expect(name);
             assert_eq!((volume.size() / 512).to_string(), table[1], "{name}");
-            assert_eq!(options.info(&file(&path)).unwrap().payload_size, volume.size(), "{name}");
+            assert_eq!(
+                options.inspect(&file(&path)).unwrap().info().unwrap().payload_size,
+                volume.size(),
+                "{name}"
+            );
             assert_eq!(volume.info().warnings, [], "{name}");
             let plaintext = read(&volume, 0, row["plaintext_bytes"].parse().unwrap());
             assert_eq!(sha256_hex(&plaintext), row["plaintext_sha256"], "{name}");
@@ -105,8 +111,8 @@ fn other_programs_volumes_give_their_keys_and_plaintext() {
         let (name, folder) = (&row["file"], tempfile::tempdir().unwrap());
         let Some(path) = unpack(&format!("fixtures/public/{name}"), folder.path()) else { return };
         let recorded = VolumeKey::from(hex::decode(&row["volume_key"]).unwrap());
-        let options = OpenOptions::new().with_format(row["format"].parse().unwrap());
-        let info = options.info(&file(&path)).expect(name);
+        let options = of_format(&row["format"]);
+        let info = options.inspect(&file(&path)).expect(name).info().unwrap();
         assert_eq!(info.uuid.as_ref(), Some(&row["uuid"]));
         assert_eq!(info.payload_offset.to_string(), row["data_offset"], "{name}");
         assert_eq!(info.payload_size.to_string(), row["data_size"], "{name}");

@@ -5,25 +5,24 @@ use std::fs;
 
 use sectorlock_block::BlockDevice;
 use sectorlock_testkit::{kernel_vm, seeded_bytes};
-use sectorlock_volume::{CreateOptions, Format, OpenOptions, PlainOptions};
+use sectorlock_volume::{NewVolume, OpenOptions, PlainOptions};
 
 use crate::limits::{CAPPED, CAPPED_TEST};
 use crate::support::*;
 
 const HALF: u64 = 16384;
 
-fn luks_cases() -> [CreateOptions; 7] {
-    let case = |format, cipher: &str, bits| {
-        options(format).with_cipher(cipher.parse().unwrap()).with_key_bits(bits)
-    };
+fn luks_cases() -> [NewVolume; 7] {
+    let case =
+        |cipher: &str, bits| luks1().with_cipher(cipher.parse().unwrap()).with_key_bits(bits);
     [
-        options(Format::Luks2).with_kdf(cheap_argon2()),
-        options(Format::Luks1),
-        case(Format::Luks1, "twofish-cbc-essiv:sha256", 128),
-        case(Format::Luks2, "serpent-xts-plain64be", 384).with_sector_size(1024),
-        case(Format::Luks2, "camellia-lrw-benbi", 320).with_sector_size(2048),
-        case(Format::Luks2, "aes-cbc-eboiv", 192),
-        case(Format::Luks2, "xchacha20,aes-adiantum-plain64", 256),
+        luks2().with_kdf(cheap_argon2()).into(),
+        luks1().into(),
+        case("twofish-cbc-essiv:sha256", 128).into(),
+        case("serpent-xts-plain64be", 384).into_luks2().with_sector_size(1024).into(),
+        case("camellia-lrw-benbi", 320).into_luks2().with_sector_size(2048).into(),
+        case("aes-cbc-eboiv", 192).into_luks2().into(),
+        case("xchacha20,aes-adiantum-plain64", 256).into_luks2().into(),
     ]
 }
 
@@ -73,9 +72,7 @@ fn linux_shares_our_volumes_and_its_memory_limits_are_reported() {
     }
     for (plain, flags) in plain_cases() {
         let name = disk_name(volumes.len());
-        let volume = OpenOptions::new()
-            .with_plain(plain)
-            .open(new_file(&path(&name), MIB), &passphrase("first"));
+        let volume = OpenOptions::of(plain).open(new_file(&path(&name), MIB), &passphrase("first"));
         volumes.push((volume.unwrap(), format!("--type plain {flags} /dev/{name}")));
     }
     let mut script = String::from("cd /host\n");

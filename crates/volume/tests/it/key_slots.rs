@@ -1,4 +1,5 @@
 use sectorlock_block::{BlockDevice, MemoryDevice};
+use sectorlock_volume::LuksOptions;
 use sectorlock_volume::{ErrorKind, Format, LuksHeader, OpenOptions, VolumeKey};
 use serde_json::json;
 
@@ -130,7 +131,8 @@ fn priorities_and_a_named_slot_decide_what_is_tried() {
     set_json(&disk, "keyslots/5/priority", 1);
     set_json(&disk, "keyslots/0/priority", 0);
     assert_eq!(slot_of(&disk, "first"), Some(5));
-    let named = OpenOptions::new().with_key_slot(0).open(disk, &passphrase("first"));
+    let named =
+        OpenOptions::of(LuksOptions::new().with_key_slot(0)).open(disk, &passphrase("first"));
     assert_eq!(named.unwrap().key_slot(), Some(0));
 }
 

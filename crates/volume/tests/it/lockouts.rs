@@ -151,7 +151,7 @@ fn a_recovery_key_outlives_a_change_whether_or_not_it_is_marked() {
 #[test]
 fn a_volume_that_is_made_with_a_recovery_key_has_its_token() {
     let disk = Arc::new(MemoryDevice::new(3 * MIB));
-    options(Format::Luks2).create(disk.clone(), &Passphrase::recovery().unwrap()).unwrap();
+    luks2().create(disk.clone(), &Passphrase::recovery().unwrap()).unwrap();
     assert_eq!(
         json(&disk)["tokens"],
         json!({"0": {"type": "systemd-recovery", "keyslots": ["0"]}})
@@ -160,11 +160,11 @@ fn a_volume_that_is_made_with_a_recovery_key_has_its_token() {
 
 #[test]
 fn a_key_that_only_shares_the_digest_is_not_taken_or_stored() {
-    let plain = options(Format::Luks2).with_key_bits(256);
+    let plain = luks2().with_key_bits(256);
     for (making, cipher) in [
         (plain.clone(), "aes-xts-plain64"),
         (plain, "sm4-xts-plain64"),
-        (options(Format::Luks2).with_integrity(Integrity::HmacSha256), "aes-xts-plain64"),
+        (luks2().with_integrity(Integrity::HmacSha256), "aes-xts-plain64"),
     ] {
         let disk = Arc::new(MemoryDevice::new(8 * MIB));
         making.create(disk.clone(), &"first".into()).unwrap();

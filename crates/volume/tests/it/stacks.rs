@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::{env, thread};
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
-use sectorlock_volume::{CreateOptions, Format, Integrity, Volume, VolumeKey};
+use sectorlock_volume::{CreateOptions, Integrity, Volume, VolumeKey};
 
 use crate::support::*;
 
@@ -88,7 +88,7 @@ fn no_key_is_left_outside_guarded_memory() {
         ("twofish-xts-plain64", None, 64),
         ("camellia-xts-plain64", None, 64),
     ] {
-        let making = options(Format::Luks2).with_cipher(cipher.parse().unwrap());
+        let making = luks2().with_cipher(cipher.parse().unwrap());
         let making = integrity.into_iter().fold(making, CreateOptions::with_integrity);
         assert_no_copy_is_left(cipher, making, key_length);
     }

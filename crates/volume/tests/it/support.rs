@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, FileDevice, MemoryDevice, Unaligned};
 use sectorlock_volume::{
-    CreateOptions, Credential, Error, ErrorKind, Format, KdfAlgorithm, KdfOptions, LuksHeader,
-    OpenOptions, Result, Volume, VolumeKey,
+    CreateOptions, Credential, Error, ErrorKind, Format, FreeOtfeOptions, KdfAlgorithm, KdfOptions,
+    Luks1, LuksHeader, LuksOptions, NewVolume, OpenOptions, Result, Source, Volume, VolumeKey,
 };
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -28,8 +28,27 @@ pub(crate) fn cheap_argon2() -> KdfOptions {
         .with_parallel(2)
 }
 
-pub(crate) fn options(format: Format) -> CreateOptions {
-    CreateOptions::new().with_format(format).with_kdf(cheap())
+pub(crate) fn luks1() -> CreateOptions<Luks1> {
+    CreateOptions::luks1().with_kdf(cheap())
+}
+
+pub(crate) fn luks2() -> CreateOptions {
+    luks1().into_luks2()
+}
+
+pub(crate) fn in_format(format: Format, options: CreateOptions<Luks1>) -> NewVolume {
+    if format == Format::Luks1 { options.into() } else { options.into_luks2().into() }
+}
+
+/// Opens only the format that a manifest names.
+pub(crate) fn of_format(name: &str) -> OpenOptions {
+    OpenOptions::of(match name.parse().unwrap() {
+        Format::Luks1 => Source::from(LuksOptions::luks1()),
+        Format::Luks2 => LuksOptions::luks2().into(),
+        Format::FreeOtfe => FreeOtfeOptions::new().into(),
+        Format::BitLocker => Source::BitLocker,
+        other => panic!("{other}"),
+    })
 }
 
 pub(crate) fn passphrase(text: &str) -> Credential {
@@ -39,7 +58,7 @@ pub(crate) fn passphrase(text: &str) -> Credential {
 /// A 3 MiB container whose passphrase is `first`.
 pub(crate) fn container(format: Format) -> Arc<MemoryDevice> {
     let disk = Arc::new(MemoryDevice::new(3 * MIB));
-    options(format).create(disk.clone(), &"first".into()).unwrap();
+    in_format(format, luks1()).create(disk.clone(), &"first".into()).unwrap();
     disk
 }
 

@@ -29,7 +29,7 @@ const AUTHENTICATED: [(&str, Integrity); 7] = [
 ];
 
 /// Measure each cipher that a container can use, in memory
-#[derive(clap::Args)]
+#[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   sectorlock benchmark
   sectorlock benchmark --cipher aes-xts-plain64 --sector-size 512 --threads 2

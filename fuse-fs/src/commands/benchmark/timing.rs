@@ -5,7 +5,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use sectorlock_container::block::{BlockDevice, MemoryDevice};
-use sectorlock_container::volume::{self, CreateOptions, KdfOptions, SectorCrypt, VolumeKey};
+use sectorlock_container::volume::{
+    self, CreateOptions, KdfOptions, NewVolume, SectorCrypt, VolumeKey,
+};
 
 use super::Subject;
 use crate::failure::Result;
@@ -37,6 +39,7 @@ pub(super) fn measure(subject: &Subject, sector_size: usize, threads: u16) -> Re
         .with_sector_size(sector_size)
         .with_journal(false)
         .with_kdf(KdfOptions::minimal());
+    let options = NewVolume::from(options);
     let start = |thread: u64| thread * BUFFER as u64;
     let memory = MemoryDevice::new(options.plan_for_payload(start(threads.into()))?.device_size);
     let volume = options.create(memory, &"benchmark".into())?;

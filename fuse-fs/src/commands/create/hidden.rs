@@ -2,18 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-use sectorlock_container::volume::{self, Credential, Format, Passphrase};
-use sectorlock_container::{CreateOptions, Created, Error, OpenOptions, create_hidden};
+use sectorlock_container::volume::Passphrase;
+use sectorlock_container::{Contents, Created, Error, OpenOptions, Target};
 
-use super::Create;
-use crate::control::open_when_closed;
 use crate::failure::{About, Failure, Result};
-use crate::flags::truecrypt::{NEW_VERACRYPT, factors, named, show_trial};
+use crate::flags::truecrypt::NEW_VERACRYPT;
+use crate::flags::{Flags, take};
+use crate::make::Making;
+use crate::open::truecrypt::{Factors, Program, named};
+use crate::open::unlock::Gathered;
+use crate::open::{Files, watched};
 use crate::output;
-use crate::passphrase::{can_prompt, yes_or_no};
-use crate::progress::with_progress;
+use crate::passphrase::{TRIES, can_prompt, yes_or_no};
 use crate::terminal::{shown, warn};
-use crate::unlock::{Gathered, TRIES};
 
 #[derive(clap::Args)]
 pub(super) struct HiddenArgs {
@@ -34,54 +35,67 @@ pub(super) struct HiddenArgs {
     /// A keyfile of the outer volume; may be repeated
     #[arg(long, value_name = "FILE", requires = "hidden", help_heading = NEW_VERACRYPT)]
     outer_veracrypt_keyfile: Vec<PathBuf>,
+
+    /// How many times a terminal asks for the outer volume's passphrase [default: 3]
+    #[arg(long, short = 'T', value_name = "NUMBER", requires = "hidden", help_heading = NEW_VERACRYPT)]
+    #[arg(conflicts_with = "outer_key_file", value_parser = clap::value_parser!(u32).range(1..))]
+    tries: Option<u32>,
 }
 
-impl Create {
-    pub(super) fn create_hidden(&self, options: &CreateOptions) -> Result<(Created, Passphrase)> {
-        let Self { file, make, hiding, .. } = self;
-        if !make.is_veracrypt() {
-            return Err(
-                Failure::usage("only VeraCrypt has hidden volumes").hint("add --type veracrypt")
-            );
-        }
-        output::refuse_as_key(file, &make.key_files())?;
-        let pim = hiding.outer_veracrypt_pim.or(make.veracrypt.new_veracrypt_pim);
-        let outer = volume::OpenOptions::new()
-            .with_format(Format::VeraCrypt)
-            .with_trial_observer(show_trial);
-        let outer = outer.with_truecrypt(factors(pim, &hiding.outer_veracrypt_keyfile)?);
-        let opening = OpenOptions::new().with_volume(outer).with_locks(!self.locks.disable_locks);
-        let storage = open_when_closed(file, &opening).about(file)?;
+/// What opens the outer volume.
+#[derive(Debug)]
+pub(super) struct Outer {
+    factors: Factors,
+    key_file: Option<PathBuf>,
+    tries: u32,
+    locks: bool,
+}
 
-        let key_file = hiding.outer_key_file.as_deref();
-        let open_outer = || {
-            let name = named("outer", file);
-            let gathered = Gathered::read(storage.clone(), key_file, name.as_ref(), TRIES);
-            let gathered = gathered.map_err(|failure| {
-                failure.hint("the outer volume's passphrase comes first, or from --outer-key-file")
-            })?;
-            gathered.attempt(|credential| {
-                storage.unlock(credential).map(|payload| (payload, credential.clone()))
-            })
-        };
-        let is_checked = key_file.is_some() || !make.force || can_prompt();
-        let (outer, outer_key) = is_checked.then(open_outer).transpose()?.unzip();
-        confirm(file, make.force)?;
+impl HiddenArgs {
+    pub(super) fn parse(&self, flags: &mut Flags, hidden_pim: u32, locks: bool) -> Option<Outer> {
+        self.hidden.then(|| Outer {
+            factors: Factors {
+                pim: take!(flags, self.outer_veracrypt_pim).unwrap_or(hidden_pim),
+                keyfiles: take!(flags, self.outer_veracrypt_keyfile),
+            },
+            key_file: take!(flags, self.outer_key_file),
+            tries: take!(flags, self.tries).unwrap_or(TRIES),
+            locks,
+        })
+    }
+}
 
-        let passphrase = make.passphrase(Path::new(&named("hidden", file)))?;
-        if matches!(outer_key, Some(Credential::Passphrase(outer)) if outer == passphrase) {
-            return Err(Failure::usage("the hidden volume needs a passphrase of its own"));
+impl Outer {
+    pub(super) fn add_hidden_volume(
+        &self,
+        file: &Path,
+        making: &Making,
+    ) -> Result<(Created, Passphrase)> {
+        let files = Files { file: file.to_owned(), header: None, locks: self.locks };
+        let outer = watched(self.factors.options(Program::VeraCrypt)?);
+        let storage = files.storage(OpenOptions::new().with_volume(outer))?;
+        let target = Target::on(&storage, &making.options(output::inputs())?);
+        let mut plan = target.and_then(|target| target.plan(Contents::Files)).about(file)?;
+
+        if self.key_file.is_some() || !making.force || can_prompt() {
+            let (key_file, name) = (self.key_file.as_deref(), named("outer", file));
+            let gathered =
+                Gathered::read(storage, key_file, &name, self.tries).map_err(|failure| {
+                    failure
+                        .hint("the outer volume's passphrase comes first, or from --outer-key-file")
+                })?;
+            plan = plan.spare_files_of(&gathered.unlock()?).about(file)?;
         }
-        let created = with_progress(|progress| {
-            create_hidden(&storage, outer.as_ref(), &passphrase, options, progress)
-        });
-        let created = created.map_err(|error| match error {
-            Error::File { .. } => Failure::from(error).hint(
-                "the hidden volume is unfinished: make it again, if need be with a larger --size",
-            ),
-            other => other.into(),
-        });
-        Ok((created.about(file)?, passphrase))
+        confirm(file, making.force)?;
+        making.run(plan, &named("hidden", file), |error| {
+            let failure = match error {
+                Error::File { .. } => Failure::from(error).hint(
+                    "the hidden volume is unfinished: make it again, if need be with a larger --size",
+                ),
+                other => other.into(),
+            };
+            failure.about(shown(file))
+        })
     }
 }
 

@@ -5,19 +5,19 @@ mod mounting;
 
 use std::io;
 use std::os::unix::fs::FileTypeExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use sectorlock_container::fs::{self, FilesystemType};
-use sectorlock_container::volume::{self, Credential, VolumeKey};
-use sectorlock_container::{CreateOptions, Created, Error, create};
+use sectorlock_container::{Contents, Error};
 
-use self::hidden::HiddenArgs;
-use crate::failure::{About, Failure, Result};
-use crate::flags::make::{LockArgs, MakeArgs, announce};
-use crate::given::Given;
-use crate::keys::warn_of_size;
-use crate::progress::with_progress;
-use crate::terminal::{advise, warn};
+use self::hidden::{HiddenArgs, Outer};
+use crate::failure::{Failure, Result};
+use crate::flags::make::{Extras, LockArgs, MakeArgs};
+use crate::flags::{Flags, take};
+use crate::make::{Making, NewKind, announce};
+use crate::output;
+use crate::request::{Parsed, request};
+use crate::terminal::{advise, shown};
 use crate::units::{Owner, parse_owner, parse_size};
 
 /// Make a container, empty or filled from a folder
@@ -73,78 +73,30 @@ fn parse_size_or_auto(text: &str) -> Result<Size, String> {
     if text == "auto" { Ok(Size::Auto) } else { parse_size(text).map(Size::Bytes) }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, clap::ValueEnum)]
 enum Filesystem {
     Ext4,
     Fat,
     None,
 }
 
+/// What `create` is asked to do.
+#[derive(Debug)]
+struct Creation {
+    file: PathBuf,
+    making: Making,
+    /// For a hidden volume, what opens the outer one.
+    outer: Option<Outer>,
+    has_filesystem: bool,
+    mount: Option<PathBuf>,
+}
+
 impl Create {
-    pub(crate) fn run(self) -> Result<()> {
-        let options = self.options()?;
-        let (created, secret) = match self.hiding.hidden {
-            true => {
-                let (created, passphrase) = self.create_hidden(&options)?;
-                (created, passphrase.into())
-            }
-            false => self.create(options)?,
-        };
-        created.copied.warnings.iter().for_each(warn);
-        announce(&self.file, &created.payload);
-        drop(created);
-
-        match (&self.mount, self.filesystem()) {
-            (Some(folder), _) => return self.mount_on(folder, &secret),
-            (None, Filesystem::None) => {}
-            (None, _) => advise(format_args!("Next: {} DIR", self.mount_command())),
-        }
-        Ok(())
-    }
-
-    /// Also gives what opens the container soonest.
-    fn create(&self, options: CreateOptions) -> Result<(Created, Credential)> {
-        self.make.prepare(&self.file, &[])?;
-        options.check(&self.file)?.iter().for_each(warn);
-        if let Some(Size::Bytes(size)) = self.size {
-            warn_of_size(size);
-        }
-
-        // Choosing the key here lets the mount start without deriving it a second time.
-        let (volume, passphrase) = (self.volume()?, self.make.passphrase(&self.file)?);
-        let key = match self.make.is_standalone() {
-            true => VolumeKey::new(passphrase.expose()),
-            false => VolumeKey::random(volume.plan_for_payload(1 << 20)?.key_bits / 8)?,
-        };
-        let options = options.with_volume(volume.with_volume_key(key.clone()));
-
-        let created = with_progress(|progress| create(&self.file, &passphrase, &options, progress));
-        // A VeraCrypt header cannot confirm a bare key.
-        let secret = if self.make.is_veracrypt() { passphrase.into() } else { key.into() };
-        Ok((created.map_err(|error| explain(error, self.is_device())).about(&self.file)?, secret))
-    }
-
-    fn volume(&self) -> Result<volume::CreateOptions> {
-        let has_tags = self.make.tags.algorithm().is_some() || self.make.is_standalone();
-        if self.integrity_no_journal && !has_tags {
-            return Err(crate::flags::integrity::no_journal_to_skip());
-        }
-        Ok(self.make.volume()?.with_journal(!self.integrity_no_journal))
-    }
-
-    fn is_device(&self) -> bool {
-        self.file.metadata().is_ok_and(|file| file.file_type().is_block_device())
-    }
-
-    fn filesystem(&self) -> Filesystem {
-        let usual = if self.make.is_veracrypt() { Filesystem::Fat } else { Filesystem::Ext4 };
-        self.filesystem.unwrap_or(usual)
-    }
-
-    fn options(&self) -> Result<CreateOptions> {
-        let size = match self.size {
+    pub(crate) fn request(self, flags: &mut Flags) -> Parsed {
+        let size = match take!(flags, self.size) {
             Some(Size::Bytes(bytes)) => Some(bytes),
-            _ if self.from.is_some() || self.is_device() => None,
+            _ if self.hiding.hidden => return Err(Failure::usage("a hidden volume needs a size")),
+            _ if self.from.is_some() || is_device(&self.file) => None,
             Some(Size::Auto) => {
                 return Err(Failure::usage("--size auto needs a folder to measure")
                     .hint("add --from DIR, or give a size such as --size 1G"));
@@ -154,24 +106,75 @@ impl Create {
                     .hint("add --size 1G, say; `sectorlock grow` can enlarge it later"));
             }
         };
-        let filesystem = match self.filesystem() {
+        let hidden = size.filter(|_| self.hiding.hidden);
+        let extras = Extras { integrity_no_journal: self.integrity_no_journal, hidden };
+        let locks = !take!(flags, self.locks.disable_locks);
+        let mut making = self.make.parse(flags, locks, &extras)?;
+        let (usual, outer) = match &making.kind {
+            NewKind::VeraCrypt { factors, .. } => {
+                (Filesystem::Fat, self.hiding.parse(flags, factors.pim, locks))
+            }
+            NewKind::Known(_) => (Filesystem::Ext4, None),
+        };
+        let filesystem = match take!(flags, self.filesystem).unwrap_or(usual) {
             Filesystem::Ext4 => Some(FilesystemType::Ext4),
             Filesystem::Fat => Some(FilesystemType::Fat),
-            Filesystem::None if self.from.is_some() || self.owner.is_some() => {
-                return Err(Failure::usage("--from and --owner need a filesystem")
-                    .hint("leave out --filesystem none"));
-            }
             Filesystem::None => None,
         };
-        let epoch = if self.from.is_some() { source_date_epoch()? } else { None };
-        let options = self.make.options()?.with_volume(self.volume()?).with_filesystem(filesystem);
-        Ok(options
-            .with_locks(!self.locks.disable_locks)
-            .given(size, CreateOptions::with_size)
-            .given(self.from.clone(), CreateOptions::with_source)
-            .given(self.owner, |options, Owner { uid, gid }| options.with_owner(uid, gid))
-            .given(epoch, CreateOptions::with_source_date_epoch))
+
+        let mut options = making.options.with_filesystem(filesystem);
+        if let Some(size) = size.filter(|_| hidden.is_none()) {
+            options = options.with_size(size);
+        }
+        if let Some(label) = filesystem.and_then(|_| take!(flags, self.make.new_label)) {
+            options = options.with_label(&label);
+        }
+        if let Some(folder) = filesystem.and_then(|_| take!(flags, self.from)) {
+            options = options.with_source(folder);
+            if let Some(seconds) = source_date_epoch()? {
+                options = options.with_source_date_epoch(seconds);
+            }
+        }
+        let with_owners = filesystem.filter(|&it| it == FilesystemType::Ext4);
+        if let Some(Owner { uid, gid }) = with_owners.and_then(|_| take!(flags, self.owner)) {
+            options = options.with_owner(uid, gid);
+        }
+        making.options = options;
+        making.mount.switch("--raw", filesystem.is_none());
+        let (mount, has_filesystem) = (take!(flags, self.mount), filesystem.is_some());
+        flags.refuse_unused::<Self>()?;
+        request(Creation { file: self.file, making, outer, has_filesystem, mount }, Creation::run)
     }
+}
+
+impl Creation {
+    fn run(self) -> Result<()> {
+        let Self { file, making, .. } = &self;
+        let (created, passphrase) = match &self.outer {
+            Some(outer) => outer.add_hidden_volume(file, making)?,
+            None => {
+                let explain = |error| explain(error, is_device(file)).about(shown(file));
+                let plan = making.target(file, output::inputs())?.plan(Contents::Files);
+                making.run(plan.map_err(explain)?, file, explain)?
+            }
+        };
+        announce(file, &created.payload);
+        // The volume key lets the mount start without deriving it a second time.
+        let key = created.key.clone();
+        drop(created);
+        match &self.mount {
+            Some(folder) => return self.mount_on(folder, key.as_ref(), &passphrase),
+            None if self.has_filesystem => {
+                advise(format_args!("Next: {} DIR", self.mount_command()))
+            }
+            None => {}
+        }
+        Ok(())
+    }
+}
+
+fn is_device(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.file_type().is_block_device())
 }
 
 fn explain(error: Error, is_device: bool) -> Failure {

@@ -5,41 +5,18 @@ use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use sectorlock_container::volume::Credential;
+use sectorlock_container::volume::{Passphrase, VolumeKey};
 
-use super::{Create, Filesystem};
+use super::Creation;
 use crate::failure::{Failure, Result};
+use crate::make::{NewKey, NewKind};
 use crate::terminal::{quoted, shown};
 
-impl Create {
-    /// What `mount` cannot learn from the container, as flags and their values.
-    fn mount_flags(&self) -> Vec<(&'static str, Option<OsString>)> {
-        let (make, veracrypt) = (&self.make, &self.make.veracrypt);
-        let switches = [
-            ("--raw", self.filesystem() == Filesystem::None),
-            ("--hidden", self.hiding.hidden),
-            ("--disable-locks", self.locks.disable_locks),
-            ("--integrity-no-journal", self.integrity_no_journal),
-        ];
-        let tags = make.tags.algorithm().filter(|_| make.is_standalone());
-        let settings = [
-            ("--type", make.is_veracrypt().then(|| "veracrypt".into())),
-            ("--type", make.is_standalone().then(|| "integrity".into())),
-            ("--integrity", tags.map(|tags| tags.name().into())),
-            ("--header", make.new_header.clone().map(OsString::from)),
-            ("--veracrypt-pim", veracrypt.new_veracrypt_pim.map(|pim| pim.to_string().into())),
-        ];
-        let keyfiles = veracrypt.new_veracrypt_keyfile.iter();
-        (switches.into_iter().filter_map(|(flag, given)| given.then_some((flag, None))))
-            .chain(settings.into_iter().filter(|(_, value)| value.is_some()))
-            .chain(keyfiles.map(|path| ("--veracrypt-keyfile", Some(path.into()))))
-            .collect()
-    }
-
+impl Creation {
     /// All but the folder, to paste into a shell.
     pub(super) fn mount_command(&self) -> String {
         let mut words = vec!["sectorlock mount".to_owned()];
-        for (flag, value) in self.mount_flags() {
+        for (flag, value) in self.making.mount.0.clone() {
             words.push(flag.to_owned());
             words.extend(value.map(|value| quoted(Path::new(&value))));
         }
@@ -48,19 +25,24 @@ impl Create {
     }
 
     /// Mounts from a fresh process, which holds none of our threads.
-    pub(super) fn mount_on(&self, folder: &Path, secret: &Credential) -> Result<()> {
-        let (flag, secret) = match secret {
-            Credential::VolumeKey(key) => ("--volume-key-file", key.expose()),
-            Credential::Passphrase(passphrase) => ("--key-file", passphrase.expose()),
-            _ => unreachable!("creating gives one of those"),
+    pub(super) fn mount_on(
+        &self,
+        folder: &Path,
+        key: Option<&VolumeKey>,
+        passphrase: &Passphrase,
+    ) -> Result<()> {
+        let (flag, secret) = match key {
+            Some(key) => ("--volume-key-file=-", key.expose()),
+            None => ("--key-file=-", passphrase.expose()),
         };
+        let has_key = !matches!(self.making.key, NewKey::None);
+        let is_outer = matches!(self.making.kind, NewKind::VeraCrypt { hidden_size: None, .. });
         let run = || {
             let mut command = Command::new(std::env::current_exe()?);
             // We made it, so we know that it hides nothing, and that its key is right.
-            command.args(["mount", flag, "-", "--unverified"]);
-            command
-                .args((self.make.is_veracrypt() && !self.hiding.hidden).then_some("--no-hidden"));
-            for (flag, value) in self.mount_flags() {
+            command.args(["mount", "--unverified"]).args(has_key.then_some(flag));
+            command.args(is_outer.then_some("--no-hidden"));
+            for (flag, value) in self.making.mount.0.clone() {
                 // As one word, so that a value may begin with a dash.
                 let parts: Vec<OsString> = [flag.into()].into_iter().chain(value).collect();
                 command.arg(parts.join("=".as_ref()));

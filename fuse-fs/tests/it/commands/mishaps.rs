@@ -70,7 +70,7 @@ fn a_redirection_does_not_hide_that_a_file_is_read() {
     let Some(site) = Site::new(&[]).map(|site| site.with_vault("16M")) else { return };
     site.ok("put vault key file -d key");
     let create = format!("sectorlock create key --force --size 8M -d - {CHEAP_KDF} < key");
-    site.assert_unchanged("key", || bash(&site, &create).fails(1, "reads that file"));
+    site.assert_unchanged("key", || bash(&site, &create).fails(1, "is being read"));
     for command in [
         "decrypt vault -",
         "cat vault file",
@@ -78,7 +78,7 @@ fn a_redirection_does_not_hide_that_a_file_is_read() {
         "key add vault --recovery",
     ] {
         let script = format!("sectorlock {command} -d key 1<> vault");
-        site.assert_unchanged("vault", || bash(&site, &script).fails(1, "reads that file"));
+        site.assert_unchanged("vault", || bash(&site, &script).fails(1, "is being read"));
     }
 }
 
@@ -169,7 +169,7 @@ fn a_file_that_is_about_to_change_is_no_new_key() {
     for (edit, name) in [("change", "head"), ("add", "head"), ("change", "vault")] {
         let line =
             format!("key {edit} vault --header head -d key --new-key-file {name} {CHEAP_KDF}");
-        sandbox.assert_unchanged("head", || sandbox.run(&line).fails(1, "cannot be a key"));
+        sandbox.assert_unchanged("head", || sandbox.run(&line).fails(1, "is being read"));
     }
 }
 
@@ -184,7 +184,7 @@ fn a_hidden_volume_is_not_replaced_in_vain() {
     sandbox.run(&hide).succeeds().says("will be lost");
     for (flags, cause) in [
         ("--from tree", "do not fit"),
-        ("--veracrypt-keyfile vault", "cannot be a key"),
+        ("--veracrypt-keyfile vault", "is being read"),
         ("--header head", "no detached header"),
     ] {
         sandbox

@@ -12,12 +12,12 @@ fn a_folder_of_keyfiles_is_neither_changed_nor_joined() {
         mkdir keys; echo one >keys/k1; echo two >linked; ln -s ../linked keys/k2; ln -s keys/new way
         mkdir -p tree/keys; echo other >tree/keys/k3; echo other >tree/linked
         sectorlock create vault --size 4M --from tree $V
-        exits 1 'reads that file' sectorlock decrypt vault keys/k1 --force $V
-        exits 1 'reads that file' sectorlock decrypt vault linked --force $V
+        exits 1 'is being read' sectorlock decrypt vault keys/k1 --force $V
+        exits 1 'is being read' sectorlock decrypt vault linked --force $V
         exits 1 'change the key' sectorlock decrypt vault way --force $V
         exits 1 'change the key' sectorlock create keys/w --size 4M $V
         exits 1 'change the key' sectorlock key export vault --output keys/x --no-wrap $V
-        exits 1 'reads that file' sectorlock get vault linked keys $V
+        exits 1 'is being read' sectorlock get vault linked keys $V
         exits 1 'needed to open' sectorlock get vault linked . --force $V
         exits 1 'needed to open' sectorlock get vault keys . --force $V
         sectorlock key test vault $V"#,

@@ -3,7 +3,8 @@ use ccm::consts::{U12, U16};
 use ccm::{AeadInOut, Ccm, KeyInit};
 use sectorlock_block::{BlockDevice, MemoryDevice};
 use sectorlock_testkit::{Rng, Worn, campaign};
-use sectorlock_volume::{ErrorKind, Format, OpenOptions, VolumeKey, Warning};
+use sectorlock_volume::{ErrorKind, OpenOptions, VolumeKey, Warning};
+use sectorlock_volume::{Format, Source};
 use sha2::{Digest, Sha256};
 
 use super::public;
@@ -14,7 +15,7 @@ const COPIES: [u64; 3] = [35_586_048, 43_278_336, 50_966_528];
 
 /// What a volume that needs no key takes.
 fn named() -> OpenOptions {
-    OpenOptions::new().with_format(Format::BitLocker)
+    OpenOptions::of(Source::BitLocker)
 }
 
 fn crc32(bytes: &[u8]) -> u32 {
@@ -78,7 +79,7 @@ fn no_forgery_passes_off_stored_bytes_as_plaintext() {
 fn secrets_are_tested_and_damage_is_named() {
     let Some(disk) = public("bitlocker/dissect-aes-xts_256.bin") else { return };
     let (options, right) = (OpenOptions::new(), passphrase("password12!@"));
-    let info = options.info(&disk).unwrap();
+    let info = options.inspect(&disk).unwrap().info().unwrap();
     assert_eq!((info.format, &*info.cipher_name), (Format::BitLocker, "AES-256"));
     assert_eq!(info.details, [("protectors", "password".to_owned())]);
     assert_refused(options.unlock(&disk, &passphrase("other")), ErrorKind::WrongKey, ".BEK");
@@ -106,7 +107,7 @@ fn secrets_are_tested_and_damage_is_named() {
             .contains(&Warning::DamagedMetadataCopy)
     );
     patch(&disk, COPIES[2] + 200, b"damage");
-    assert_refused(options.info(&disk), ErrorKind::Damaged, "no copy");
+    assert_refused(options.inspect(&disk), ErrorKind::Damaged, "no copy");
 }
 
 #[test]

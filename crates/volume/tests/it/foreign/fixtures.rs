@@ -5,9 +5,11 @@ use std::fs;
 
 use sectorlock_block::BlockDevice;
 use sectorlock_testkit::{campaign, manifest, scratch_folder, sha256_hex, shared, unpack};
-use sectorlock_volume::{Credential, Format, OpenOptions, Passphrase, TrueCryptOptions};
+use sectorlock_volume::{
+    Credential, Keyfiles, OpenOptions, Passphrase, Protection, Role, Source, TrueCryptOptions,
+};
 
-use crate::support::{file, read};
+use crate::support::{file, of_format, read};
 
 type Row = BTreeMap<String, String>;
 
@@ -78,12 +80,14 @@ fn is_among(row: &Row, names: &[&str]) -> bool {
     names.iter().any(|name| row["file"].contains(name))
 }
 
-fn check_truecrypt(row: &Row, options: TrueCryptOptions) {
-    let options =
-        options.with_hidden(row["volume"] == "hidden").with_pim(row["pim"].parse().unwrap_or(0));
-    let options =
-        keyfiles(row).fold(options, |options, bytes| options.with_keyfile(&*bytes).unwrap());
-    let options = OpenOptions::new().with_truecrypt(options).with_no_hidden_volume(true);
+fn check_truecrypt(row: &Row, hash: Option<&str>) {
+    let role =
+        if row["volume"] == "hidden" { Role::Hidden } else { Role::Outer(Protection::NoHidden) };
+    let keyfiles =
+        keyfiles(row).fold(Keyfiles::new(), |all, bytes| all.with_keyfile(&*bytes).unwrap());
+    let options = TrueCryptOptions::either(row["pim"].parse().unwrap_or(0));
+    let options = hash.into_iter().fold(options, TrueCryptOptions::with_hash);
+    let options = OpenOptions::of(options.with_role(role).with_keyfiles(keyfiles));
     check(row, &options, row["password"].as_bytes(), true);
 }
 
@@ -92,12 +96,8 @@ fn check_veracrypt(hashes: &[&str], quick: &[&str]) {
     let has_hash = |row: &Row| hashes.iter().any(|hash| row["kdf"].contains(hash));
     for row in rows("veracrypt", 28, has_hash) {
         let hash = row["kdf"].split(' ').next().unwrap().trim_start_matches("pbkdf2-");
-        let options = TrueCryptOptions::new();
         if campaign(is_among(&row, quick), true) {
-            check_truecrypt(
-                &row,
-                if hash.starts_with("sha") { options } else { options.with_hash(hash) },
-            );
+            check_truecrypt(&row, Some(hash).filter(|hash| !hash.starts_with("sha")));
         }
     }
 }
@@ -105,7 +105,7 @@ fn check_veracrypt(hashes: &[&str], quick: &[&str]) {
 #[test]
 fn truecrypt() {
     for row in rows("truecrypt", 47, |_| true) {
-        check_truecrypt(&row, TrueCryptOptions::new());
+        check_truecrypt(&row, None);
     }
 }
 
@@ -125,7 +125,7 @@ fn veracrypt_with_other_key_derivations() {
 #[test]
 fn freeotfe() {
     for row in rows("freeotfe", 3, |_| true) {
-        let options = OpenOptions::new().with_format(row["format"].parse().unwrap());
+        let options = of_format(&row["format"]);
         check(&row, &options, row["password"].as_bytes(), true);
     }
 }
@@ -140,7 +140,7 @@ fn bitlocker() {
         secrets.resize(campaign(1, secrets.len().max(1)), Vec::new());
         for (index, secret) in secrets.iter().enumerate() {
             let hash_payload = index == 0 && campaign(is_among(&row, &hashed), true);
-            check(&row, &OpenOptions::new().with_format(Format::BitLocker), secret, hash_payload);
+            check(&row, &OpenOptions::of(Source::BitLocker), secret, hash_payload);
         }
     }
 }

@@ -64,7 +64,7 @@ fn volume(iv_method: u8, counts_from_host: bool, plaintext: &[u8]) -> MemoryDevi
 
 #[test]
 fn the_offset_of_a_hidden_volume_is_absent_from_debug() {
-    let options = OpenOptions::new().with_freeotfe(FreeOtfeOptions::new().with_offset(987_654));
+    let options = OpenOptions::of(FreeOtfeOptions::new().with_offset(987_654));
     assert!(!format!("{options:?}").contains("987654"));
 }
 
@@ -73,9 +73,7 @@ fn every_iv_method_opens_at_an_offset_with_other_costs() {
     let plaintext = seeded_bytes(4, 2048);
     let settings =
         FreeOtfeOptions::new().with_offset(OFFSET as u64).with_salt_bits(128).with_iterations(10);
-    let open = |settings, disk| {
-        OpenOptions::new().with_freeotfe(settings).open(disk, &passphrase("secret"))
-    };
+    let open = |settings, disk| OpenOptions::of(settings).open(disk, &passphrase("secret"));
     for method in 0..=5 {
         let opened = open(settings.clone(), volume(method, method % 2 == 1, &plaintext)).unwrap();
         assert_eq!(read(&opened, 0, 2048), plaintext, "method {method}");
@@ -107,8 +105,8 @@ fn every_iv_method_opens_at_an_offset_with_other_costs() {
 fn a_header_may_be_kept_apart() {
     let Some(disk) = public("freeotfe/a.box") else { return };
     let bytes = disk.to_vec();
-    let options = OpenOptions::new().with_freeotfe(FreeOtfeOptions::new());
-    let options = options.with_header(MemoryDevice::from_bytes(&bytes[..512]));
+    let options = OpenOptions::of(FreeOtfeOptions::new());
+    let options = options.with_header(MemoryDevice::from_bytes(&bytes[..512])).unwrap();
     let volume =
         options.open(MemoryDevice::from_bytes(&bytes[512..]), &passphrase("password")).unwrap();
     assert_eq!(read(&volume, 39, 4), 0x60cb_fda0_u32.to_le_bytes());

@@ -2,22 +2,29 @@ use std::sync::{Arc, Mutex};
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
 use sectorlock_testkit::{Worn, run, scratch_folder, seeded_bytes, tool};
-use sectorlock_volume::{CreateOptions, ErrorKind, Format, OpenOptions, TrueCryptOptions, Warning};
+use sectorlock_volume::{
+    ErrorKind, HeaderState, Keyfiles, NewVeraCrypt, NewVolume, OpenOptions, Protection, Role,
+    TrueCryptOptions, Warning,
+};
 
 use super::public;
 use crate::support::{MIB, assert_refused, new_file, passphrase, patch, read};
 
 fn cheapest() -> TrueCryptOptions {
-    TrueCryptOptions::new().with_pim(1).with_hash("sha512")
+    TrueCryptOptions::either(1).with_hash("sha512")
+}
+
+fn new() -> NewVeraCrypt {
+    NewVeraCrypt::new(1)
 }
 
 fn opening(options: TrueCryptOptions) -> OpenOptions {
-    OpenOptions::new().with_truecrypt(options)
+    OpenOptions::of(options)
 }
 
-fn container(options: TrueCryptOptions) -> Arc<MemoryDevice> {
+fn container(options: NewVeraCrypt) -> Arc<MemoryDevice> {
     let disk = Arc::new(MemoryDevice::new(MIB));
-    CreateOptions::new().with_veracrypt(options).create(disk.clone(), &"outer".into()).unwrap();
+    NewVolume::from(options).create(disk.clone(), &"outer".into()).unwrap();
     disk
 }
 
@@ -27,12 +34,15 @@ fn cryptsetup_finds_the_keys_in_all_four_headers() {
     let (path, keyfile) = (folder.path().join("disk"), seeded_bytes(1, 3000));
     let disk = Arc::new(new_file(&path, MIB));
     std::fs::write(folder.path().join("keyfile"), &keyfile).unwrap();
-    let options = cheapest().with_keyfile(&*keyfile).unwrap();
-    let making = CreateOptions::new().with_veracrypt(options.clone());
+    let keyfiles = Keyfiles::new().with_keyfile(&*keyfile).unwrap();
+    let (options, making) =
+        (cheapest().with_keyfiles(keyfiles.clone()), new().with_keyfiles(keyfiles));
     for (hidden, making) in [(false, making.clone()), (true, making.with_hidden_size(65536))] {
         let secret = if hidden { "long ".repeat(20) } else { "outer".to_owned() };
-        let made = making.create(disk.clone(), &secret.as_str().into()).unwrap().info();
-        let key = opening(options.clone().with_hidden(hidden)).unlock(&disk, &passphrase(&secret));
+        let role = if hidden { Role::Hidden } else { Role::Outer(Protection::ReadOnly) };
+        let made =
+            NewVolume::from(making).create(disk.clone(), &secret.as_str().into()).unwrap().info();
+        let key = opening(options.clone().with_role(role)).unlock(&disk, &passphrase(&secret));
         let key = hex::encode(key.unwrap().key.expose());
         std::fs::write(folder.path().join("typed"), secret).unwrap();
         for backup in [None, Some("--tcrypt-backup")] {
@@ -51,18 +61,19 @@ fn cryptsetup_finds_the_keys_in_all_four_headers() {
 
 #[test]
 fn a_protected_hidden_volume_survives_the_outer_one() {
-    let disk = container(cheapest());
-    let making = CreateOptions::new()
-        .with_veracrypt(cheapest().with_cipher("serpent-aes"))
-        .with_hidden_size(65536);
+    let disk = container(new());
+    let making = NewVolume::from(new().with_cipher("serpent-aes").unwrap().with_hidden_size(65536));
     let hidden = making.create(disk.clone(), &"hidden".into()).unwrap();
     hidden.write_at(0, &[7; 65536]).unwrap();
 
-    let found =
-        opening(cheapest().with_hidden(true)).unlock(&disk, &passphrase("hidden")).unwrap().info;
-    let outer = opening(cheapest().with_protection(&found))
-        .open(disk.clone(), &passphrase("outer"))
-        .unwrap();
+    let found = opening(cheapest().with_role(Role::Hidden))
+        .unlock(&disk, &passphrase("hidden"))
+        .unwrap()
+        .info;
+    let outer =
+        opening(cheapest().with_role(Role::Outer(Protection::Protect(found.payload_range()))))
+            .open(disk.clone(), &passphrase("outer"))
+            .unwrap();
     let start = found.payload_offset - outer.info().payload_offset;
     for offset in (0..outer.size() - 512).step_by(512) {
         let reaches = (start - 512..start + 65536).contains(&offset);
@@ -77,21 +88,21 @@ fn a_protected_hidden_volume_survives_the_outer_one() {
 
 #[test]
 fn the_backup_stands_in_for_a_damaged_header() {
-    let disk = container(cheapest());
+    let disk = container(new());
     patch(&disk, 300, b"damage");
     let unlocked = opening(cheapest()).unlock(&disk, &passphrase("outer")).unwrap();
     assert_eq!(unlocked.info.warnings, [Warning::BackupHeader]);
 
     let Some(disk) = public("truecrypt/tc_5-sha512-xts-serpent-twofish-aes-hidden") else { return };
     patch(&disk, 65536, &[0; 512]);
-    let options = opening(TrueCryptOptions::new().with_hidden(true)).with_format(Format::TrueCrypt);
+    let options = opening(TrueCryptOptions::truecrypt().with_role(Role::Hidden));
     let volume = options.open(disk, &passphrase("bbbbbbbbbbbb")).unwrap();
     assert_eq!(read(&volume, 39, 4), 0xcafe_babe_u32.to_le_bytes());
 }
 
 #[test]
 fn the_backup_stands_in_for_a_header_that_cannot_be_read() {
-    let disk = Worn((*container(cheapest())).clone().with_read_only(true), 0..1);
+    let disk = Worn((*container(new())).clone().with_read_only(true), 0..1);
     let unlocked = opening(cheapest()).unlock(&disk, &passphrase("outer")).unwrap();
     assert_eq!(unlocked.info.warnings, [Warning::BackupHeader]);
     opening(cheapest().with_backup_header(true)).unlock(&disk, &passphrase("outer")).unwrap();
@@ -101,21 +112,21 @@ fn the_backup_stands_in_for_a_header_that_cannot_be_read() {
 
 #[test]
 fn a_header_inside_its_own_data_opens_only_when_detached() {
-    let whole = container(cheapest());
+    let whole = container(new());
     let shorter = Arc::new(MemoryDevice::new(MIB - 512));
     patch(&shorter, shorter.size() - (128 << 10), &read(&whole, 0, 512));
     let opened = opening(cheapest()).open(shorter.clone(), &passphrase("outer"));
     assert_refused(opened, ErrorKind::Damaged, "its data covers it");
-    opening(cheapest()).with_header(shorter).open(whole, &passphrase("outer")).unwrap();
+    opening(cheapest().with_header(shorter)).open(whole, &passphrase("outer")).unwrap();
 }
 
 #[test]
 fn the_search_reports_its_steps_and_stops_at_the_first_fit() {
-    let disk = container(cheapest().with_hash("sha256"));
+    let disk = container(new().with_hash("sha256"));
     let names = Arc::new(Mutex::new(Vec::new()));
     let seen = names.clone();
-    let options = opening(TrueCryptOptions::new().with_pim(1));
-    let options = options.with_trial_observer(move |trial| seen.lock().unwrap().push(trial.name));
+    let options = opening(TrueCryptOptions::either(1));
+    let options = options.with_kdf_observer(move |kdf| seen.lock().unwrap().push(kdf.name));
     options.unlock(&disk, &passphrase("outer")).unwrap();
     let names = names.lock().unwrap();
     assert!(names.contains(&"sha512") && names.contains(&"sha256") && !names.contains(&"argon2id"));
@@ -123,18 +134,18 @@ fn the_search_reports_its_steps_and_stops_at_the_first_fit() {
 
 #[test]
 fn refusals_name_their_causes() {
-    let disk = container(cheapest());
+    let disk = container(new());
     let unlock = |options| opening(options).unlock(&disk, &passphrase("outer"));
     for wrong in [
-        cheapest().with_pim(2),
-        cheapest().with_hidden(true),
-        cheapest().with_keyfile(&b"x"[..]).unwrap(),
+        TrueCryptOptions::either(2).with_hash("sha512"),
+        cheapest().with_role(Role::Hidden),
+        cheapest().with_keyfiles(Keyfiles::new().with_keyfile(&b"x"[..]).unwrap()),
     ] {
         assert_refused(unlock(wrong), ErrorKind::WrongKey, "The PIM, the keyfiles");
     }
-    assert_refused(unlock(cheapest().with_pim(u32::MAX)), ErrorKind::InvalidInput, "at most");
+    assert_refused(unlock(TrueCryptOptions::either(u32::MAX)), ErrorKind::InvalidInput, "at most");
     assert_refused(unlock(cheapest().with_hash("md5")), ErrorKind::Unsupported, "md5");
-    assert_refused(opening(cheapest()).info(&disk), ErrorKind::InvalidInput, "encrypted");
+    assert!(matches!(opening(cheapest()).inspect(&disk), Ok(HeaderState::Encrypted)));
     let cut = MemoryDevice::from_bytes(&disk.to_vec()[..500 << 10]);
     assert_refused(
         opening(cheapest()).open(cut, &passphrase("outer")),
@@ -142,29 +153,19 @@ fn refusals_name_their_causes() {
         "truncated",
     );
 
-    let making = |options| CreateOptions::new().with_veracrypt(options);
-    assert_refused(making(cheapest()).plan(256 << 10), ErrorKind::InvalidInput, "minimum");
-    assert_refused(
-        making(cheapest()).with_hidden_size(MIB).plan(MIB),
-        ErrorKind::InvalidInput,
-        "not fit",
-    );
-    assert_refused(
-        making(cheapest().with_cipher("des")).plan(MIB),
-        ErrorKind::InvalidInput,
-        "aes-twofish",
-    );
-    let by_backup = making(cheapest().with_backup_header(true)).plan(MIB);
-    assert_refused(by_backup, ErrorKind::InvalidInput, "only for opening");
-    let long = making(cheapest()).create(disk.clone(), &"x".repeat(129).into());
+    assert_refused(NewVolume::from(new()).plan(256 << 10), ErrorKind::InvalidInput, "minimum");
+    let too_large = NewVolume::from(new().with_hidden_size(MIB));
+    assert_refused(too_large.plan(MIB), ErrorKind::InvalidInput, "not fit");
+    assert_refused(new().with_cipher("des"), ErrorKind::InvalidInput, "aes-twofish");
+    let long = NewVolume::from(new()).create(disk.clone(), &"x".repeat(129).into());
     assert_refused(long, ErrorKind::InvalidInput, "128 bytes");
 }
 
 #[test]
 fn a_hidden_volume_is_planned_by_its_size_and_does_not_show_in_debug_output() {
-    let making = CreateOptions::new().with_veracrypt(cheapest()).with_hidden_size(65536);
-    assert_eq!(making.plan_for_payload(65536).unwrap().payload_size, 65536);
-    let disk = container(cheapest());
+    let making = NewVolume::from(new().with_hidden_size(65536));
+    assert_eq!(making.plan_for_payload(65536).unwrap().info.payload_size, 65536);
+    let disk = container(new());
     let volume = making.create(disk.clone(), &"second".into()).unwrap();
     assert_eq!(volume.payload_size_in(disk.size()), 65536);
     let shown = format!("{making:?} {volume:?}");

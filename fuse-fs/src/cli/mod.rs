@@ -1,0 +1,140 @@
+//! The list of commands.
+
+use clap::{Command, CommandFactory};
+
+use crate::flags::Flags;
+use crate::flags::open::{Opens, Purpose};
+use crate::request::{Parsed, request};
+use crate::{commands, mount};
+
+const AFTER_HELP: &str = "\
+Examples:
+  sectorlock create vault.img --size 1G --mount vault
+  sectorlock unmount vault
+
+Exit codes:
+  0  success
+  1  wrong usage
+  2  wrong passphrase or key
+  3  not enough memory
+  4  missing, unrecognised or unsupported container
+  5  in use, or exists already
+  6  damaged data or failed authentication
+  7  any other I/O error";
+
+const KEY_EXAMPLES: &str = "\
+Examples:
+  sectorlock key add vault.img --recovery
+  sectorlock key change vault.img";
+
+const HEADER_EXAMPLES: &str = "\
+Examples:
+  sectorlock header backup vault.img --header-backup-file vault.header
+  sectorlock header restore vault.img --header-backup-file vault.header";
+
+/// Keep a folder in one encrypted file that stock Linux can open, without root
+#[derive(clap::Parser)]
+#[command(name = "sectorlock", version, max_term_width = 100, after_help = AFTER_HELP)]
+pub(crate) enum Cli {
+    Create(commands::Create),
+    Mount(Opens<mount::Mount>),
+    Unmount(mount::Unmount),
+    Status(mount::Status),
+    Info(Opens<commands::Info>),
+    Ls(Opens<commands::Ls>),
+    Cat(Opens<commands::Cat>),
+    Get(Opens<commands::Get>),
+    Put(Opens<commands::Put>),
+    Rm(Opens<commands::Rm>),
+    Decrypt(Opens<commands::Decrypt>),
+    Encrypt(commands::Encrypt),
+    Convert(Box<commands::Convert>),
+    Grow(Opens<commands::Grow>),
+    Check(Opens<commands::Check>),
+    /// Manage passphrases, recovery keys and key backups
+    #[command(subcommand, after_help = KEY_EXAMPLES)]
+    Key(crate::keys::KeyCommand),
+    /// Back up or restore the LUKS header
+    #[command(subcommand, after_help = HEADER_EXAMPLES)]
+    Header(crate::keys::HeaderCommand),
+    Benchmark(commands::Benchmark),
+    Completions(commands::Completions),
+    Man(commands::Man),
+}
+
+impl Cli {
+    pub(crate) fn request(self, flags: &mut Flags) -> Parsed {
+        use Purpose::{Description, Payload};
+        match self {
+            Self::Create(command) => command.request(flags),
+            Self::Mount(command) => command.request(flags, Payload, mount::Mount::run),
+            Self::Unmount(command) => request(command, mount::Unmount::run),
+            Self::Status(command) => request(command, mount::Status::run),
+            Self::Info(command) => command.request(flags, Description, commands::Info::run),
+            Self::Ls(command) => command.request(flags, Payload, commands::Ls::run),
+            Self::Cat(command) => command.request(flags, Payload, commands::Cat::run),
+            Self::Get(command) => command.request(flags, Payload, commands::Get::run),
+            Self::Put(command) => command.request(flags, Payload, commands::Put::run),
+            Self::Rm(command) => command.request(flags, Payload, commands::Rm::run),
+            Self::Decrypt(command) => command.request(flags, Payload, commands::Decrypt::run),
+            Self::Grow(command) => command.request(flags, Payload, commands::Grow::run),
+            Self::Check(command) => command.request(flags, Payload, commands::Check::run),
+            Self::Encrypt(command) => command.request(flags),
+            Self::Convert(command) => command.request(flags),
+            Self::Key(command) => command.request(flags),
+            Self::Header(command) => command.request(flags),
+            Self::Benchmark(command) => request(command, commands::Benchmark::run),
+            Self::Completions(command) => request(command, commands::Completions::run),
+            Self::Man(command) => request(command, commands::Man::run),
+        }
+    }
+}
+
+/// The program and every command below it, such as `create`, `key` and `key add`.
+pub(crate) fn all_commands() -> Vec<Command> {
+    fn collect(command: &Command, all: &mut Vec<Command>) {
+        all.push(command.clone());
+        command.get_subcommands().for_each(|below| collect(below, all));
+    }
+
+    let mut program = Cli::command().disable_help_subcommand(true);
+    program.build();
+    let mut all = Vec::new();
+    collect(&program, &mut all);
+    all
+}
+
+#[cfg(test)]
+mod flag_combinations;
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+
+    #[test]
+    fn the_definitions_are_consistent() {
+        Cli::command().debug_assert();
+    }
+
+    #[test]
+    fn every_command_has_an_example_that_parses() {
+        for command in all_commands() {
+            let name = command.get_bin_name().unwrap_or("sectorlock");
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let examples: Vec<_> = help
+                .lines()
+                .flat_map(|line| line.split(['|', '>', '<']))
+                .map(str::trim)
+                .filter(|part| part.starts_with(name))
+                .collect();
+            assert!(!examples.is_empty(), "{name} has no example");
+            for example in examples {
+                if let Err(error) = Cli::try_parse_from(example.split_whitespace()) {
+                    panic!("{example}: {error}");
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,245 @@
+//! A request to open a container, and the talk around opening it.
+
+pub(crate) mod backup;
+pub(crate) mod truecrypt;
+pub(crate) mod unlock;
+
+use std::path::{Path, PathBuf};
+
+use sectorlock_container::volume::{
+    self, FreeOtfeOptions, KdfAttempt, KeyEvidence, Passphrase, Source, VolumeKey,
+};
+use sectorlock_container::{Access, Container, Error, Inputs, OpenOptions, Payload, Storage};
+
+use self::backup::BackupKey;
+use self::truecrypt::{TrueCrypt, Wanted};
+use self::unlock::Gathered;
+use crate::failure::{About, Failure, Result};
+use crate::terminal::{quoted, warn};
+use crate::{control, output, passphrase, progress};
+
+/// A container, and its detached header.
+#[derive(Debug)]
+pub(crate) struct Files {
+    pub(crate) file: PathBuf,
+    pub(crate) header: Option<PathBuf>,
+    pub(crate) locks: bool,
+}
+
+impl Files {
+    /// Opens and locks them, and reads nothing.
+    pub(crate) fn storage(&self, options: OpenOptions) -> Result<Storage> {
+        let mut options = options.with_locks(self.locks).with_inputs(output::inputs());
+        if let Some(header) = &self.header {
+            options = options.with_header(header);
+        }
+        control::open_when_closed(&self.file, &options).about(&self.file)
+    }
+
+    /// Every file that a command reads, if it only reads these.
+    pub(crate) fn inputs(&self) -> Inputs {
+        self.header.iter().chain([&self.file]).fold(output::inputs(), Inputs::with_path)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Opening {
+    pub(crate) files: Files,
+    pub(crate) kind: Kind,
+    pub(crate) key: Key,
+    /// The only one on which a passphrase is tried.
+    pub(crate) key_slot: Option<u32>,
+    pub(crate) tries: u32,
+    pub(crate) unverified: bool,
+    pub(crate) no_journal: bool,
+    /// A plain volume's hash was named, as cryptsetup allows, though the key is given whole.
+    pub(crate) skips_hash: bool,
+}
+
+#[derive(Debug)]
+pub(crate) enum Kind {
+    Known(Source),
+    /// Keyfiles are still to be read, and questions to be asked.
+    TrueCrypt(TrueCrypt),
+    FreeOtfe(FreeOtfe),
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct FreeOtfe {
+    pub(crate) salt_bits: Option<usize>,
+    pub(crate) iterations: Option<u32>,
+    pub(crate) offset: u64,
+}
+
+#[derive(Debug)]
+pub(crate) enum Key {
+    None,
+    Prompt,
+    File(PathBuf),
+    VolumeKey(PathBuf),
+    /// A file, and how much of it counts.
+    Hmac(PathBuf, Option<usize>),
+    Backup(BackupKey),
+}
+
+impl Kind {
+    pub(crate) fn asks_for_hidden_passphrase(&self) -> bool {
+        matches!(self, Self::TrueCrypt(TrueCrypt { wanted: Wanted::Protecting(key), .. }) if key.key_file.is_none())
+    }
+
+    fn source(&self) -> Result<Source> {
+        Ok(match self {
+            Self::Known(source) => source.clone(),
+            Self::TrueCrypt(request) => request.options()?.into(),
+            &Self::FreeOtfe(FreeOtfe { salt_bits, iterations, offset }) => {
+                let mut options = FreeOtfeOptions::new().with_offset(offset);
+                if let Some(bits) = salt_bits {
+                    options = options.with_salt_bits(bits);
+                }
+                if let Some(iterations) = iterations {
+                    options = options.with_iterations(iterations);
+                }
+                options.into()
+            }
+        })
+    }
+}
+
+/// The options for `source`, with the search for its key derivation shown.
+pub(crate) fn watched(source: impl Into<Source>) -> volume::OpenOptions {
+    volume::OpenOptions::of(source).with_kdf_observer(|KdfAttempt { name, step, steps, .. }| {
+        progress::rename(format!("trying {name} ({step} of {steps})"))
+    })
+}
+
+impl Opening {
+    pub(crate) fn file(&self) -> &Path {
+        &self.files.file
+    }
+
+    /// Whether a key comes from the arguments, so that nothing needs to be asked.
+    pub(crate) fn names_a_key(&self) -> bool {
+        !matches!(self.key, Key::None | Key::Prompt)
+    }
+
+    pub(crate) fn has_key_backup(&self) -> bool {
+        matches!(self.key, Key::Backup(_))
+    }
+
+    /// Opens and locks the files.
+    pub(crate) fn storage(&self, options: OpenOptions) -> Result<Storage> {
+        let options = options.with_volume(watched(self.kind.source()?));
+        let unverified =
+            self.unverified || matches!(self.key, Key::Backup(BackupKey { unverified: true, .. }));
+        let storage = self.files.storage(options.with_unverified(unverified))?;
+        if self.no_journal && readable(&storage).is_some_and(|info| info.integrity.is_none()) {
+            let cause = "--integrity-no-journal is of use only with authenticated sectors";
+            return Err(Failure::usage(cause)).about(self.file());
+        }
+        Ok(storage)
+    }
+
+    /// Does all that comes before the key derivation. A file that is missing, foreign or busy is
+    /// refused before anything is asked.
+    pub(crate) fn gather(&self, options: OpenOptions) -> Result<Gathered> {
+        let storage = self.storage(options)?;
+        if !self.has_key_backup() {
+            self.check(&storage)?;
+            return self.gather_for(storage);
+        }
+        // The backup comes first, since it may have to stand in for the header.
+        let gathered = self.gather_for(storage)?;
+        self.check(gathered.storage()).map(|()| gathered)
+    }
+
+    fn check(&self, storage: &Storage) -> Result<()> {
+        let info = storage.check().about(self.file())?.info();
+        info.iter().flat_map(|info| &info.warnings).for_each(warn);
+        Ok(())
+    }
+
+    /// Asks for the passphrase of `storage`, or reads the key that the flags name.
+    pub(crate) fn gather_for(&self, storage: Storage) -> Result<Gathered> {
+        let (file, tries) = (self.file(), self.tries);
+        if self.skips_hash {
+            warn("--hash is not used: a plain volume's key file is the key itself");
+        }
+        let (storage, protected) = match &self.kind {
+            Kind::TrueCrypt(request) => request.decide(storage, file)?,
+            _ => (storage, None),
+        };
+        let is_unprotected = || {
+            readable(&storage)
+                .is_some_and(|info| info.warnings.contains(&volume::Warning::Unprotected))
+        };
+        let with = |credential| Gathered::new(storage.clone(), credential, file);
+        let gathered = match &self.key {
+            Key::Backup(backup) => return backup.gather(&storage, file),
+            Key::None => with(Passphrase::new([]).into()),
+            Key::Prompt if is_unprotected() => with(Passphrase::new([]).into()),
+            Key::Prompt => Gathered::read(storage.clone(), None, file, tries)?,
+            Key::File(path) => match passphrase::read_key_file(path)? {
+                empty if empty.is_empty() && is_unprotected() => {
+                    return Err(volume::Error::NeedlessKey).about(file);
+                }
+                passphrase => with(passphrase.into()),
+            },
+            Key::VolumeKey(path) => {
+                with(VolumeKey::new(passphrase::read_key_file(path)?.expose()).into())
+            }
+            Key::Hmac(path, size) => with(passphrase::read_key_file_start(path, *size)?.into()),
+        };
+        let storage = match (&self.kind, protected) {
+            (Kind::TrueCrypt(request), Some(key)) => request.protect(storage, key, file, tries)?,
+            _ => storage,
+        };
+        Ok(gathered.on(storage).in_slot(self.key_slot))
+    }
+
+    pub(crate) fn payload(&self, access: Access) -> Result<Payload> {
+        self.gather(OpenOptions::new().with_access(access))?.unlock()
+    }
+
+    pub(crate) fn container(&self, access: Access) -> Result<Container> {
+        let payload = self.payload(access)?;
+        if access == Access::ReadWrite {
+            payload.require_writable().about(self.file())?;
+        }
+        self.filesystem(&payload)
+    }
+
+    pub(crate) fn filesystem(&self, payload: &Payload) -> Result<Container> {
+        let file = quoted(self.file());
+        let takes_any_key = payload.volume().abilities().key_evidence == KeyEvidence::None
+            && !self.has_key_backup();
+        let opened = payload.open_filesystem().map_err(|error| match error {
+            Error::UnknownFilesystem { looks_like: None, .. } if takes_any_key => {
+                Failure::from(error).hint(format!(
+                    "{PLAIN_DOUBT}; if they are right, `sectorlock mount --raw` shows the payload"
+                ))
+            }
+            Error::UnknownFilesystem { .. } => Failure::from(error).hint(format!(
+                "`sectorlock mount --raw {file} DIR` shows the decrypted payload as DIR/volume, \
+                 and `sectorlock decrypt {file} OUT` copies it out"
+            )),
+            other => other.into(),
+        });
+        opened.about(self.file())
+    }
+
+    /// For commands that go ahead with what may be noise, since a header has confirmed the key.
+    pub(crate) fn warn_if_unverified(&self, payload: &Payload) {
+        let is_confirmed = payload.volume().abilities().key_evidence == KeyEvidence::Header;
+        if let Err(doubt @ Error::Unverified { .. }) = payload.verify_contents() {
+            let lead = if is_confirmed { "the header confirms the key, but " } else { "" };
+            warn(format_args!("{lead}{doubt}"));
+        }
+    }
+}
+
+/// What the header tells, if there is one that can be read with no key.
+pub(crate) fn readable(storage: &Storage) -> Option<volume::Info> {
+    storage.inspect().ok()?.info()
+}
+
+const PLAIN_DOUBT: &str = "a plain volume cannot tell a wrong key, so check the passphrase, --cipher, --key-size and --hash";
