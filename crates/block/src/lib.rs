@@ -12,7 +12,6 @@
 //! assert_eq!(sector, [7; 512]);
 //! # Ok::<(), sectorlock_block::Error>(())
 //! ```
-#![forbid(unsafe_code)]
 
 mod device;
 #[cfg(unix)]
@@ -20,6 +19,9 @@ mod direct;
 mod error;
 #[cfg(unix)]
 mod file;
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code, reason = "two system calls; the workspace denies it elsewhere")]
+pub mod linux;
 mod memory;
 mod reader;
 mod slice;

@@ -9,12 +9,17 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{FileType, Mode, OFlags};
 use rustix::io::Errno;
 
-use super::Identity;
+use super::{Identity, system};
 
 pub(super) struct LoopDevice {
     /// Its folder in sysfs.
     folder: PathBuf,
+    pub(super) node: PathBuf,
+    /// The name that its file was opened by, which may be deleted or in another mount namespace.
     pub(super) backing_file: PathBuf,
+    pub(super) file: Option<Identity>,
+    /// The device itself told us its `file`. Most users may not ask it, and go by the name.
+    pub(super) is_identified: bool,
     /// The part of that file which it shows.
     pub(super) range: Range<u64>,
 }
@@ -37,11 +42,23 @@ impl LoopDevice {
 
     /// Those that show any of `range` of the file.
     pub(super) fn over(file: Identity, range: Range<u64>) -> impl Iterator<Item = Self> {
-        let devices = fs::read_dir("/sys/devices/virtual/block").into_iter().flatten().flatten();
-        devices.filter_map(|entry| Self::at(&entry.path())).filter(move |device| {
+        Self::all().filter(move |device| {
             let overlaps = device.range.start < range.end && range.start < device.range.end;
-            overlaps && Identity::at(&device.backing_file) == Some(file)
+            overlaps && device.file == Some(file)
         })
+    }
+
+    /// The writable ones that fit a file of `size` bytes, and that no other file accounts for.
+    pub(super) fn unnamed(size: u64) -> impl Iterator<Item = Self> {
+        Self::all().filter(move |device| {
+            let named = || device.backing_file.metadata().is_ok_and(|file| device.fits(file.len()));
+            !device.is_identified && device.is_writable() && device.fits(size) && !named()
+        })
+    }
+
+    fn all() -> impl Iterator<Item = Self> {
+        let devices = fs::read_dir("/sys/devices/virtual/block").into_iter().flatten().flatten();
+        devices.filter_map(|entry| Self::at(&entry.path()))
     }
 
     fn at(folder: &Path) -> Option<Self> {
@@ -51,12 +68,23 @@ impl LoopDevice {
             0 => u64::MAX,
             size => start.saturating_add(size),
         };
-        let backing_file = OsStr::from_bytes(backing_file.strip_suffix(b"\n")?).into();
-        Some(Self { folder: folder.to_owned(), backing_file, range: start..end })
+        let backing_file = PathBuf::from(OsStr::from_bytes(backing_file.strip_suffix(b"\n")?));
+        let node = Path::new("/dev").join(folder.file_name()?);
+        let told = File::open(&node).and_then(|device| system::loop_backing_file(&device)).ok();
+        let file = told.map(|(device, inode)| Identity { device, inode });
+        let (is_identified, file) = (file.is_some(), file.or_else(|| Identity::at(&backing_file)));
+        let folder = folder.to_owned();
+        Some(Self { folder, node, backing_file, file, is_identified, range: start..end })
     }
 
-    pub(super) fn node(&self) -> PathBuf {
-        Path::new("/dev").join(self.folder.file_name().unwrap_or_default())
+    /// Whether it has the size that a file of `size` bytes would give it.
+    fn fits(&self, size: u64) -> bool {
+        let shown = size.min(self.range.end).saturating_sub(self.range.start);
+        number(&self.folder, "size") == Some(shown / 512)
+    }
+
+    fn is_writable(&self) -> bool {
+        number(&self.folder, "ro") == Some(0)
     }
 
     /// Whether it takes writes, and is mapped or mounted.
@@ -64,8 +92,8 @@ impl LoopDevice {
         let is_mapped =
             || fs::read_dir(self.folder.join("holders")).is_ok_and(|mut all| all.next().is_some());
         let flags = OFlags::RDONLY | OFlags::EXCL | OFlags::CLOEXEC;
-        let is_claimed = || rustix::fs::open(self.node(), flags, Mode::empty()).err();
-        number(&self.folder, "ro") == Some(0) && (is_mapped() || is_claimed() == Some(Errno::BUSY))
+        let is_claimed = || rustix::fs::open(&self.node, flags, Mode::empty()).err();
+        self.is_writable() && (is_mapped() || is_claimed() == Some(Errno::BUSY))
     }
 }
 

@@ -11,6 +11,7 @@ mod loops;
 mod new_file;
 mod overwrite_detector;
 mod presence;
+mod processes;
 #[cfg_attr(target_os = "linux", path = "system_linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "system_other.rs")]
 pub(crate) mod system;
@@ -25,8 +26,8 @@ use std::sync::Arc;
 
 pub(crate) use file::{HostFile, require_space};
 pub use inputs::Inputs;
-pub use lock::holders;
 pub use new_file::NewFile;
+pub use processes::holders;
 use rustix::fs::Stat;
 pub(crate) use write_behind::WriteBehind;
 

@@ -11,6 +11,7 @@ use std::sync::LazyLock;
 
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, SeekFrom, XattrFlags};
 use rustix::io::{Errno, Result};
+pub(super) use sectorlock_block::linux::{is_open_elsewhere, loop_backing_file};
 
 use super::attributes::Handle;
 use crate::fs::DeviceNumber;

@@ -62,3 +62,11 @@ pub(crate) fn set_xattr(_: Handle<'_>, _: &[u8], _: &[u8]) -> Result<()> {
 pub(crate) fn remove_xattr(_: Handle<'_>, _: &[u8]) -> Result<()> {
     Err(Errno::NOTSUP)
 }
+
+pub(super) fn loop_backing_file(_: &File) -> std::io::Result<(u64, u64)> {
+    Err(Errno::NOTSUP.into())
+}
+
+pub(super) fn is_open_elsewhere(_: &File) -> std::io::Result<bool> {
+    Err(Errno::NOTSUP.into())
+}

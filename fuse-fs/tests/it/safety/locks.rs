@@ -46,6 +46,38 @@ os.open(sys.argv[1], os.O_RDWR | os.O_EXCL); sys.exit(subprocess.call(sys.argv[2
 }
 
 #[test]
+fn a_loop_device_is_found_whatever_has_become_of_its_files_name() {
+    let Some(site) = Site::as_root(&["losetup", "setpriv", "unshare", "flock"]) else { return };
+    // No other test's loop device has this size.
+    sh(
+        &site.with_vault("9140K"),
+        r#"cp "$(command -v sectorlock)" program; cp vault other; cp vault before; mkdir away
+        chown -R 65534 .; device=; trap 'losetup -d $device' EXIT
+        nobody() { setpriv --reuid 65534 --regid 65534 --clear-groups ./program "$@"; }
+        refused() {
+            exits 5 $device sectorlock put vault key / -d key
+            exits 5 $device nobody create vault --size 8M --force $NEW
+            sectorlock ls vault -d key; nobody ls vault -d key; cmp vault before
+        }
+        ln vault link; device=$(losetup --find --show link); rm link; refused
+        exits 5 'in use' flock vault sectorlock put $device key / -d key
+
+        # Neither a reader out of sight nor a writer in sight is taken for the device.
+        replace="create other --size 9140K --force $NEW"
+        exec 7<other; nobody put other key /a -d key 7<&-; nobody $replace 7<&-
+        exec 7<>other; nobody put other key /b -d key; nobody $replace; exec 7<&-
+
+        attach() { unshare --mount sh -ec "mount --bind $1 $2; losetup --find --show $3"; }
+        losetup -d $device; device=$(attach . away away/vault); refused
+
+        # The name that Linux shows is that of another file here.
+        losetup -d $device; device=$(attach vault other other)
+        exits 5 $device sectorlock put vault key / -d key
+        sectorlock put other key /c -d key; nobody put other key /d -d key"#,
+    );
+}
+
+#[test]
 fn a_host_without_fsync_is_named_as_the_cause() {
     let Some(site) = Site::new(&["strace"]) else { return };
     sh(
