@@ -7,6 +7,7 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
 
 use crate::error::shown;
 use crate::{Error, Result, table};
@@ -93,8 +94,7 @@ impl MountPoint {
             DirBuilder::new().mode(mode).create(&folder).map_err(Error::host(&folder))?;
             missing.push(folder);
         }
-        let open = |parent| rustix::fs::open(parent, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
-        prepared.parent = path.parent().and_then(|parent| open(parent).ok());
+        prepared.parent = path.parent().and_then(|parent| locate(parent).ok());
         Ok(prepared)
     }
 }
@@ -126,10 +126,15 @@ impl Drop for PreparedPoint {
 
 /// The folders that must be made for `path` to exist, from the outside in.
 fn missing_folders(path: &Path) -> Vec<PathBuf> {
-    let missing = path.ancestors().take_while(|folder| !folder.try_exists().unwrap_or(true));
+    // Unlike `stat`, this asks nothing of a mount that is on the folder.
+    let missing = path.ancestors().take_while(|folder| locate(folder).err() == Some(Errno::NOENT));
     let mut missing: Vec<PathBuf> = missing.map(Path::to_owned).collect();
     missing.reverse();
     missing
+}
+
+fn locate(folder: &Path) -> Result<OwnedFd, Errno> {
+    rustix::fs::open(folder, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
 }
 
 /// Removes an empty mount point that a mount made, so that nothing lands there in the clear.

@@ -27,7 +27,7 @@ pub struct Entry {
     pub point: PathBuf,
     /// The container's path when it was mounted, with anything that is not UTF-8 replaced.
     pub source: String,
-    /// Another mount lies on top, so the path does not lead here.
+    /// Another mount lies on top of it or of a folder above, so the path does not lead here.
     pub covered: bool,
     options: HashMap<String, Option<String>>,
 }
@@ -59,6 +59,12 @@ impl Entry {
         user.is_root() || self.owner() == Some(user.as_raw())
     }
 
+    /// Whether a request through its folder goes to our own process or root's. Another user's may
+    /// never answer, and not even SIGKILL ends the wait for a request that it has taken.
+    fn may_be_asked(&self) -> bool {
+        !self.covered && self.owner().is_some_and(is_trusted)
+    }
+
     /// The same mount as the table has it now. A folder above it may have been renamed.
     pub(crate) fn refreshed(&self) -> Option<Self> {
         read().ok()?.into_iter().rfind(|other| other.is_same_mount(self))
@@ -68,12 +74,15 @@ impl Entry {
         (&self.device, &self.source) == (&other.device, &other.source)
     }
 
-    /// Has it commit, and waits for that. Root may not enter another user's mount, which commits
-    /// within a moment by itself.
+    /// Has it commit, and waits for that. Another user's mount is left to commit by itself, which
+    /// it does within a moment.
     ///
     /// # Errors
     /// If the commit fails.
     pub fn sync(&self) -> Result<()> {
+        if !self.may_be_asked() {
+            return Ok(());
+        }
         let synced = std::fs::File::open(&self.point).map_or(Ok(()), |root| root.sync_all());
         synced.map_err(Error::host(&self.point))
     }
@@ -88,27 +97,30 @@ impl Entry {
     }
 
     /// Has those mounts commit: what they hold has nowhere to go once this one is cut off.
-    /// A stranger's mount is not waited for, since it might never answer.
     pub fn sync_inside(&self) {
-        let trusted = [self.owner(), Some(rustix::process::getuid().as_raw())];
-        for inner in self.inside().iter().filter(|inner| trusted.contains(&inner.owner())) {
-            // It reports a failure itself.
-            let _ = inner.sync();
-        }
+        // Each reports a failure itself.
+        self.inside().iter().for_each(|inner| drop(inner.sync()));
     }
 
-    /// The first write-back that it has lost, if any.
+    /// The first write-back that it has lost, if any. Another user's mount is not asked.
     pub fn loss(&self) -> Option<String> {
+        self.may_be_asked().then_some(())?;
         let mut value = [0; 1024];
         let length = rustix::fs::getxattr(&self.point, LOSS_ATTRIBUTE, &mut value).ok()?;
         Some(String::from_utf8_lossy(&value[..length]).into_owned())
     }
 
-    /// Whether the kernel says that the process behind it has gone.
+    /// Whether the kernel says that the process behind it has gone. Another user's mount is not
+    /// asked, and so never counts as dead.
     pub fn is_dead(&self) -> bool {
-        !self.covered
+        self.may_be_asked()
             && matches!(rustix::fs::statfs(&self.point), Err(Errno::NOTCONN | Errno::CONNABORTED))
     }
+}
+
+/// Whether we may wait for a process of `user` without a limit.
+pub fn is_trusted(user: u32) -> bool {
+    user == 0 || user == rustix::process::getuid().as_raw()
 }
 
 /// Every place where a container is mounted, in the order of mounting.
@@ -137,13 +149,29 @@ fn parse(table: &[u8]) -> Vec<Entry> {
         point: OsString::from_vec(unescape(&row.mount_point.to_string_lossy())).into(),
         source: String::from_utf8_lossy(&unescape(row.mount_source.as_deref().unwrap_or("none")))
             .into_owned(),
-        covered: rows.iter().any(|top| top.pid == row.mnt_id && top.mount_point == row.mount_point),
+        covered: is_covered(row, &rows),
         options: row.mount_options.clone().into_iter().chain(row.super_options.clone()).collect(),
     };
     rows.iter()
         .filter(|row| row.fs_type.strip_prefix("fuse.") == Some(SUBTYPE))
         .map(entry)
         .collect()
+}
+
+fn is_covered(row: &MountInfo, rows: &[MountInfo]) -> bool {
+    let parent = |child: &&MountInfo| {
+        rows.iter().find(|parent| parent.mnt_id == child.pid && parent.mnt_id != child.mnt_id)
+    };
+    // A path starts below whatever is mounted on `/`.
+    let hides = |top: &MountInfo, below: &MountInfo| {
+        top.pid == below.pid
+            && top.mount_point.parent().is_some()
+            && below.mount_point.parent().is_some_and(|above| above.starts_with(&top.mount_point))
+    };
+    // A table that changed while it was read may show a cycle.
+    let mut chain = std::iter::successors(Some(row), parent).take(rows.len());
+    rows.iter().any(|top| top.pid == row.mnt_id && top.mount_point == row.mount_point)
+        || chain.any(|below| rows.iter().any(|top| hides(top, below)))
 }
 
 /// The kernel writes a space, a newline and the like as a backslash and three octal digits.
@@ -183,5 +211,19 @@ mod tests {
         assert_eq!(first.source, r"/c\,d");
         assert_eq!((first.owner(), first.is_read_only(), first.covered), (Some(1000), true, false));
         assert_eq!((&*second.device, second.is_read_only(), second.covered), ("0:42", false, true));
+    }
+
+    #[test]
+    fn a_mount_on_a_folder_above_covers_only_what_was_there_before() {
+        let entries = parse(
+            b"1 1 254:0 / / rw - ext4 /dev/vda rw\n\
+            2 1 0:2 / /a/b rw - tmpfs none rw\n\
+            3 2 0:3 / /a/b/m rw - fuse.sectorlock /v rw\n\
+            4 1 0:4 / /a rw - fuse.sshfs host: rw\n\
+            5 4 0:5 / /a/m rw - fuse.sectorlock /v rw\n\
+            6 1 0:6 / /ab/m rw - fuse.sectorlock /v rw\n\
+            7 1 0:7 / / rw - tmpfs none rw\n",
+        );
+        assert_eq!(Vec::from_iter(entries.iter().map(|it| it.covered)), [true, false, false]);
     }
 }

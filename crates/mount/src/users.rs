@@ -1,8 +1,10 @@
 //! The processes that keep a mount busy.
 
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 use crate::table::Entry;
 
@@ -19,15 +21,22 @@ pub struct Process {
 impl Entry {
     /// Each process that we may inspect and that uses something in this folder.
     ///
-    /// It reads links and never follows them, so no filesystem is asked and none can hang it.
+    /// It reads links and never follows them, so no filesystem is asked. But a process can block the
+    /// reading of its mappings, so a thread searches, and this gives what it finds in ten seconds.
     pub fn users(&self) -> Vec<Process> {
-        let processes = children(Path::new("/proc")).filter_map(|process| {
-            let pid: u32 = process.file_name()?.to_str()?.parse().ok()?;
-            let name =
-                uses(&process, &self.point).then(|| fs::read(process.join("comm")).ok())??;
-            Some(Process { pid, name: name.trim_ascii_end().to_vec() })
+        let (deadline, point) = (Instant::now() + Duration::from_secs(10), self.point.clone());
+        let (sender, found) = mpsc::channel();
+        let _ = thread::Builder::new().spawn(move || {
+            let processes = children(Path::new("/proc")).filter_map(|process| {
+                let pid: u32 = process.file_name()?.to_str()?.parse().ok()?;
+                let name =
+                    uses(&process, &point).then(|| fs::read(process.join("comm")).ok())??;
+                Some(Process { pid, name: name.trim_ascii_end().to_vec() })
+            });
+            processes.for_each(|process| drop(sender.send(process)));
         });
-        processes.collect()
+        let next = || found.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok();
+        std::iter::from_fn(next).collect()
     }
 }
 

@@ -13,7 +13,7 @@ use nix::sys::socket::sockopt::PeerCredentials;
 use rustix::event::{PollFd, PollFlags};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use rustix::process::{Pid, PidfdFlags, getuid};
-use sectorlock_mount::table::Entry;
+use sectorlock_mount::table::{Entry, is_trusted};
 use serde::de::DeserializeOwned;
 
 use super::PREFIX;
@@ -24,6 +24,9 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How long we wait in all for what other users control: their mounts, or a full queue.
 const SHORT_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// How long another user's process has to close its container.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(15);
 
 const RETRY_PAUSE: Duration = Duration::from_millis(2);
 const MAX_ANSWER: usize = 1 << 20;
@@ -191,8 +194,12 @@ impl Daemon {
         let mut answers = self.ask(PREPARE)?;
         let process = Pid::from_raw(answers.pid as i32)
             .and_then(|pid| rustix::process::pidfd_open(pid, PidfdFlags::empty()).ok());
-        let first = answers.receive(None)?;
-        Ok(PendingClose { daemon: self, answers, first, process })
+        let deadline = (!is_trusted(self.user)).then(|| Instant::now() + CLOSE_TIMEOUT);
+        let first = match answers.receive(deadline) {
+            Err(error) if error.kind() == io::ErrorKind::TimedOut => None,
+            first => first?,
+        };
+        Ok(PendingClose { daemon: self, answers, first, process, deadline })
     }
 }
 
@@ -203,31 +210,44 @@ pub(crate) struct PendingClose {
     /// The outcome already, if it was closing anyway.
     first: Option<Closed>,
     process: Option<OwnedFd>,
+    deadline: Option<Instant>,
 }
 
 impl PendingClose {
-    /// Has it close the container, and waits until the process is gone.
+    /// Has it close the container, and waits until the process is gone. For another user's process
+    /// the wait has a limit, and reaching that is a failure.
     pub(crate) fn close(mut self) -> Closed {
+        let deadline = self.deadline;
+        let left = || deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let mut answer = Ok(self.first);
         while answer.as_ref().is_ok_and(Option::is_none) {
             // It may have seen the unmount for itself, and be past listening.
             let asked = self.daemon.address.ask(CLOSE, &[self.daemon.user]);
-            let retry = asked.is_err_and(|error| is_queue_full(&error));
-            answer = match self.answers.receive(retry.then(|| Instant::now() + RETRY_PAUSE)) {
-                Err(error) if error.kind() == io::ErrorKind::TimedOut => continue,
+            let retry =
+                asked.is_err_and(|error| is_queue_full(&error)) && left() != Some(Duration::ZERO);
+            let until = if retry { Some(Instant::now() + RETRY_PAUSE) } else { deadline };
+            answer = match self.answers.receive(until) {
+                Err(error) if retry && error.kind() == io::ErrorKind::TimedOut => continue,
                 answer => answer,
             };
         }
         // Kernels before 5.3 have no handle on a process. Its socket closes just before the end.
-        while self.answers.receive::<Option<Closed>>(None).is_ok() {}
+        while self.answers.receive::<Option<Closed>>(deadline).is_ok() {}
         if let Some(process) = &self.process {
             let mut ended = [PollFd::new(process, PollFlags::IN)];
-            let _ = rustix::io::retry_on_intr(|| rustix::event::poll(&mut ended, None));
+            let _ = rustix::io::retry_on_intr(|| {
+                let timeout = left().and_then(|left| left.try_into().ok());
+                rustix::event::poll(&mut ended, timeout.as_ref())
+            });
         }
-        answer.ok().flatten().unwrap_or_else(|| Closed {
-            failure: Some("its process ended before it had closed the container".to_owned()),
-            ..Closed::default()
-        })
+        let failure = match answer {
+            Ok(Some(closed)) => return closed,
+            Err(error) if error.kind() == io::ErrorKind::TimedOut => {
+                "its process is another user's, and has not yet closed the container"
+            }
+            _ => "its process ended before it had closed the container",
+        };
+        Closed { failure: Some(failure.to_owned()), ..Closed::default() }
     }
 }
 

@@ -10,7 +10,7 @@ use std::time::Duration;
 use nix::sys::socket::getsockopt;
 use nix::sys::socket::sockopt::PeerCredentials;
 use parking_lot::Mutex;
-use sectorlock_mount::table::Entry;
+use sectorlock_mount::table::{Entry, is_trusted};
 use sectorlock_mount::{Handle, Status};
 use serde::Serialize;
 
@@ -63,8 +63,7 @@ impl Listener {
     }
 
     fn answer(self: &Arc<Self>, caller: UnixStream) -> io::Result<()> {
-        let user = getsockopt(&caller, PeerCredentials)?.uid();
-        if user != 0 && user != rustix::process::getuid().as_raw() {
+        if !is_trusted(getsockopt(&caller, PeerCredentials)?.uid()) {
             return Ok(());
         }
         caller.set_read_timeout(Some(TIMEOUT))?;

@@ -18,11 +18,16 @@ pub(super) fn find(name: &Path) -> Result<Vec<Entry>> {
     }
     let mut entries = table::read()?;
     // Anyone can mount something under the container's name, so strangers come last.
-    let users = [Some(rustix::process::getuid().as_raw()), path.metadata().ok().map(|it| it.uid())];
     let strangers: Vec<Entry> =
-        entries.extract_if(.., |entry| !users.contains(&entry.owner())).collect();
+        entries.extract_if(.., |entry| is_strangers(entry, &path)).collect();
     let found = serving(entries, &path);
     Ok(if found.is_empty() { serving(strangers, &path) } else { found })
+}
+
+/// Whether `entry` was mounted neither by us nor by the owner of `file`.
+pub(super) fn is_strangers(entry: &Entry, file: &Path) -> bool {
+    entry.owner() != Some(rustix::process::getuid().as_raw())
+        && entry.owner() != file.metadata().ok().map(|file| file.uid())
 }
 
 /// Those of `entries` whose container is `file`, or else those whose container had that name.

@@ -46,7 +46,16 @@ impl Unmount {
         if entries.iter().any(Entry::is_ours) {
             entries.retain(Entry::is_ours);
         }
-        entries.iter().try_for_each(|entry| self.unmount(entry))
+        entries.iter().try_for_each(|entry| {
+            // Even the way to a stranger's folder may lead through a mount that never answers.
+            if entry.is_ours() && entry.point != path && lookup::is_strangers(entry, &path) {
+                let cause = format!("{} was mounted by another user", shown(&self.name));
+                let hint =
+                    format!("name the folder: `sectorlock unmount {}`", quoted(&entry.point));
+                return Err(Failure::new(Exit::Io, cause).hint(hint));
+            }
+            self.unmount(entry)
+        })
     }
 
     fn unmount(&self, entry: &Entry) -> Result<()> {

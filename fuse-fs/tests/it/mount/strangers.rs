@@ -63,3 +63,44 @@ while True:
         fails 'in use' timeout 50 sectorlock mount vault m --key-file key"#,
     );
 }
+
+#[test]
+fn a_strangers_mount_that_never_answers_stalls_nothing() {
+    let Some(site) = Site::as_root(&["python3", "unshare"]) else { return };
+    let site = site.with_vault("16M");
+    // What `user_allow_other` lets anyone do: two mounts under the container's name that serve no
+    // request. The process behind the second tells its status, and then nothing more.
+    site.write(
+        "stranger.py",
+        "import json, os, socket, subprocess
+source = os.path.abspath('vault')
+for folder in ['silent', 'slow']:
+    os.mkdir(folder); fuse = os.open('/dev/fuse', os.O_RDWR)
+    options = f'fd={fuse},rootmode=40000,user_id=65534,group_id=65534,allow_other'
+    mount = ['mount', '-ic', '-t', 'fuse.sectorlock', '-o', options, source, os.path.abspath(folder)]
+    subprocess.run(mount, pass_fds=[fuse], check=True)
+device = open('/proc/self/mountinfo').readlines()[-1].split()[2]
+os.setuid(65534)
+listener = socket.socket(socket.AF_UNIX)
+listener.bind(f'\\0sectorlock/{device}/{os.getpid()}/0'); listener.listen()
+print(flush=True)
+callers = []
+while True:
+    callers.append(listener.accept()[0])
+    if callers[-1].recv(64) == b'status\\n':
+        callers[-1].send(json.dumps({'source': source}).encode() + b'\\n')
+",
+    );
+    site.isolated(
+        r#"exec 3< <(python3 stranger.py); read -ru 3
+        soon() { timeout -s KILL 100 sectorlock "$@"; }
+        test "$(soon status --json | grep -c '"uid": 65534')" = 2
+        soon status vault; soon status silent
+        fails 'already has' soon mount vault silent --key-file key
+        soon mount vault m --key-file key; soon unmount vault; test ! -e m
+        fails 'name the folder' soon unmount vault
+        soon unmount silent
+        fails 'has not yet closed' soon unmount slow
+        test "$(soon status --json)" = '[]'"#,
+    );
+}
