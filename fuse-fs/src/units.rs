@@ -2,63 +2,42 @@
 
 use std::time::Duration;
 
-const PREFIXES: [&str; 7] = ["", "K", "M", "G", "T", "P", "E"];
+use time::UtcDateTime;
+use unit_prefix::NumberPrefix;
+
+const LARGEST_SIZE: u64 = (1 << 63) - 4096;
 
 /// Reads `4096`, `64K`, `1.5G` or `2GiB`. Every prefix is a power of 1024.
 pub(crate) fn parse_size(text: &str) -> Result<u64, String> {
     const EXPECTED: &str = "expected a size such as 500M, 1.5G or 2T";
 
-    let (number, suffix) = split_number(text.trim());
-    let suffix = suffix.trim_start().to_ascii_uppercase();
-    let is_suffix = |prefix: &&str| match suffix.strip_prefix(prefix) {
-        Some("" | "B") => true,
-        Some("IB") => !prefix.is_empty(),
-        _ => false,
-    };
-    let power = PREFIXES.iter().position(is_suffix).ok_or(EXPECTED)?;
-    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-    if fraction.len() > 9 || (power == 0 && !fraction.is_empty()) {
+    let text = text.trim().to_ascii_uppercase();
+    // `1.5` has lost its prefix, and the parser may overflow on more than 20 digits.
+    if text.len() > 20
+        || text.contains(['.', 'I']) && !text.contains(['K', 'M', 'G', 'T', 'P', 'E'])
+    {
         return Err(EXPECTED.into());
     }
-    let digits: u128 = format!("{whole}{fraction}").parse().map_err(|_| EXPECTED)?;
-    let bytes = digits.checked_mul(1 << (10 * power)).map(|scaled| {
-        let bytes = scaled / 10u128.pow(fraction.len() as u32);
+    match parse_size::Config::new().with_binary().parse_size(&text) {
         // Nobody who writes 0.1G means a size that ends in the middle of a sector.
-        if fraction.is_empty() { bytes } else { bytes.next_multiple_of(4096) }
-    });
-    let bytes = bytes.and_then(|bytes| i64::try_from(bytes).ok());
-    Ok(bytes.ok_or("a file must be smaller than 8E")?.unsigned_abs())
+        Ok(bytes @ ..=LARGEST_SIZE) if text.contains('.') => Ok(bytes.next_multiple_of(4096)),
+        Ok(bytes @ ..=LARGEST_SIZE) => Ok(bytes),
+        Ok(_) | Err(parse_size::Error::PosOverflow) => Err("a file must be smaller than 8E".into()),
+        Err(_) => Err(EXPECTED.into()),
+    }
 }
 
 /// Reads `90` (seconds), `10m`, `2h`, `1h30m` or `1d`.
 pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
-    const EXPECTED: &str = "expected a time such as 90s, 10m, 1h30m or 2d";
-
-    let mut rest = text.trim();
-    let mut total = 0u32;
-    loop {
-        let (number, tail) = split_number(rest);
-        let (unit, tail) = tail.split_at(tail.find(char::is_numeric).unwrap_or(tail.len()));
-        let seconds = match unit.trim() {
-            "" if total == 0 => 1,
-            "s" | "sec" => 1,
-            "m" | "min" => 60,
-            "h" => 3600,
-            "d" => 86_400,
-            _ => return Err(EXPECTED.into()),
-        };
-        let count: u32 = number.parse().map_err(|_| EXPECTED)?;
-        let sum = count.checked_mul(seconds).and_then(|part| part.checked_add(total));
-        total = sum.ok_or("the time must be under 136 years")?;
-        if tail.is_empty() {
-            return Ok(Duration::from_secs(total.into()));
+    let seconds = text.trim().parse().map(Duration::from_secs);
+    match seconds.or_else(|_| humantime::parse_duration(text)) {
+        Ok(time) if time.as_secs() > u32::MAX.into() => {
+            Err("the time must be under 136 years".into())
         }
-        rest = tail;
+        // Whoever writes 10M means minutes, and would get months.
+        Ok(time) if time.subsec_nanos() == 0 && !text.contains('M') => Ok(time),
+        _ => Err("expected a time such as 90s, 10m, 1h30m or 2d".into()),
     }
-}
-
-fn split_number(text: &str) -> (&str, &str) {
-    text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()))
 }
 
 /// Reads a key size in bits, as cryptsetup's `--key-size` has it.
@@ -91,12 +70,12 @@ pub(crate) fn parse_owner(text: &str) -> Result<Owner, &'static str> {
 
 /// `bytes` to three digits or so, such as `1.5 GiB`.
 pub(crate) fn format_size(bytes: u64) -> String {
-    let power = (bytes.max(1).ilog2() / 10) as usize;
-    if power == 0 {
-        return format!("{bytes} B");
+    match NumberPrefix::binary(bytes as f64) {
+        NumberPrefix::Standalone(_) => format!("{bytes} B"),
+        NumberPrefix::Prefixed(prefix, number) => {
+            format!("{number:.1} {prefix}B").replace(".0", "")
+        }
     }
-    let number = format!("{:.1}", bytes as f64 / (1u64 << (10 * power)) as f64);
-    format!("{} {}iB", number.trim_end_matches(".0"), PREFIXES[power])
 }
 
 /// A value for `--size` that is at least `bytes`.
@@ -111,26 +90,12 @@ pub(crate) fn count(number: u64, noun: &str) -> String {
 
 /// Seconds since 1970 as an RFC 3339 time in UTC.
 pub(crate) fn format_time(seconds: i64) -> String {
-    const DAYS_IN_400_YEARS: i64 = 146_097;
-    let is_leap = |year: i64| year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
-
-    let (days, time) = (seconds.div_euclid(86_400), seconds.rem_euclid(86_400));
-    let mut year = 1970 + 400 * days.div_euclid(DAYS_IN_400_YEARS);
-    let mut day = days.rem_euclid(DAYS_IN_400_YEARS);
-    while day >= 365 + i64::from(is_leap(year)) {
-        day -= 365 + i64::from(is_leap(year));
-        year += 1;
-    }
-    let mut month = 1;
-    for length in [31, 28 + i64::from(is_leap(year)), 31, 30, 31, 30, 31, 31, 30, 31, 30] {
-        if day < length {
-            break;
-        }
-        day -= length;
-        month += 1;
-    }
-    let (hour, minute, second) = (time / 3600, time / 60 % 60, time % 60);
-    format!("{year:04}-{month:02}-{:02}T{hour:02}:{minute:02}:{second:02}Z", day + 1)
+    // The calendar repeats after 400 years. `time` ends with 9999, and a file's dates need not.
+    const CYCLE: i64 = 146_097 * 86_400;
+    let time = UtcDateTime::UNIX_EPOCH + time::Duration::seconds(seconds.rem_euclid(CYCLE));
+    let year = i64::from(time.year()) + 400 * seconds.div_euclid(CYCLE);
+    let (month, day, (hour, minute, second)) = (u8::from(time.month()), time.day(), time.as_hms());
+    format!("{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}Z")
 }
 
 #[cfg(test)]
@@ -150,7 +115,8 @@ mod tests {
         ] {
             assert_eq!(parse_size(text), Ok(bytes), "{text}");
         }
-        let long = "9".repeat(38) + "T";
+        let (long, wraps) = ("9".repeat(38) + "T", format!("{}5", u64::MAX));
+        assert!(parse_size(&wraps).is_err());
         for text in ["", "G", "-1", "1.5", "1.2.3M", "1X", "1iB", "1,5G", "8E", "１G", &long] {
             assert!(parse_size(text).is_err(), "{text}");
         }
@@ -159,10 +125,12 @@ mod tests {
 
     #[test]
     fn durations_add_up() {
-        for (text, seconds) in [("90", 90), ("10m", 600), ("1h30m", 5400), ("2d", 172_800)] {
+        for (text, seconds) in
+            [("90", 90), ("10m", 600), ("1h30m", 5400), ("1.5h", 5400), ("2d", 172_800)]
+        {
             assert_eq!(parse_duration(text), Ok(Duration::from_secs(seconds)), "{text}");
         }
-        for text in ["", "m", "1h30", "1.5h", "-1", "5 weeks", "99999d", "1m²"] {
+        for text in ["", "m", "1h30", "10M", "-1", "500ms", "99999d", "1m²"] {
             assert!(parse_duration(text).is_err(), "{text}");
         }
     }
@@ -172,5 +140,6 @@ mod tests {
         assert_eq!(format_time(-2_147_483_648), "1901-12-13T20:45:52Z");
         assert_eq!(format_time(951_782_400), "2000-02-29T00:00:00Z");
         assert_eq!(format_time(4_107_542_400), "2100-03-01T00:00:00Z");
+        assert_eq!(format_time(253_402_300_800), "10000-01-01T00:00:00Z");
     }
 }
