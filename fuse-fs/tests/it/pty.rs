@@ -1,13 +1,14 @@
 //! Runs the program on a pseudo-terminal, as a person would.
+//!
+//! rexpect turns echo off, which these tests must see, and expectrl spins while it waits.
 
 use std::fs::File;
 use std::io::{Read, Write};
 use std::process::{Child, Command, ExitStatus};
 
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::fs::{Mode, OFlags};
-use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
-use rustix::termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize};
+use rustix::termios::{LocalModes, Winsize, tcgetattr};
+use rustix_openpty::{Pty, openpty};
 
 use crate::support::PATIENCE;
 
@@ -27,13 +28,8 @@ impl Terminal {
 
     /// As [`spawn`](Self::spawn), but `redirect` may send some streams elsewhere.
     pub(crate) fn spawn_with(mut command: Command, redirect: impl FnOnce(&mut Command)) -> Self {
-        let ours = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
-        grantpt(&ours).and_then(|()| unlockpt(&ours)).unwrap();
-        tcsetwinsize(&ours, Winsize { ws_row: 24, ws_col: 100, ws_xpixel: 0, ws_ypixel: 0 })
-            .unwrap();
-        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let theirs = rustix::fs::open(ptsname(&ours, Vec::new()).unwrap(), flags, Mode::empty());
-        let theirs = theirs.unwrap();
+        let size = Winsize { ws_row: 24, ws_col: 100, ws_xpixel: 0, ws_ypixel: 0 };
+        let Pty { controller: ours, user: theirs } = openpty(None, Some(&size)).unwrap();
         command.stdin(theirs.try_clone().unwrap()).stdout(theirs.try_clone().unwrap());
         redirect(command.stderr(theirs).env("TERM", "xterm"));
         let child = command.spawn().unwrap();

@@ -18,42 +18,22 @@ fn replay(name: &str) {
     let steps: Vec<_> = transcript.split("\n$ ").skip(1).collect();
     assert!(!steps.is_empty());
     for step in steps {
-        let mut lines = step.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
-        let (command, expected) = (lines.next().unwrap(), Vec::from_iter(lines));
-        let mut shell = site.shell(&format!("trap - ERR; {command}"));
-        let found = record(&Outcome::of(shell.env("CHEAP", CHEAP_KDF)));
-        assert!(
-            found.len() == expected.len()
-                && expected.iter().zip(&found).all(|(pattern, line)| fits(pattern, line)),
-            "$ {command}\n{}\n\nwas expected, but it gave\n\n{}",
-            expected.join("\n"),
-            found.join("\n")
-        );
+        let lines =
+            Vec::from_iter(step.lines().filter(|it| !it.is_empty() && !it.starts_with('#')));
+        let mut shell = site.shell(&format!("trap - ERR; {}", lines[0]));
+        let found = record(lines[0], &Outcome::of(shell.env("CHEAP", CHEAP_KDF)));
+        snapbox::Assert::new().normalize_paths(false).eq(found, lines.join("\n"));
     }
 }
 
-fn record(outcome: &Outcome) -> Vec<String> {
-    let text = outcome.text();
-    let results = text.lines().filter(|line| !line.is_empty()).map(str::to_owned);
-    let messages = outcome.stderr.lines().filter(|line| !line.is_empty());
+fn record(command: &str, outcome: &Outcome) -> String {
+    let mut lines = vec![command.to_owned()];
+    for (prefix, text) in [("", &outcome.text()), ("! ", &outcome.stderr)] {
+        lines.extend(text.lines().filter(|it| !it.is_empty()).map(|it| format!("{prefix}{it}")));
+    }
     let exit = Some(outcome.code.unwrap()).filter(|&code| code != 0);
-    results
-        .chain(messages.map(|line| format!("! {line}")))
-        .chain(exit.map(|code| format!("[exit {code}]")))
-        .collect()
-}
-
-fn fits(pattern: &str, line: &str) -> bool {
-    let Some((head, rest)) = pattern.split_once("[..]") else { return pattern == line };
-    line.strip_prefix(head).is_some_and(|tail| {
-        (0..=tail.len()).filter_map(|start| tail.get(start..)).any(|end| fits(rest, end))
-    })
-}
-
-#[test]
-fn only_the_wildcard_is_loose() {
-    assert!(fits("a[..]c[..]", "abcbc") && fits("[..]", ""));
-    assert!(!fits("a[..]c", "abcb") && !fits("a", "ab") && !fits("b[..]", "ab"));
+    lines.extend(exit.map(|code| format!("[exit {code}]")));
+    lines.join("\n")
 }
 
 #[test]
