@@ -22,7 +22,8 @@
 //!
 //! [`mount`] serves from threads of its own. A program that has a thread to give takes the steps
 //! itself: [`MountPoint::check`] before it asks for a passphrase, then [`Server::start`] and
-//! [`Server::run`]. [`table`] finds and removes the mounts of any process.
+//! [`Server::run`]. [`table`] finds and removes the mounts of any process, and [`control`] speaks
+//! to that process.
 //!
 //! The crate prints nothing and changes nothing that the whole process shares. Warnings go to
 //! [`MountOptions::with_warnings`]. Each request is a `tracing` span at the debug level, with
@@ -40,6 +41,7 @@
 
 mod adaptor;
 mod content;
+pub mod control;
 mod detach;
 mod error;
 mod error_log;

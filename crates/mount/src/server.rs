@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use sectorlock_container::block::BlockDevice;
 
 use crate::adaptor::{Adaptor, Observer};
+use crate::control::Closed;
 use crate::detach::{self, When};
 use crate::error::shown;
 use crate::error_log::ErrorLog;
@@ -173,11 +174,7 @@ impl Server {
             let _ = log.failure.set(error.to_string());
         }
         drop((point, content));
-        match (log.failure.get(), log.loss.get()) {
-            (Some(failure), _) => Err(Error::NotDurable(failure.clone())),
-            (_, Some(loss)) => Err(Error::DataLost(loss.clone())),
-            _ => Ok(()),
-        }
+        Closed::from(self.handle().status()).into_result()
     }
 }
 

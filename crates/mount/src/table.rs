@@ -119,7 +119,7 @@ impl Entry {
 }
 
 /// Whether we may wait for a process of `user` without a limit.
-pub fn is_trusted(user: u32) -> bool {
+pub(crate) fn is_trusted(user: u32) -> bool {
     user == 0 || user == rustix::process::getuid().as_raw()
 }
 

@@ -32,7 +32,7 @@ pub(crate) struct Status {
 
 impl Status {
     pub(crate) fn run(self) -> Result<()> {
-        let entries = self.name.as_deref().map_or_else(|| Ok(table::read()?), lookup::find)?;
+        let entries = self.name.as_deref().map_or_else(table::read, lookup::find)?;
         if let Some(name) = self.name.filter(|_| entries.is_empty()) {
             return Err(lookup::not_mounted(&name));
         }

@@ -13,11 +13,11 @@ use nix::sys::socket::sockopt::PeerCredentials;
 use rustix::event::{PollFd, PollFlags};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use rustix::process::{Pid, PidfdFlags, getuid};
-use sectorlock_mount::table::{Entry, is_trusted};
 use serde::de::DeserializeOwned;
 
 use super::PREFIX;
 use super::messages::{CLOSE, Closed, DIRSYNC, PREPARE, Report, STATUS};
+use crate::table::{Entry, is_trusted};
 
 /// A report needs no I/O, so a process that takes longer than this is stopped.
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -116,20 +116,21 @@ impl Connection {
 }
 
 /// The process behind a mount.
-pub(crate) struct Daemon {
+pub struct Daemon {
     address: Address,
     user: u32,
-    pub(crate) report: Report,
+    /// How it was doing when it was reached.
+    pub report: Report,
 }
 
 impl Daemon {
     /// None for a dead mount, and for one that we may not control.
-    pub(crate) fn of(entry: &Entry) -> Option<Self> {
+    pub fn of(entry: &Entry) -> Option<Self> {
         Self::behind(entry, Instant::now() + SHORT_TIMEOUT)
     }
 
     /// As [`of`](Self::of), but other users can delay all of it no more than they could one.
-    pub(crate) fn of_each(entries: &[Entry]) -> Vec<Option<Self>> {
+    pub fn of_each(entries: &[Entry]) -> Vec<Option<Self>> {
         let deadline = Instant::now() + SHORT_TIMEOUT;
         entries.iter().map(|entry| Self::behind(entry, deadline)).collect()
     }
@@ -185,12 +186,19 @@ impl Daemon {
         }
     }
 
-    pub(crate) fn set_dirsync(&self) -> io::Result<()> {
+    /// Calls [`Handle::set_dirsync`](crate::Handle::set_dirsync) there.
+    ///
+    /// # Errors
+    /// If it does not answer.
+    pub fn set_dirsync(&self) -> io::Result<()> {
         self.ask(DIRSYNC)?.receive(Some(Instant::now() + TIMEOUT))
     }
 
     /// Has it collect what the kernel holds back, and asks to hear how it ends.
-    pub(crate) fn prepare(self) -> io::Result<PendingClose> {
+    ///
+    /// # Errors
+    /// If it can no longer be reached.
+    pub fn prepare(self) -> io::Result<PendingClose> {
         let mut answers = self.ask(PREPARE)?;
         let process = Pid::from_raw(answers.pid as i32)
             .and_then(|pid| rustix::process::pidfd_open(pid, PidfdFlags::empty()).ok());
@@ -204,7 +212,7 @@ impl Daemon {
 }
 
 /// A mount that is ready to be closed.
-pub(crate) struct PendingClose {
+pub struct PendingClose {
     daemon: Daemon,
     answers: Connection,
     /// The outcome already, if it was closing anyway.
@@ -216,7 +224,7 @@ pub(crate) struct PendingClose {
 impl PendingClose {
     /// Has it close the container, and waits until the process is gone. For another user's process
     /// the wait has a limit, and reaching that is a failure.
-    pub(crate) fn close(mut self) -> Closed {
+    pub fn close(mut self) -> Closed {
         let deadline = self.deadline;
         let left = || deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let mut answer = Ok(self.first);
@@ -253,7 +261,7 @@ impl PendingClose {
 
 /// The mounts that have `file` locked, as far as they answer us. Whoever can read a file can lock
 /// it, so only its owner's, root's and our own are believed.
-pub(crate) fn daemons_holding(file: &Path) -> Vec<Daemon> {
+pub fn daemons_holding(file: &Path) -> Vec<Daemon> {
     let holders = sectorlock_container::holders(file);
     let holds = |pid| holders.iter().any(|holder| holder.pid == pid);
     let users = [0, getuid().as_raw(), file.metadata().map_or(0, |file| file.uid())];

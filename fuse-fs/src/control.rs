@@ -6,8 +6,8 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use sectorlock_container::{Error, OpenOptions, Storage};
+pub(crate) use sectorlock_mount::control::{Closed, Daemon, Listener, Report, daemons_holding};
 
-use super::daemons_holding;
 use crate::progress::with_spinner;
 
 /// A mount that takes longer to close is held up by its host.

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use sectorlock_mount::table::Entry;
-use sectorlock_mount::{Error, Status};
 use serde::{Deserialize, Serialize};
+
+use crate::table::Entry;
+use crate::{Error, Status};
 
 /// Answered by a [`Report`].
 pub(super) const STATUS: &str = "status";
@@ -18,25 +19,29 @@ pub(super) const CLOSE: &str = "close";
 /// How a mount is doing.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
-pub(crate) struct Report {
+pub struct Report {
     /// Where the container is now.
     #[serde(with = "hex_path")]
-    pub(crate) file: PathBuf,
+    pub file: PathBuf,
     /// Its name in the mount table.
-    pub(crate) source: Option<String>,
+    pub source: Option<String>,
     /// As the caller's namespace numbers it. It comes from the socket and is not sent.
     #[serde(skip)]
-    pub(crate) pid: u32,
-    pub(crate) raw: bool,
+    pub pid: u32,
+    /// It shows the payload as one file.
+    pub raw: bool,
     /// How it was opened, whatever the kernel has been told since.
-    pub(crate) read_only: bool,
-    pub(crate) idle_seconds: Option<u64>,
-    pub(crate) closing: bool,
+    pub read_only: bool,
+    /// How long it may go unused before it unmounts.
+    pub idle_seconds: Option<u64>,
+    /// It has stopped serving.
+    pub closing: bool,
     /// Why it has turned read-only.
-    pub(crate) failure: Option<String>,
+    pub failure: Option<String>,
     /// The first write-back that was lost.
-    pub(crate) loss: Option<String>,
-    pub(crate) problems: Vec<String>,
+    pub loss: Option<String>,
+    /// The errors that it has met and survived.
+    pub problems: Vec<String>,
 }
 
 impl Report {
@@ -48,11 +53,13 @@ impl Report {
 /// How a mount ended.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
-pub(crate) struct Closed {
+pub struct Closed {
     /// Why the last changes are not durable.
-    pub(crate) failure: Option<String>,
-    pub(crate) loss: Option<String>,
-    pub(crate) problems: Vec<String>,
+    pub failure: Option<String>,
+    /// The first write-back that was lost.
+    pub loss: Option<String>,
+    /// The errors that it met and survived.
+    pub problems: Vec<String>,
 }
 
 impl From<Status> for Closed {
@@ -62,7 +69,11 @@ impl From<Status> for Closed {
 }
 
 impl Closed {
-    pub(crate) fn into_result(self) -> Result<(), Error> {
+    /// Whether all that was written is durable.
+    ///
+    /// # Errors
+    /// [`Error::NotDurable`] or [`Error::DataLost`].
+    pub fn into_result(self) -> Result<(), Error> {
         self.failure.map(Error::NotDurable).or(self.loss.map(Error::DataLost)).map_or(Ok(()), Err)
     }
 }

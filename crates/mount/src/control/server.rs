@@ -10,18 +10,18 @@ use std::time::Duration;
 use nix::sys::socket::getsockopt;
 use nix::sys::socket::sockopt::PeerCredentials;
 use parking_lot::Mutex;
-use sectorlock_mount::table::{Entry, is_trusted};
-use sectorlock_mount::{Handle, Status};
 use serde::Serialize;
 
 use super::PREFIX;
 use super::messages::{CLOSE, Closed, DIRSYNC, PREPARE, Report, STATUS};
+use crate::table::{Entry, is_trusted};
+use crate::{Handle, Status};
 
 /// How long a caller may keep us waiting.
 const TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Answers for one mount. Nothing here waits for the container.
-pub(crate) struct Listener {
+pub struct Listener {
     mount: Handle,
     /// The parts of a report that do not change.
     report: Report,
@@ -36,8 +36,12 @@ struct Ending {
 }
 
 impl Listener {
-    /// Listens on a new thread, which keeps the listener until the process ends.
-    pub(crate) fn start(entry: &Entry, mount: Handle, report: Report) -> io::Result<Arc<Self>> {
+    /// Listens on a new thread, which keeps the listener until the process ends. `report` has the
+    /// parts that `mount` does not know.
+    ///
+    /// # Errors
+    /// If there is no socket or no thread to be had.
+    pub fn start(entry: &Entry, mount: Handle, report: Report) -> io::Result<Arc<Self>> {
         let (pid, nonce) = (std::process::id(), RandomState::new().hash_one(0));
         let name = format!("{PREFIX}{}/{pid}/{nonce:016x}", entry.device);
         let socket = UnixListener::bind_addr(&SocketAddr::from_abstract_name(name)?)?;
@@ -56,7 +60,7 @@ impl Listener {
     }
 
     /// Tells those who wait, and any who come later, how the mount ended.
-    pub(crate) fn finish(&self, closed: Closed) {
+    pub fn finish(&self, closed: Closed) {
         let mut ending = self.ending.lock();
         ending.waiting.iter().for_each(|caller| drop(send(caller, &closed)));
         ending.closed = Some(closed);
