@@ -69,6 +69,7 @@ mod kdf_search;
 mod luks;
 mod open;
 mod origin;
+mod overlap;
 mod plain;
 mod secret;
 mod signature;

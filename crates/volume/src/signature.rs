@@ -5,8 +5,6 @@
 
 use sectorlock_block::{BlockDevice, Unaligned};
 
-use crate::LuksHeader;
-
 /// A format that the start of a device shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -96,19 +94,6 @@ impl Signature {
             Ok(()) => Head(&head).signatures().collect(),
             Err(_) => Vec::new(),
         }
-    }
-
-    /// What begins before `offset`, and reaches as far as that.
-    pub(crate) fn covering(device: &dyn BlockDevice, offset: u64) -> Option<Self> {
-        /// No partition begins earlier: a GPT with the usual 128 entries ends here.
-        const TABLE_END: u64 = 34 * 512;
-        Self::all_at(device, 0).into_iter().find(|signature| match signature.kind {
-            PartitionTable => offset < TABLE_END,
-            Luks => {
-                LuksHeader::read(device).is_ok_and(|header| offset < header.info().payload_offset)
-            }
-            Contents => signature.size.is_none_or(|size| offset < size),
-        })
     }
 }
 

@@ -22,7 +22,7 @@ use crate::fs::{self, FileKind, Filesystem, Metadata, NodeId};
 use crate::host::attributes::{Handle, Xattrs, host_kind};
 use crate::host::descent::Descent;
 use crate::host::draft::{Draft, Spare};
-use crate::host::lock::{lock, refuse_if_held};
+use crate::host::lock::{lock, refuse_if_held, refuse_unnamed_loop_devices};
 use crate::host::{Identity, Inputs, ends_in_slash, open_folder, open_parent, system};
 use crate::progress::Meter;
 use crate::text::{escape, shown, split};
@@ -259,6 +259,7 @@ impl Export<'_> {
 
     /// Refuses a file that is locked, as an open container is.
     fn lock_old(&self, name: &[u8]) -> Result<Option<File>> {
+        refuse_unnamed_loop_devices(&self.host_path(name), true)?;
         let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let open =
             |mode| rustix::fs::openat(self.descent.current(), name, flags | mode, Mode::empty());

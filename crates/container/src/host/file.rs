@@ -10,7 +10,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
 use super::lease::Lease;
-use super::lock::{in_use, lock, lock_backing};
+use super::lock::{in_use, lock, lock_backing, refuse_unnamed_loop_devices};
 use super::presence::{Presence, State};
 use super::{Identity, system};
 use crate::block::{self, BlockDevice, FileDevice, Operation};
@@ -54,12 +54,16 @@ impl HostFile {
             Access::ReadWrite => (OFlags::RDWR, "write to"),
             Access::ReadOnly | Access::Inspect => (OFlags::RDONLY, "read"),
         };
+        let is_locked = locks && access != Access::Inspect;
+        if is_locked {
+            // Before it is opened, since our own descriptor would count as a writer.
+            refuse_unnamed_loop_devices(path, access == Access::ReadWrite)?;
+        }
         let file = match rustix::fs::open(path, flags | OFlags::CLOEXEC, Mode::empty()) {
             Err(Errno::BUSY) => return Err(in_use(path)),
             other => File::from(other.on_host(action, path)?),
         };
         let mut backing = None;
-        let is_locked = locks && access != Access::Inspect;
         if is_locked {
             lock(&file, access == Access::ReadWrite, path)?;
             backing = lock_backing(&file, access == Access::ReadWrite)?;

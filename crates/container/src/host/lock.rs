@@ -35,7 +35,7 @@ pub(crate) fn lock(file: &File, exclusive: bool, path: &Path) -> Result<()> {
 /// that the file has a writer, which is no process that we can see and holds no lock.
 ///
 /// Call it before opening the file, since the kernel counts our own descriptor as a writer too.
-pub(super) fn refuse_unnamed_loop_devices(path: &Path, exclusive: bool) -> Result<()> {
+pub(crate) fn refuse_unnamed_loop_devices(path: &Path, exclusive: bool) -> Result<()> {
     let Some(size) = path.metadata().ok().filter(|it| it.is_file()).map(|it| it.len()) else {
         return Ok(());
     };

@@ -4,8 +4,9 @@ use sectorlock_block::BlockDevice;
 
 use super::LuksHeader;
 use crate::open::{Locked, Opener};
+use crate::overlap::overlapped;
 use crate::source::DetachedHeader;
-use crate::{Credential, Error, Format, Info, ReadOnly, Result, Signature, Source, Unlocked};
+use crate::{Credential, Error, Format, Info, ReadOnly, Result, Source, Unlocked};
 
 pub(crate) static ANY: LuksOptions = LuksOptions::new();
 
@@ -85,8 +86,8 @@ impl Luks<'_> {
         let mut info = info.with_layout_on(self.device);
         // A backup stands in for a header, over which something else may have been made.
         if self.options.header.is_some() && info.payload_offset > 0 {
-            let other = Signature::covering(self.device, info.payload_offset);
-            info.abilities.forbid_writes(other.map(|other| ReadOnly::Signature(other.name)));
+            let other = overlapped(self.device, &info.payload_range());
+            info.abilities.forbid_writes(other.map(ReadOnly::Signature));
         }
         info
     }

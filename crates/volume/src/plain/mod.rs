@@ -8,6 +8,7 @@ use self::key::{copy_start, hash_passphrase};
 use crate::crypt::{Numbering, Segment, check_sector_size};
 use crate::open::{Locked, Opener};
 use crate::origin::Origin;
+use crate::overlap::overlapped;
 use crate::secret::{SecretBytes, with_stack_wiped};
 use crate::{
     CipherSpec, Credential, Error, Format, Info, KeyEvidence, ReadOnly, Result, Signature, Source,
@@ -196,11 +197,11 @@ impl Plain<'_> {
         let mut info = options.segment()?.info(Format::Plain, Some(length), device.size());
         info.abilities = options.origin.map_or(info.abilities, Origin::abilities);
         info.abilities.key_evidence = KeyEvidence::None;
-        let there = Signature::all_at(device, options.offset).into_iter().next();
-        if let Some(covered) = there.or_else(|| Signature::covering(device, options.offset))
+        let there = Signature::all_at(device, options.offset).first().map(|found| found.name);
+        if let Some(name) = there.or_else(|| overlapped(device, &info.payload_range()))
             && info.abilities.read_only != Some(ReadOnly::Unsupported)
         {
-            info.abilities.read_only = Some(ReadOnly::Signature(covered.name));
+            info.abilities.read_only = Some(ReadOnly::Signature(name));
         }
         Ok(info)
     }

@@ -52,10 +52,13 @@ fn a_loop_device_is_found_whatever_has_become_of_its_files_name() {
     sh(
         &site.with_vault("9140K"),
         r#"cp "$(command -v sectorlock)" program; cp vault other; cp vault before; mkdir away
+        sectorlock put other key vault -d key
         chown -R 65534 .; device=; trap 'losetup -d $device' EXIT
         nobody() { setpriv --reuid 65534 --regid 65534 --clear-groups ./program "$@"; }
         refused() {
             exits 5 $device sectorlock put vault key / -d key
+            exits 5 $device nobody put vault key / -d key
+            exits 5 $device nobody get other vault . --force -d key
             exits 5 $device nobody create vault --size 8M --force $NEW
             sectorlock ls vault -d key; nobody ls vault -d key; cmp vault before
         }
@@ -66,6 +69,7 @@ fn a_loop_device_is_found_whatever_has_become_of_its_files_name() {
         replace="create other --size 9140K --force $NEW"
         exec 7<other; nobody put other key /a -d key 7<&-; nobody $replace 7<&-
         exec 7<>other; nobody put other key /b -d key; nobody $replace; exec 7<&-
+        nobody put other key vault -d key
 
         attach() { unshare --mount sh -ec "mount --bind $1 $2; losetup --find --show $3"; }
         losetup -d $device; device=$(attach . away away/vault); refused
