@@ -26,8 +26,8 @@ pub(crate) struct AllocationRequest {
 }
 
 impl State {
-    /// The blocks kept back for extent trees, so that a punch, a delete or a write into space
-    /// reserved past a file's end can finish on a full filesystem.
+    /// The blocks kept back for extent trees, so that a punch or a delete can finish on a full
+    /// filesystem.
     pub(crate) fn emergency_blocks(&self) -> u64 {
         (self.layout.blocks / 128).clamp(16, 1024)
     }

@@ -25,6 +25,12 @@ pub(super) fn longest(backing: Backing) -> u64 {
     }
 }
 
+/// The one extent that holds both, if `right` continues `left` and they are short enough.
+pub(super) fn join(left: Run, right: Run) -> Option<Run> {
+    let joined = Run { length: left.length + right.length, ..left };
+    (joined.length <= longest(left.backing) && joined.from(left.end()) == right).then_some(joined)
+}
+
 /// A view of a node that has passed [`check`].
 #[derive(Clone, Copy)]
 pub(super) struct Node<'a>(pub(super) &'a [u8]);

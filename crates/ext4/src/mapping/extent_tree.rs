@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::extent_node::{self, MAX_DEPTH, Node};
+use super::headroom::{self, Headroom, with_free_record};
 use super::{Backing, END, Run};
 use crate::ondisk::inode::{Inode, MAP_SIZE};
 use crate::store::cache::{Block, Role};
@@ -34,32 +35,59 @@ impl Child {
 impl State {
     /// All of the extent that holds the file's block `logical`, or the hole from there on.
     pub(crate) fn find_extent(&mut self, inode: &Inode, logical: u64) -> Result<Run> {
+        self.at_leaf(inode, logical, |node, before, end| {
+            let end = if before < node.len() { node.record(before).logical } else { end };
+            let record = before.checked_sub(1).map(|slot| node.record(slot));
+            let extent = record.filter(|record| logical < record.end());
+            extent.unwrap_or(Run::new(logical..end, Backing::Hole))
+        })
+    }
+
+    /// The earlier extent to convert so that the one which holds `logical` can be split, if their
+    /// leaf is full. See [`headroom`].
+    pub(crate) fn extent_to_join(&mut self, inode: &Inode, logical: u64) -> Result<Option<Run>> {
+        self.at_leaf(inode, logical, |leaf, before, _| {
+            let is_full = leaf.len() == extent_node::capacity(leaf.0.len());
+            let joinable = headroom::last_joinable(&leaf.records()[..before]);
+            joinable.filter(|extent| is_full && extent.end() <= logical)
+        })
+    }
+
+    /// Shows `look` the last node on the way to the file's block `logical`, how many of its
+    /// records start at or before that block, and where the node's range ends.
+    fn at_leaf<T>(
+        &mut self,
+        inode: &Inode,
+        logical: u64,
+        look: impl FnOnce(Node<'_>, usize, u64) -> T,
+    ) -> Result<T> {
         let mut block: Block;
         let (mut node, mut end) = (root(inode)?, END);
         loop {
             let before = node.count_until(logical);
-            let next = (before < node.len()).then(|| node.record(before));
-            let hole = Run::new(logical..next.map_or(end, |next| next.logical), Backing::Hole);
-            let Some(record) = before.checked_sub(1).map(|slot| node.record(slot)) else {
-                return Ok(hole);
-            };
-            if node.depth() == 0 {
-                return Ok(if logical < record.end() { record } else { hole });
+            if node.depth() == 0 || before == 0 {
+                return Ok(look(node, before, end));
             }
-            let child = Child::new(record, next, node.depth(), end);
+            let next = (before < node.len()).then(|| node.record(before));
+            let child = Child::new(node.record(before - 1), next, node.depth(), end);
             block = self.extent_node(inode, &child)?;
             (node, end) = (Node(&block), child.covers.end);
         }
     }
 
     /// Maps the start of `run`, which lies within one extent or hole, and gives where it stopped.
-    pub(super) fn assign_extent(&mut self, inode: &mut Inode, run: Run) -> Result<u64> {
+    pub(super) fn assign_extent(
+        &mut self,
+        inode: &mut Inode,
+        run: Run,
+        headroom: Headroom,
+    ) -> Result<u64> {
         let run = run.until(run.logical + extent_node::longest(run.backing));
         let (mut records, mut depth) = root(inode).map(|root| (root.records(), root.depth()))?;
-        self.assign_below(inode, &mut records, depth, END, run)?;
+        self.assign_below(inode, &mut records, depth, END, run, headroom)?;
 
         let capacity = extent_node::capacity(MAP_SIZE);
-        if records.len() > capacity {
+        if headroom.needed_for(&records) > capacity {
             if depth == MAX_DEPTH {
                 return Err(Error::FileTooLarge);
             }
@@ -70,7 +98,7 @@ impl State {
         while depth > 0 && records.len() == 1 {
             let child = Child::of(&records, 0, depth, END);
             let node = self.extent_node(inode, &child)?;
-            if Node(&node).len() > capacity {
+            if Node(&node).len() > capacity || with_free_record(&Node(&node).records()) > capacity {
                 break;
             }
             (records, depth) = (Node(&node).records(), child.depth);
@@ -89,6 +117,7 @@ impl State {
         depth: u16,
         end: u64,
         run: Run,
+        headroom: Headroom,
     ) -> Result<()> {
         if depth == 0 {
             splice(records, run);
@@ -98,22 +127,22 @@ impl State {
         let child = Child::of(records, slot, depth, end);
         let before = Node(&self.extent_node(inode, &child)?).records();
         let mut after = before.clone();
-        self.assign_below(inode, &mut after, child.depth, child.covers.end, run)?;
+        self.assign_below(inode, &mut after, child.depth, child.covers.end, run, headroom)?;
 
         let capacity = extent_node::capacity(self.layout.block_size as usize);
         if after.is_empty() {
             records.remove(slot);
             return self.free_map_block(inode, child.block);
         }
-        if after == before {
-            return Ok(());
-        }
-        if after.len() > capacity {
+        if headroom.needed_for(&after) > capacity {
             // A file that is appended to leaves full nodes behind it.
             let appending = before.last().is_some_and(|last| last.logical < run.logical);
-            let upper = after.split_off(if appending { capacity } else { after.len() / 2 });
+            let full = capacity + after.len() - with_free_record(&after);
+            let upper = after.split_off(if appending { full } else { after.len() / 2 });
             let block = self.take_map_block(inode)?;
             records.insert(slot + 1, self.store_extent_node(inode, block, child.depth, &upper));
+        } else if after == before {
+            return Ok(());
         }
         records[slot] = self.store_extent_node(inode, child.block, child.depth, &after);
         if after.len() < before.len() {
@@ -139,11 +168,14 @@ impl State {
         }
         let [left, right] = [slot, slot + 1].map(|slot| Child::of(records, slot, depth, end));
         let nodes = [self.extent_node(inode, &left)?, self.extent_node(inode, &right)?];
-        let count: usize = nodes.iter().map(|node| Node(node).len()).sum();
-        if !(1..=extent_node::capacity(nodes[0].len())).contains(&count) {
+        let capacity = extent_node::capacity(nodes[0].len());
+        if !(1..=capacity).contains(&nodes.iter().map(|node| Node(node).len()).sum()) {
             return Ok(());
         }
         let joined: Vec<Run> = nodes.iter().flat_map(|node| Node(node).records()).collect();
+        if with_free_record(&joined) > capacity {
+            return Ok(());
+        }
         records[slot] = self.store_extent_node(inode, left.block, left.depth, &joined);
         records.remove(slot + 1);
         self.free_map_block(inode, right.block)
@@ -217,8 +249,7 @@ fn splice(extents: &mut Vec<Run>, run: Run) {
     extents.insert(slot, run);
     for right in [slot + 1, slot].into_iter().filter(|&right| right > 0) {
         let Some(&[left, next]) = extents.get(right - 1..=right) else { continue };
-        let joined = Run { length: left.length + next.length, ..left };
-        if joined.length <= extent_node::longest(left.backing) && joined.from(left.end()) == next {
+        if let Some(joined) = extent_node::join(left, next) {
             extents.splice(right - 1..=right, [joined]);
         }
     }

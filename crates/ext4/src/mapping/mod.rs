@@ -2,9 +2,12 @@
 
 mod extent_node;
 mod extent_tree;
+mod headroom;
 mod indirect;
 
 use std::ops::Range;
+
+pub(crate) use headroom::Headroom;
 
 use crate::allocation::blocks::AllocationRequest;
 use crate::ondisk::features::{Incompatible, RoCompat};
@@ -111,11 +114,16 @@ impl State {
     }
 
     /// Points part of a file at other blocks. The caller takes, frees and counts those.
-    pub(crate) fn remap(&mut self, inode: &mut Inode, mut run: Run) -> Result<()> {
+    pub(crate) fn remap(
+        &mut self,
+        inode: &mut Inode,
+        mut run: Run,
+        headroom: Headroom,
+    ) -> Result<()> {
         loop {
             let piece = run.until(self.run_at(inode, run.logical)?.end());
             let end = match inode.has(inode::EXTENTS) {
-                true => self.assign_extent(inode, piece)?,
+                true => self.assign_extent(inode, piece, headroom)?,
                 false => self.assign_indirect(inode, piece)?,
             };
             if end == run.end() {
@@ -128,6 +136,7 @@ impl State {
     /// Frees a step's worth of the file's blocks in `range`, and gives what is left of the range.
     pub(crate) fn unmap(&mut self, inode: &mut Inode, range: Range<u64>) -> Result<Range<u64>> {
         let end = if inode.has_blocks() { range.end.min(END) } else { 0 };
+        let headroom = if end == END { Headroom::Use } else { Headroom::Keep };
         let mut next = range.start;
         for _ in 0..RUNS_PER_STEP {
             if next >= end || self.cache.edited() >= BLOCKS_PER_STEP {
@@ -138,7 +147,7 @@ impl State {
                 run = run.until(next + self.layout.blocks_per_group);
             }
             // Holes too, since that frees map blocks which point to nothing.
-            self.remap(inode, Run { backing: Backing::Hole, ..run })?;
+            self.remap(inode, Run { backing: Backing::Hole, ..run }, headroom)?;
             if let Some(blocks) = run.blocks() {
                 self.free_blocks(blocks, inode.kind != FileKind::File)?;
                 inode.add_blocks(-(run.length as i64));
@@ -176,7 +185,7 @@ impl State {
         let request = self.allocation_request(inode, hole)?;
         let blocks = self.allocate_blocks(request)?;
         let length = blocks.end - blocks.start;
-        self.remap(inode, Run { logical: hole.logical, length, backing: backing(blocks.start) })?;
+        self.remap(inode, Run { length, backing: backing(blocks.start), ..hole }, Headroom::Keep)?;
         inode.add_blocks(length as i64);
         Ok(blocks)
     }

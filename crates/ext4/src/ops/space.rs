@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::write::Piece;
 use super::{check_appendable, check_changeable};
-use crate::mapping::{BLOCKS_PER_STEP, Backing, RUNS_PER_STEP, Run};
+use crate::mapping::{BLOCKS_PER_STEP, Backing, Headroom, RUNS_PER_STEP, Run};
 use crate::ondisk::inode::{self, Inode};
 use crate::range_lock::{Access, WHOLE};
 use crate::store::state::State;
@@ -223,7 +223,7 @@ impl State {
     /// Puts a copy in the place of one block of a file.
     fn swap_in(&mut self, file: &mut Inode, copy: &Piece) -> Result<()> {
         self.unmap(file, copy.before.logical..copy.before.end())?;
-        self.publish(file, copy)
+        self.publish(file, copy, Headroom::Keep)
     }
 
     /// Does a step's worth of reserving, and gives what is left of `blocks`.
@@ -248,7 +248,16 @@ impl State {
                     next + taken.end - taken.start
                 }
                 Backing::Written(block) if zeroed.contains(&next) => {
-                    self.remap(file, Run { backing: Backing::Unwritten(block), ..run })?;
+                    self.remap(
+                        file,
+                        Run { backing: Backing::Unwritten(block), ..run },
+                        Headroom::Keep,
+                    )?;
+                    run.end()
+                }
+                // Linux leaves no free record beside what it reserves.
+                Backing::Unwritten(_) => {
+                    self.remap(file, run, Headroom::Keep)?;
                     run.end()
                 }
                 _ => run.end(),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{check_appendable, check_changeable};
-use crate::mapping::{Backing, Run};
+use crate::mapping::{Backing, Headroom, Run};
 use crate::ondisk::features::RoCompat;
 use crate::ondisk::inode::Inode;
 use crate::range_lock::{Access, WHOLE};
@@ -131,7 +131,10 @@ impl Ext4 {
             let zeroed = (conversion == Conversion::ZeroOut && last.is_unwritten())
                 .then(|| self.zero_around(id, last, size))
                 .transpose()?;
-            let pieces = if zeroed.is_some() { zeroed.as_slice() } else { pieces };
+            let (pieces, headroom) = match &zeroed {
+                Some(zeroed) => (&zeroed[..], Headroom::Use),
+                None => (pieces, Headroom::Keep),
+            };
             self.transact(|state| {
                 let mut file = state.file(id)?;
                 file.set_modified(state.now());
@@ -141,8 +144,8 @@ impl Ext4 {
                 }
                 for piece in pieces {
                     let before = file.sectors();
-                    state.publish(&mut file, piece)?;
-                    // The emergency blocks are kept for those who have no other way.
+                    state.publish(&mut file, piece, headroom)?;
+                    // Zeroing out needs no block, so a split may not take an emergency block.
                     if conversion == Conversion::Split
                         && piece.is_unwritten()
                         && file.sectors() > before
@@ -160,21 +163,28 @@ impl Ext4 {
         Ok(end)
     }
 
-    /// Writes zeros to the rest of the unwritten extent that holds `piece`, and gives the two as
-    /// one piece. It stops at the file's end, past which e2fsck allows no written block.
-    fn zero_around(&self, id: NodeId, piece: &Piece, size: u64) -> Result<Piece> {
-        let extent = self.inspect(|state| {
+    /// Writes zeros to the rest of the unwritten extent that holds `piece`, up to the file's end,
+    /// and gives the pieces to map. If the extent is to be split there, they make room for that.
+    fn zero_around(&self, id: NodeId, piece: &Piece, size: u64) -> Result<Vec<Piece>> {
+        let end = size.div_ceil(self.block_size).max(piece.before.end());
+        let runs = self.inspect(|state| {
             let file = state.file(id)?;
             let start = state.find_extent(&file, piece.before.logical)?.logical;
-            state.run_at(&file, start)
+            let extent = state.run_at(&file, start)?;
+            let earlier = state.extent_to_join(&file, start)?.filter(|_| end < extent.end());
+            let earlier = earlier.map(|run| state.run_at(&file, run.logical)).transpose()?;
+            Ok([earlier, Some(extent.until(end))])
         })?;
-        let before = extent.until(size.div_ceil(self.block_size).max(piece.before.end()));
-        let block = piece.block - (piece.before.logical - before.logical);
-        for blocks in [block..piece.block, piece.block + piece.before.length..block + before.length]
-        {
-            self.disk.write_zeros(blocks, self.block_size)?;
+        let mut pieces = Vec::new();
+        for before in runs.into_iter().flatten() {
+            let Some(blocks) = before.blocks() else { continue };
+            let [from, to] = [piece.before.logical, piece.before.end()]
+                .map(|logical| blocks.start + (logical - before.logical).min(before.length));
+            self.disk.write_zeros(blocks.start..from, self.block_size)?;
+            self.disk.write_zeros(to..blocks.end, self.block_size)?;
+            pieces.push(Piece { before, block: blocks.start });
         }
-        Ok(Piece { before, block })
+        Ok(pieces)
     }
 
     /// Gives the blocks reserved for `pieces` back if `work` fails.
@@ -333,12 +343,21 @@ impl State {
     }
 
     /// Maps a piece that has been written.
-    pub(super) fn publish(&mut self, file: &mut Inode, piece: &Piece) -> Result<()> {
+    pub(super) fn publish(
+        &mut self,
+        file: &mut Inode,
+        piece: &Piece,
+        headroom: Headroom,
+    ) -> Result<()> {
         if let Some(blocks) = piece.reserved() {
             self.claim_blocks(blocks)?;
             file.add_blocks(piece.before.length as i64);
         }
-        if piece.before == piece.after() { Ok(()) } else { self.remap(file, piece.after()) }
+        if piece.before == piece.after() {
+            Ok(())
+        } else {
+            self.remap(file, piece.after(), headroom)
+        }
     }
 
     /// Must be the last act of its operation, as it cannot be undone.
