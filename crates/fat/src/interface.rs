@@ -200,7 +200,9 @@ impl Filesystem for Fat {
         length: u64,
         change: SpaceChange,
     ) -> Result<()> {
-        if change != (SpaceChange::Reserve { keep_size: false }) {
+        if length == 0 {
+            return Err(Error::InvalidArgument("the range is empty"));
+        } else if change != (SpaceChange::Reserve { keep_size: false }) {
             return unsupported("a hole, or space past a file's end, on FAT");
         }
         let size = offset.saturating_add(length);

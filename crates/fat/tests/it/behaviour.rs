@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::thread;
 
 use sectorlock_block::MemoryDevice;
-use sectorlock_fat::{Error, Filesystem, FormatOptions, NewNode, RenameMode, format};
+use sectorlock_fat::{Error, Filesystem, FormatOptions, NewNode, RenameMode, SpaceChange, format};
 use sectorlock_testkit::{PowerCutDevice, Rng, campaign, seeded_bytes};
 
 use crate::support::*;
@@ -129,6 +129,23 @@ fn threads_fill_one_directory_that_is_then_emptied_while_listed() {
     let removed =
         fat.entries(dir).map(|entry| fat.unlink(dir, entry.unwrap().name.as_bytes()).unwrap());
     assert_eq!(removed.count(), 4000);
+    fat.close().unwrap();
+    assert_clean(&device);
+}
+
+#[test]
+fn reserved_space_takes_writes_on_a_full_disk() {
+    let device = Arc::new(formatted(MIB));
+    let (fat, reserve) = (open(&device), SpaceChange::Reserve { keep_size: false });
+    let [reserved, filler] = ["a", "b"].map(|name| fat.create_file(fat.root(), name).unwrap().id);
+    assert!(matches!(fat.change_space(reserved, 9, 0, reserve), Err(Error::InvalidArgument(_))));
+    fat.change_space(reserved, 0, 100_000, reserve).unwrap();
+    assert!(fat.write(filler, 0, &[1; MIB as usize]).unwrap() < MIB as usize);
+    assert!(matches!(fat.change_space(reserved, 0, 200_000, reserve), Err(Error::NoSpace)));
+    for index in 0..100 {
+        assert_eq!(fat.write(reserved, index * 37 % 100 * 1000, &[7; 1000]).unwrap(), 1000);
+    }
+    assert!(contents(&fat, reserved).unwrap() == [7; 100_000]);
     fat.close().unwrap();
     assert_clean(&device);
 }
