@@ -3,7 +3,7 @@ use std::{fmt, io};
 /// The result of a request to a block device.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a request to a block device failed.
+/// Why a request to a block device failed. Its message is one line, cause included.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -16,6 +16,7 @@ pub enum Error {
         /// Where the request began. Zero for a flush, and the new size for a resize.
         offset: u64,
         /// What the system reported.
+        #[source]
         cause: io::Error,
     },
     /// A sector was read, but its tag shows that it was changed.

@@ -11,7 +11,7 @@ use crate::ondisk::inode::{self, Inode};
 use crate::store::disk::Disk;
 use crate::store::range_set::RangeSet;
 use crate::store::state::State;
-use crate::{Error, Ext4, FileKind, NodeId, Problem, Report, Result};
+use crate::{Defect, Error, Ext4, FileKind, NodeId, Problem, Report, Result, Structure};
 
 const MAX_SECTORS: usize = 1 << 20;
 const BYTES_PER_READ: u64 = 1 << 20;
@@ -57,7 +57,7 @@ impl Ext4 {
             buffer: vec![0; BYTES_PER_READ as usize],
         };
         if let Some(damage) = checker.state.damage_at_open.clone() {
-            checker.note(None, damage, Vec::new());
+            checker.record(None, Err(Error::Corrupt(damage)));
         }
         checker.walk();
         checker.check_unnamed();
@@ -113,7 +113,9 @@ impl Checker<'_> {
                     _ => Some(entry.inode),
                 };
                 if expected != Some(entry.inode) {
-                    verdict = Err(directory.damaged("is a directory with a misplaced entry"));
+                    verdict = Err(
+                        directory.bad_directory(Defect::Inconsistent, "with a misplaced entry")
+                    );
                     continue;
                 }
                 let reached = self.reached.entry(entry.inode).or_insert_with(|| {
@@ -139,8 +141,11 @@ impl Checker<'_> {
                 self.read_data(blocks, &mut unreadable);
             }
         }
-        if !unreadable.is_empty() {
-            self.note(Some(node.number), "some of its data cannot be read".into(), unreadable);
+        if !unreadable.is_empty() && !self.report.is_full() {
+            let path = self.path(node.number);
+            let mut problem = Problem::new(path, "some of its data cannot be read".into());
+            problem.sectors = unreadable;
+            self.report.add(problem);
         }
         let held = self.claimed.total() - before + u64::from(node.xattr_block() != 0);
 
@@ -156,7 +161,11 @@ impl Checker<'_> {
         }
         let layout = &self.state.layout;
         if layout.blocks_per_cluster == 1 && held * (layout.block_size / 512) != node.sectors() {
-            return Err(node.damaged("miscounts its blocks"));
+            return Err(node.damaged(
+                Structure::Inode,
+                Defect::Inconsistent,
+                "miscounts its blocks",
+            ));
         }
         Ok(())
     }
@@ -227,7 +236,11 @@ impl Checker<'_> {
             let outcome = self.state.inode(number).and_then(|node| match node.links() {
                 1 if node.is_directory() => Ok(()),
                 links if u32::from(links) == found => Ok(()),
-                links => Err(node.damaged(format_args!("counts {links} names, but has {found}"))),
+                links => Err(node.damaged(
+                    Structure::Inode,
+                    Defect::Inconsistent,
+                    format_args!("counts {links} names, but has {found}"),
+                )),
             });
             self.record(Some(number), outcome);
         }
@@ -239,7 +252,9 @@ impl Checker<'_> {
         let group = self.state.group(number)?;
         let inodes = self.state.bitmap(&group, Bitmap::Inodes)?;
         let blocks = self.state.bitmap(&group, Bitmap::Blocks)?;
-        let damaged = |how: String| Err(Error::Corrupt(format!("in group {number}, {how}")));
+        let damaged = |bitmap, how: &str| {
+            Err(group.damaged(bitmap, Defect::Inconsistent, format!("in group {number}, {how}")))
+        };
 
         let per_group = u64::from(layout.inodes_per_group);
         let mut index = 0;
@@ -250,7 +265,10 @@ impl Checker<'_> {
                 && inode >= layout.first_inode
                 && !self.reached.contains_key(&inode)
             {
-                return damaged(format!("inode {inode} is in use but has no name"));
+                return damaged(
+                    Structure::InodeBitmap,
+                    &format!("inode {inode} is in use but has no name"),
+                );
             }
         }
         if layout.blocks_per_cluster > 1 {
@@ -263,7 +281,10 @@ impl Checker<'_> {
             while let Some(run) = set.first_from(next).filter(|run| run.start.max(next) < own.end) {
                 let bits = run.start.max(own.start) - own.start..run.end.min(own.end) - own.start;
                 if !bitmap::is_all(&blocks, bits.clone(), true) {
-                    return damaged("blocks that are in use are marked free".into());
+                    return damaged(
+                        Structure::BlockBitmap,
+                        "blocks that are in use are marked free",
+                    );
                 }
                 bitmap::fill(&mut expected, bits, true);
                 next = run.end;
@@ -272,30 +293,31 @@ impl Checker<'_> {
         let leaked =
             bitmap::count_clear(&expected, own.end - own.start) - u64::from(group.free_blocks);
         if complete && leaked > 0 && !self.state.has_bad_block_list() {
-            return damaged(format!("{leaked} blocks are marked in use but belong to nothing"));
+            return damaged(
+                Structure::BlockBitmap,
+                &format!("{leaked} blocks are marked in use but belong to nothing"),
+            );
         }
         Ok(())
     }
 
     fn record(&mut self, node: Option<u32>, outcome: Result<()>) {
         use sectorlock_block::Error::{Authentication, Io};
-        match outcome {
-            Ok(()) => {}
-            Err(Error::NotFound) => self.note(node, "its inode is not in use".into(), Vec::new()),
-            Err(Error::Corrupt(description)) => self.note(node, description, Vec::new()),
-            Err(ref error @ Error::Device(Authentication { offset } | Io { offset, .. })) => {
-                self.note(node, error.to_string(), vec![offset]);
+        let error = match outcome {
+            _ if self.report.is_full() => return,
+            Ok(()) => return,
+            Err(Error::NotFound) => {
+                Structure::Inode.damaged(Defect::Missing, "its inode is not in use")
             }
-            Err(other) => self.note(node, other.to_string(), Vec::new()),
-        }
-    }
-
-    fn note(&mut self, node: Option<u32>, description: String, sectors: Vec<u64>) {
-        if !self.report.is_full() {
-            let mut problem = Problem::new(node.and_then(|node| self.path(node)), description);
-            problem.sectors = sectors;
-            self.report.add(problem);
-        }
+            Err(other) => other,
+        };
+        let sectors = match error {
+            Error::Device(Authentication { offset } | Io { offset, .. }) => vec![offset],
+            _ => Vec::new(),
+        };
+        let mut problem = Problem::from_error(node.and_then(|node| self.path(node)), error);
+        problem.sectors = sectors;
+        self.report.add(problem);
     }
 
     /// Each node was reached from one that came before it, so the way up always ends.
@@ -313,7 +335,11 @@ impl Checker<'_> {
 
 fn claim(claimed: &mut RangeSet, owner: &Inode, blocks: Range<u64>) -> Result<()> {
     if claimed.overlaps(&blocks) {
-        return Err(owner.damaged(format_args!("shares a block in {blocks:?} with another file")));
+        return Err(owner.damaged(
+            Structure::BlockMap,
+            Defect::CrossLinked,
+            format_args!("shares a block in {blocks:?} with another file"),
+        ));
     }
     claimed.insert(blocks);
     Ok(())

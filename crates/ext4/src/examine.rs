@@ -12,7 +12,7 @@ use crate::ondisk::layout::Layout;
 use crate::ondisk::superblock::{self, STATE_CLEAN, STATE_ERRORS, Superblock};
 use crate::store::disk::Disk;
 use crate::store::state::State;
-use crate::{Error, OpenOptions, Result};
+use crate::{Damage, Defect, Error, OpenOptions, Result, Structure};
 
 /// A superblock to find the journal with, and what is wrong with the primary if it is another.
 fn first_superblock(device: &Arc<dyn BlockDevice>) -> Result<(Superblock, Option<Error>)> {
@@ -52,6 +52,10 @@ fn checked(superblock: Superblock, device: &dyn BlockDevice) -> Result<Superbloc
     Ok(superblock)
 }
 
+fn journal_damage(prefix: &str, error: &Error) -> Damage {
+    Damage::from_error(error, Structure::Journal, format_args!("{prefix}{error}"))
+}
+
 /// The filesystem as the journal completes it, before anything is written.
 pub(crate) struct Examined {
     pub(crate) view: Arc<dyn BlockDevice>,
@@ -60,9 +64,9 @@ pub(crate) struct Examined {
     pub(crate) log: Option<Log>,
     pub(crate) unused_sequence: u32,
     /// What is wrong with its superblock or journal, which forbids writing.
-    pub(crate) damage: Option<String>,
+    pub(crate) damage: Option<Damage>,
     /// Why changes that the journal holds are not seen.
-    pub(crate) missing_changes: Option<String>,
+    pub(crate) missing_changes: Option<Damage>,
     /// Whether `damage` is only a kind of journal that we do not implement.
     is_unsupported: bool,
 }
@@ -88,9 +92,13 @@ impl Examined {
             Ok(superblock) if superblock.log_block_size == examined.superblock.log_block_size => {
                 examined.superblock = superblock;
             }
-            Ok(_) => return Err(Error::Corrupt("its journal changes its block size".into())),
-            Err(_) if primary_damage.is_some() => {
-                examined.damage = Some("its superblock is damaged: run e2fsck".into());
+            Ok(_) => {
+                return Err(Structure::Journal
+                    .damaged(Defect::Inconsistent, "its journal changes its block size"));
+            }
+            Err(error) if primary_damage.is_some() => {
+                let message = "its superblock is damaged: run e2fsck";
+                examined.damage = Some(Damage::from_error(&error, Structure::Superblock, message));
             }
             Err(other) => return Err(other),
         }
@@ -105,8 +113,8 @@ impl Examined {
             Err(error) => {
                 self.is_unsupported = matches!(error, Error::Unsupported(_));
                 self.missing_changes = (self.superblock.needs_recovery())
-                    .then(|| format!("its latest changes may be missing, as {error}"));
-                return self.damage = Some(error.to_string());
+                    .then(|| journal_damage("its latest changes may be missing, as ", &error));
+                return self.damage = Some(journal_damage("", &error));
             }
         };
         let scan = scan(&log, &disk);
@@ -115,8 +123,9 @@ impl Examined {
             let overlay =
                 Arc::new(Overlay::new(self.view.clone(), state.layout.block_size, scan.copies));
             (self.view, self.overlay) = (overlay.clone(), Some(overlay));
-            self.damage =
-                scan.damage.map(|damage| format!("its latest changes are missing, as {damage}"));
+            self.damage = scan
+                .damage
+                .map(|error| journal_damage("its latest changes are missing, as ", &error));
             self.missing_changes.clone_from(&self.damage);
         }
         (self.log, self.unused_sequence) = (Some(log), scan.unused_sequence);
@@ -124,26 +133,27 @@ impl Examined {
 
     /// Why it must not be written.
     pub(crate) fn read_only_cause(&self) -> Option<String> {
-        if self.damage.is_some() {
-            self.damage.clone()
+        if let Some(damage) = &self.damage {
+            Some(damage.to_string())
         } else if let Some(feature) = self.superblock.features().unwritable() {
             Some(format!("writing with the ext4 feature {feature} is not supported"))
         } else if self.superblock.rev_level == 0 || self.superblock.creator_os != 0 {
             Some("writing ext2 of revision 0, or from another system, is not supported".into())
         } else {
-            self.known_damage()
+            self.known_damage().as_ref().map(Damage::to_string)
         }
     }
 
     /// Why it needs e2fsck.
-    pub(crate) fn known_damage(&self) -> Option<String> {
+    pub(crate) fn known_damage(&self) -> Option<Damage> {
+        let dirty = |message| Some(Damage::new(Structure::Superblock, Defect::Dirty, message));
         let state = self.superblock.state.get();
         if self.damage.is_some() && !self.is_unsupported {
             self.damage.clone()
         } else if state & STATE_ERRORS != 0 || self.log.as_ref().is_some_and(Log::was_aborted) {
-            Some("Linux found errors in it: run e2fsck".into())
+            dirty("Linux found errors in it: run e2fsck")
         } else if state & STATE_CLEAN == 0 {
-            Some("it was not closed cleanly, and no journal covers that: run e2fsck".into())
+            dirty("it was not closed cleanly, and no journal covers that: run e2fsck")
         } else {
             None
         }

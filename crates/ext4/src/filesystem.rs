@@ -13,7 +13,7 @@ use crate::ondisk::inode;
 use crate::range_lock::RangeLocks;
 use crate::store::disk::Disk;
 use crate::store::state::State;
-use crate::{Error, NodeId, Result};
+use crate::{Damage, Error, NodeId, Result};
 
 pub(crate) const MAX_NAME_LENGTH: usize = 255;
 
@@ -39,8 +39,8 @@ pub struct Ext4 {
     pub(crate) block_size: u64,
     /// Why no new change is accepted, though earlier ones may still be committed.
     pub(crate) frozen: OnceLock<String>,
-    pub(crate) damage: Option<String>,
-    pub(crate) missing_changes: Option<String>,
+    pub(crate) damage: Option<Damage>,
+    pub(crate) missing_changes: Option<Damage>,
     transaction_limit: usize,
     discard: bool,
 }

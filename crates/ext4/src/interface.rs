@@ -2,8 +2,8 @@
 
 use crate::filesystem::MAX_NAME_LENGTH;
 use crate::{
-    Changes, DirEntry, Ext4, Filesystem, Metadata, NewNode, NodeId, RenameMode, Report, Result,
-    SpaceChange, Statistics, Summary, XattrMode,
+    Changes, Damage, DirEntry, Ext4, Filesystem, Metadata, NewNode, NodeId, RenameMode, Report,
+    Result, SpaceChange, Statistics, Summary, XattrMode,
 };
 
 impl Filesystem for Ext4 {
@@ -44,11 +44,11 @@ impl Filesystem for Ext4 {
         self.disk.failure().or(self.frozen.get().map(String::as_str)).map(str::to_owned)
     }
 
-    fn damage(&self) -> Option<String> {
+    fn damage(&self) -> Option<Damage> {
         self.damage.clone()
     }
 
-    fn missing_changes(&self) -> Option<String> {
+    fn missing_changes(&self) -> Option<Damage> {
         self.missing_changes.clone()
     }
 

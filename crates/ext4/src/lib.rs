@@ -45,9 +45,9 @@ pub use format::{FormatOptions, format};
 pub use open::probe;
 pub use sectorlock_block as block;
 pub use sectorlock_filesystem::{
-    Changes, DeviceNumber, DirEntry, Error, FileKind, Filesystem, Metadata, NewNode, NodeId,
-    OpenOptions, Problem, RenameMode, Report, Result, SpaceChange, Statistics, Summary, Timestamp,
-    XattrMode,
+    Changes, Damage, Defect, DeviceNumber, DirEntry, Error, FileKind, Filesystem, Metadata,
+    NewNode, NodeId, OpenOptions, Problem, RenameMode, Report, Result, SpaceChange, Statistics,
+    Structure, Summary, Timestamp, XattrMode,
 };
 
 #[cfg(doctest)]

@@ -9,7 +9,7 @@ use crate::ondisk::inode::Inode;
 use crate::ondisk::{read_u32, write_u32};
 use crate::store::cache::Role;
 use crate::store::state::{Effect, State};
-use crate::{Error, Result};
+use crate::{Defect, Result, Structure};
 
 const ORPHAN_BLOCK_MAGIC: u32 = 0x0B10_CA04;
 const ORPHAN_BLOCK_TAIL: usize = 8;
@@ -96,22 +96,23 @@ impl State {
             return Ok(None);
         }
         let file = self.inode(self.superblock().orphan_file_inum.get())?;
-        let damaged = || Error::Corrupt("the orphan file is malformed".into());
+        let damaged =
+            |defect| Structure::OrphanFile.damaged(defect, "the orphan file is malformed");
         if file.size() > MAX_ORPHAN_FILE_SIZE {
-            return Err(damaged());
+            return Err(damaged(Defect::OutOfRange));
         }
         let mut filed = Vec::new();
         for logical in 0..file.size() / self.layout.block_size {
             let Backing::Written(block) = self.run_at(&file, logical)?.backing else {
-                return Err(damaged());
+                return Err(damaged(Defect::Missing));
             };
             let bytes = self.cache.read(block)?;
             let (entries, tail) = bytes.split_at(bytes.len() - ORPHAN_BLOCK_TAIL);
             let checksum = orphan_block_checksum(&file, block, entries);
-            if read_u32(tail, 0) != ORPHAN_BLOCK_MAGIC
-                || checksum.is_some_and(|sum| sum != read_u32(tail, 4))
-            {
-                return Err(damaged());
+            if read_u32(tail, 0) != ORPHAN_BLOCK_MAGIC {
+                return Err(damaged(Defect::Malformed));
+            } else if checksum.is_some_and(|sum| sum != read_u32(tail, 4)) {
+                return Err(damaged(Defect::Checksum));
             }
             let all = (0..entries.len()).step_by(4).map(|offset| FiledOrphan {
                 number: read_u32(entries, offset),

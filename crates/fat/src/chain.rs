@@ -3,11 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::Result;
-use crate::error::corrupt;
 use crate::ondisk::Entry;
 use crate::state::State;
 use crate::store::Stage;
+use crate::{Defect, Result, Structure};
 
 const MOST_CACHED_RUNS: usize = 1 << 16;
 
@@ -91,21 +90,32 @@ impl State {
         if entry.size == 0 && !is_unsized {
             return Ok(Arc::default());
         }
+        let damaged =
+            |defect, how| Err(Structure::ClusterChain.damaged_at(first.into(), defect, how));
         if !self.layout.holds(first) {
-            return corrupt(format!("an entry starts at cluster {first}, which does not exist"));
+            return damaged(
+                Defect::OutOfRange,
+                format!("an entry starts at cluster {first}, which does not exist"),
+            );
         }
         // The clusters are known to be on the device, but the volume may claim any size.
         let heap = u64::from(self.layout.clusters) * cluster_size;
         let largest = if entry.is_directory() { self.layout.largest_directory() } else { heap };
         if entry.size > largest {
-            return corrupt(format!("the entry for cluster {first} has an impossible size"));
+            return damaged(
+                Defect::OutOfRange,
+                format!("the entry for cluster {first} has an impossible size"),
+            );
         }
         let length = entry.size.next_multiple_of(cluster_size);
         let mut chain = Chain::default();
         if entry.contiguous {
             let offset = self.layout.offset_of(first);
             if offset + length > self.layout.offset_of(self.layout.cluster_numbers().end) {
-                return corrupt(format!("the run from cluster {first} passes the last cluster"));
+                return damaged(
+                    Defect::OutOfRange,
+                    format!("the run from cluster {first} passes the last cluster"),
+                );
             }
             chain.push(offset, length);
             return Ok(Arc::new(chain));
@@ -116,7 +126,7 @@ impl State {
             _ => {}
         }
 
-        let broken = |how| corrupt(format!("the chain from cluster {first} {how}"));
+        let broken = |defect, how| damaged(defect, format!("the chain from cluster {first} {how}"));
         let (mut cluster, mut checked) = (first, 1);
         loop {
             chain.push(self.layout.offset_of(cluster), cluster_size);
@@ -127,15 +137,15 @@ impl State {
             if is_whole || chain.0.len() >= checked * 2 {
                 checked = chain.0.len();
                 if chain.loops() {
-                    return broken("loops");
+                    return broken(Defect::Loop, "loops");
                 }
             }
             if is_whole && cluster != 0 {
                 break;
             } else if !self.layout.holds(cluster) {
-                return broken("breaks off");
+                return broken(Defect::Missing, "breaks off");
             } else if chain.length() >= largest {
-                return broken("is too long");
+                return broken(Defect::OutOfRange, "is too long");
             }
         }
         let chain = Arc::new(chain);

@@ -7,11 +7,11 @@ use sectorlock_block::BlockDevice;
 use crate::chain::Chain;
 use crate::data::STEP;
 use crate::directory::{Directory, Item, Record};
-use crate::error::corrupt;
+use crate::error::bad_directory;
 use crate::nodes::ROOT;
 use crate::ondisk::{Entry, exfat};
 use crate::state::State;
-use crate::{Error, NodeId, Problem, Report, Result};
+use crate::{Defect, NodeId, Problem, Report, Result, Structure};
 
 const LONGEST_PATH: usize = 4096;
 /// A crash leaves one. Others are left over from crashes that another system saw to.
@@ -54,12 +54,9 @@ impl<'a> Survey<'a> {
     }
 
     fn attempt(&mut self, path: &str, step: impl FnOnce(&mut Self) -> Result<()>) {
-        let description = match step(self) {
-            Ok(()) => return,
-            Err(Error::Corrupt(description)) => description,
-            Err(other) => other.to_string(),
-        };
-        self.report.add(Problem::new(Some(path.into()), description));
+        if let Err(error) = step(self) {
+            self.report.add(Problem::from_error(Some(path.into()), error));
+        }
     }
 
     pub(crate) fn claim(&mut self, chain: &Chain) -> Result<()> {
@@ -68,7 +65,8 @@ impl<'a> Survey<'a> {
             for cluster in layout.cluster_at(offset)..layout.cluster_at(offset + length) {
                 let (word, bit) = (&mut self.claimed[cluster as usize / 64], 1 << (cluster % 64));
                 if std::mem::replace(word, *word | bit) & bit != 0 {
-                    return corrupt(format!("it shares cluster {cluster} with something else"));
+                    let how = format!("it shares cluster {cluster} with something else");
+                    return Err(Structure::ClusterChain.damaged(Defect::CrossLinked, how));
                 }
             }
         }
@@ -77,7 +75,8 @@ impl<'a> Survey<'a> {
 
     fn check_work_limit(&self) -> Result<()> {
         if self.state.chains.followed > self.most_followed && !self.report.problems.is_empty() {
-            return corrupt("it was not checked, since too many chains before it run together");
+            let how = "it was not checked, since too many chains before it run together";
+            return Err(Structure::ClusterChain.damaged(Defect::CrossLinked, how));
         }
         Ok(())
     }
@@ -115,7 +114,9 @@ impl<'a> Survey<'a> {
                     self.in_transit.push(found(record));
                 }
                 Item::Damaged => {
-                    self.attempt(&format!("{above}/"), |_| corrupt("an entry fails its checksum"));
+                    self.attempt(&format!("{above}/"), |_| {
+                        bad_directory(dir.id, Defect::Checksum, "an entry fails its checksum")
+                    });
                 }
                 Item::InTransit(_) | Item::Other => {}
             }
@@ -135,7 +136,7 @@ impl<'a> Survey<'a> {
             let is_parent = named == self.state.entry(found.parent)?.first
                 || (named, found.parent) == (0, ROOT);
             if !is_parent {
-                return corrupt("its `..` names another directory");
+                return bad_directory(id, Defect::Inconsistent, "its `..` names another directory");
             }
         }
         Ok(())

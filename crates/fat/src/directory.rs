@@ -6,12 +6,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::chain::Chain;
-use crate::error::corrupt;
+use crate::error::bad_directory;
 use crate::nodes::ROOT;
 use crate::ondisk::slot::{self, Short, Spelling};
 use crate::ondisk::{Entry, SLOT, Slot, exfat, name};
 use crate::state::State;
-use crate::{DirEntry, Error, NodeId, Result};
+use crate::{Defect, DirEntry, Error, NodeId, Result};
 
 /// The cursor of a directory's first slot.
 pub(crate) const PAST_DOTS: u64 = 2;
@@ -124,8 +124,8 @@ impl State {
         for (number, name, stored) in [(0, ".", slot::DOT), (1, "..", slot::DOT_DOT)] {
             let is_dots = |short: Short| short.name() == stored && !short.is_long();
             if !self.slot(dir, number)?.map(Short).is_some_and(is_dots) {
-                let first = dir.entry.first;
-                return corrupt(format!("the directory at cluster {first} has no `{name}`"));
+                let how = format!("the directory at cluster {} has no `{name}`", dir.entry.first);
+                return bad_directory(dir.id, Defect::Missing, &how);
             }
         }
         Ok(())
@@ -176,7 +176,11 @@ impl State {
     pub(crate) fn record(&mut self, dir: &Directory, mut start: u32) -> Result<Record> {
         match self.next_item(dir, &mut start)? {
             Some(Item::Record(record)) => Ok(record),
-            _ => corrupt("a directory shares its clusters with something else"),
+            _ => bad_directory(
+                dir.id,
+                Defect::CrossLinked,
+                "a directory shares its clusters with something else",
+            ),
         }
     }
 
@@ -224,7 +228,7 @@ impl State {
         let id = self.nodes.id_at(record.place);
         // This is also what stops a walk from going round a loop of directories for ever.
         if record.entry.is_directory() && *self.nodes.parents.entry(id).or_insert(dir) != dir {
-            return corrupt("a directory has two parents");
+            return bad_directory(id, Defect::CrossLinked, "a directory has two parents");
         }
         Ok(id)
     }
@@ -261,7 +265,7 @@ impl State {
         let later = from.min(index.uses.len() as u64) as usize..index.uses.len();
         let Some(start) = later.into_iter().find(|&slot| index.uses[slot] == Use::Start) else {
             return if index.is_damaged {
-                corrupt("an entry fails its checksum")
+                bad_directory(dir.id, Defect::Checksum, "an entry fails its checksum")
             } else {
                 Ok(None)
             };

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use crate::chain::Chain;
-use crate::error::corrupt;
+use crate::error::bad_directory;
 use crate::nodes::{Home, ROOT};
 use crate::ondisk::slot::{self, Short};
 use crate::ondisk::{Entry, SLOT, Slot, exfat, le32, le64, name, put};
 use crate::state::State;
 use crate::store::Stage;
-use crate::{Error, FileKind, Metadata, NodeId, Result};
+use crate::{Defect, Error, FileKind, Metadata, NodeId, Result};
 
 pub(crate) fn kind(is_directory: bool) -> FileKind {
     if is_directory { FileKind::Directory } else { FileKind::File }
@@ -117,7 +117,11 @@ impl State {
 
     pub(crate) fn exfat_system_file(&mut self, kind: u8) -> Result<Arc<Chain>> {
         let Some(slot) = self.find_in_root(|slot| slot[0] == kind)? else {
-            return corrupt("its root directory lacks the bitmap or the table of upper case");
+            return bad_directory(
+                ROOT,
+                Defect::Missing,
+                "its root directory lacks the bitmap or the table of upper case",
+            );
         };
         let root = self.entry(ROOT)?;
         self.chain(&Entry { attributes: 0, first: le32(&slot, 20), size: le64(&slot, 24), ..root })

@@ -8,7 +8,9 @@ use crate::directory::PAST_DOTS;
 use crate::nodes::ROOT;
 use crate::state::State;
 use crate::store::Device;
-use crate::{DirEntry, Error, Metadata, NodeId, OpenOptions, Parameters, Result};
+use crate::{
+    Damage, DirEntry, Error, Metadata, NodeId, OpenOptions, Parameters, Result, Structure,
+};
 
 /// An open FAT or exFAT. Any thread may call it: reads of files run side by side, and changes one
 /// at a time. Names match in any case. Dropping it closes it, but only [`close`](Self::close)
@@ -31,7 +33,7 @@ pub struct Fat {
     pub(crate) state: Mutex<State>,
     pub(crate) device: Device,
     parameters: Parameters,
-    pub(crate) damage: Option<String>,
+    pub(crate) damage: Option<Damage>,
 }
 
 #[expect(clippy::missing_errors_doc, reason = "the type documents them once")]
@@ -49,8 +51,9 @@ impl Fat {
         if state.read_marks()?
             && let Err(error) = state.recover()
         {
-            let reason = damage.insert(format!("it needs fsck.fat after a crash ({error})"));
-            state.frozen.get_or_insert_with(|| reason.clone());
+            let reason = format!("it needs fsck.fat after a crash ({error})");
+            damage = Some(Damage::from_error(&error, Structure::Directory, &reason));
+            state.frozen.get_or_insert(reason);
         }
         let device = state.store.device.clone();
         Ok(Self { changing: RwLock::new(()), state: Mutex::new(state), device, parameters, damage })

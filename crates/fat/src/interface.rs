@@ -5,8 +5,8 @@ use crate::error::unsupported;
 use crate::ondisk::slot::READ_ONLY;
 use crate::state::State;
 use crate::{
-    Changes, Error, Fat, FileKind, Filesystem, Metadata, NewNode, NodeId, RenameMode, Report,
-    Result, SpaceChange, Statistics, Summary, Variant,
+    Changes, Damage, Error, Fat, FileKind, Filesystem, Metadata, NewNode, NodeId, RenameMode,
+    Report, Result, SpaceChange, Statistics, Summary, Variant,
 };
 use sectorlock_block::BlockDevice;
 use sectorlock_filesystem::DirEntry;
@@ -48,7 +48,7 @@ impl Filesystem for Fat {
         state.store.failure.clone().or_else(|| state.frozen.clone())
     }
 
-    fn damage(&self) -> Option<String> {
+    fn damage(&self) -> Option<Damage> {
         self.damage.clone()
     }
 

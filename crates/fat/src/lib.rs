@@ -48,8 +48,8 @@ pub use metadata::{DirEntry, Parameters, Variant};
 pub use probe::probe;
 pub use sectorlock_block as block;
 pub use sectorlock_filesystem::{
-    Changes, Error, FileKind, Filesystem, Metadata, NewNode, NodeId, OpenOptions, Problem,
-    RenameMode, Report, Result, SpaceChange, Statistics, Summary, Timestamp,
+    Changes, Damage, Defect, Error, FileKind, Filesystem, Metadata, NewNode, NodeId, OpenOptions,
+    Problem, RenameMode, Report, Result, SpaceChange, Statistics, Structure, Summary, Timestamp,
 };
 
 #[cfg(doctest)]

@@ -2,10 +2,10 @@
 
 use sectorlock_block::{BlockDevice, Unaligned};
 
-use crate::error::{NOT_FAT, corrupt};
+use crate::error::{NOT_FAT, bad_boot_sector};
 use crate::ondisk::exfat;
 use crate::ondisk::layout::Layout;
-use crate::{Parameters, Result, Summary};
+use crate::{Defect, Parameters, Result, Summary};
 
 /// Describes the filesystem on `device` from its boot sector, and writes nothing. The label is left
 /// empty, since the root directory has it: see [`Fat::parameters`](crate::Fat::parameters).
@@ -27,7 +27,7 @@ pub(crate) fn read_layout(device: &dyn BlockDevice) -> Result<Layout> {
         let mut region = vec![0; 12 * layout.sector_size as usize];
         device.read_at(0, &mut region)?;
         if !exfat::is_sound_boot_region(&region) {
-            return corrupt("its boot sector fails its checksum");
+            return bad_boot_sector(Defect::Checksum, "its boot sector fails its checksum");
         }
     }
     Ok(layout)

@@ -1,13 +1,12 @@
 //! Opens a filesystem that was not closed, and takes back a rename that was under way.
 
 use crate::check::{Found, Survey};
-use crate::error::corrupt;
 use crate::ondisk::put;
 use crate::ondisk::slot::Short;
 use crate::rename::UNREADABLE;
 use crate::state::State;
 use crate::store::Stage;
-use crate::{Error, Problem, Result};
+use crate::{Defect, Error, Problem, Result, Structure};
 
 impl State {
     /// Any damage but a leak is an error. The mending then stays in memory, as it does when the
@@ -31,9 +30,11 @@ impl State {
         } else if has_revived {
             report = Survey::run(self, None).report;
         }
-        if let Some(Problem { path, description, .. }) = report.problems.first() {
+        if let Some(Problem { path, description, damage, .. }) = report.problems.first() {
             let path = String::from_utf8_lossy(path.as_deref().unwrap_or_default());
-            return corrupt(format!("{path:?}: {description}"));
+            let (structure, defect) = (damage.as_ref())
+                .map_or((Structure::Directory, Defect::Unreadable), |d| (d.structure, d.defect));
+            return Err(structure.damaged(defect, format!("{path:?}: {description}")));
         }
         if marked.is_empty() { Ok(()) } else { self.begin().and_then(|()| self.commit()) }
     }

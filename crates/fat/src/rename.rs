@@ -8,14 +8,14 @@ use std::ops::Range;
 use sectorlock_block::BlockDevice;
 
 use crate::directory::{Directory, Record, Use};
-use crate::error::corrupt;
+use crate::error::bad_directory;
 use crate::nodes::Home;
 use crate::ondisk::slot::{self, Short};
 use crate::ondisk::{Entry, SLOT, name, put};
 use crate::state::State;
 use crate::store::{BLOCK, Stage};
 use crate::tree::Naming;
-use crate::{Error, NodeId, Result};
+use crate::{Defect, Error, NodeId, Result};
 
 const SLOTS_PER_BLOCK: u32 = (BLOCK / SLOT) as u32;
 
@@ -181,7 +181,11 @@ impl State {
     pub(crate) fn dot_dot(&mut self, dir: &Directory) -> Result<Short> {
         match self.slot(dir, 1)?.map(Short) {
             Some(dots) if dots.name() == slot::DOT_DOT => Ok(dots),
-            _ => corrupt(format!("the directory at cluster {} has no `..`", dir.entry.first)),
+            _ => bad_directory(
+                dir.id,
+                Defect::Missing,
+                &format!("the directory at cluster {} has no `..`", dir.entry.first),
+            ),
         }
     }
 }

@@ -7,14 +7,14 @@ use sectorlock_block::{BlockDevice, Unaligned};
 
 use crate::chain::Chains;
 use crate::directory::Indexes;
-use crate::error::corrupt;
+use crate::error::bad_boot_sector;
 use crate::nodes::Nodes;
 use crate::ondisk::layout::Layout;
 use crate::ondisk::put;
 use crate::probe::read_layout;
 use crate::store::{Stage, Store};
 use crate::table::Space;
-use crate::{Error, OpenOptions, Result};
+use crate::{Defect, Error, OpenOptions, Result};
 
 pub(crate) const INFO_SIGNATURE: &[u8] = b"RRaA";
 pub(crate) const INFO_FREE_COUNT: usize = 488;
@@ -44,7 +44,10 @@ impl State {
         let layout = read_layout(&device)?;
         let (needed, found) = (layout.offset_of(layout.cluster_numbers().end), device.size());
         if needed > found {
-            return corrupt(format!("it needs {needed} bytes, and the device has {found}"));
+            return bad_boot_sector(
+                Defect::Truncated,
+                &format!("it needs {needed} bytes, and the device has {found}"),
+            );
         }
         let frozen = if layout.is_exfat() {
             Some("writing to exFAT is not supported".to_owned())

@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
-use crate::error::corrupt;
 use crate::ondisk::layout::FIRST_CLUSTER;
 use crate::ondisk::{exfat, le16, le32, le64, put};
 use crate::state::State;
 use crate::store::{BLOCK, Stage};
-use crate::{Error, Result, Variant};
+use crate::{Defect, Error, Result, Structure, Variant};
 
 /// How many clusters share a count, so that full stretches are passed quickly.
 const GROUP: u32 = 1024;
@@ -87,7 +86,8 @@ impl State {
         let bitmap = self.exfat_system_file(exfat::BITMAP)?;
         let mut left = self.layout.clusters;
         if bitmap.length() * 8 < left.into() {
-            return corrupt("its bitmap of clusters is too short");
+            return Err(Structure::BlockBitmap
+                .damaged(Defect::OutOfRange, "its bitmap of clusters is too short"));
         }
         let (mut free, mut end) = (0, FIRST_CLUSTER);
         for (offset, length) in bitmap.pieces(0, bitmap.length()) {
@@ -142,7 +142,8 @@ impl State {
         let mut cluster = self.space.lowest.max(FIRST_CLUSTER);
         while (taken.len() as u64) < count {
             if !self.layout.holds(cluster) {
-                return corrupt("its table changed while it was open");
+                return Err(Structure::ClusterChain
+                    .damaged(Defect::Inconsistent, "its table changed while it was open"));
             } else if self.space.groups[(cluster / GROUP) as usize] == 0 {
                 cluster = (cluster + 1).next_multiple_of(GROUP);
             } else {

@@ -1,5 +1,7 @@
 use std::io;
 
+use crate::Damage;
+
 /// The result of a filesystem operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -75,9 +77,9 @@ pub enum Error {
         /// The least size that would do.
         minimum: u64,
     },
-    /// The filesystem is damaged. The text says what and where.
+    /// The filesystem is damaged.
     #[error("the filesystem is damaged: {0}")]
-    Corrupt(String),
+    Corrupt(Damage),
     /// The device failed.
     #[error(transparent)]
     Device(#[from] sectorlock_block::Error),
@@ -121,4 +123,12 @@ impl From<Error> for io::Error {
     fn from(error: Error) -> Self {
         Self::new(error.io_kind(), error)
     }
+}
+
+#[test]
+fn the_source_of_a_failed_request_is_what_the_system_reported() {
+    use sectorlock_block::{Error as DeviceError, Operation};
+    let error = Error::from(DeviceError::io(Operation::Read, 512, io::Error::other("no medium")));
+    assert_eq!(error.to_string(), "reading failed at byte 512: no medium");
+    assert!(std::error::Error::source(&error).unwrap().is::<io::Error>());
 }

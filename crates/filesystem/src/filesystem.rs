@@ -1,6 +1,6 @@
 use crate::{
-    Changes, DirEntry, Error, Metadata, NewNode, NodeId, RenameMode, Report, Result, SpaceChange,
-    Statistics, Summary, XattrMode,
+    Changes, Damage, DirEntry, Error, Metadata, NewNode, NodeId, RenameMode, Report, Result,
+    SpaceChange, Statistics, Summary, XattrMode,
 };
 
 /// A filesystem, shaped for FUSE: nodes have numbers, and a name is 1 to 255 bytes without `/` or
@@ -51,12 +51,12 @@ pub trait Filesystem: Send + Sync {
     fn read_only_reason(&self) -> Option<String>;
 
     /// The damage that it takes no changes for, if that is the reason.
-    fn damage(&self) -> Option<String> {
+    fn damage(&self) -> Option<Damage> {
         None
     }
 
     /// Why what is read may be out of date: part of its journal could not be replayed.
-    fn missing_changes(&self) -> Option<String> {
+    fn missing_changes(&self) -> Option<Damage> {
         None
     }
 

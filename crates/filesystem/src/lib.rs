@@ -21,6 +21,7 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod damage;
 mod error;
 mod filesystem;
 mod metadata;
@@ -29,6 +30,7 @@ mod report;
 mod requests;
 mod timestamp;
 
+pub use damage::{Damage, Defect, Structure};
 pub use error::{Error, Result};
 pub use filesystem::Filesystem;
 pub use metadata::{DeviceNumber, DirEntry, FileKind, Metadata, NodeId, Statistics, Summary};

@@ -1,3 +1,5 @@
+use crate::{Damage, Error};
+
 /// What a check of a whole filesystem found.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -36,6 +38,8 @@ pub struct Problem {
     pub path: Option<Vec<u8>>,
     /// What is wrong.
     pub description: String,
+    /// The same as a type, if it is damage to the filesystem's structures.
+    pub damage: Option<Damage>,
     /// The byte offsets on the device of sectors that could not be read.
     pub sectors: Vec<u64>,
 }
@@ -43,6 +47,12 @@ pub struct Problem {
 impl Problem {
     /// A problem with no unreadable sectors.
     pub fn new(path: Option<Vec<u8>>, description: String) -> Self {
-        Self { path, description, sectors: Vec::new() }
+        Self { path, description, damage: None, sectors: Vec::new() }
+    }
+
+    /// The problem that `error` stands for.
+    pub fn from_error(path: Option<Vec<u8>>, error: Error) -> Self {
+        let Error::Corrupt(damage) = error else { return Self::new(path, error.to_string()) };
+        Self { description: damage.to_string(), damage: Some(damage), path, sectors: Vec::new() }
     }
 }

@@ -5,7 +5,9 @@ use std::rc::Rc;
 
 use crate::block::BlockDevice;
 use crate::record::ROOT;
-use crate::{CHUNK, Error, FileKind, Filesystem, NodeId, Ntfs, Problem, Report, Result};
+use crate::{
+    CHUNK, Defect, FileKind, Filesystem, NodeId, Ntfs, Problem, Report, Result, Structure,
+};
 
 const LONGEST_PATH: usize = 4096;
 
@@ -23,7 +25,11 @@ pub(crate) fn check(ntfs: &Ntfs, progress: &mut dyn FnMut(u64, u64)) -> Report {
             let (node, is_new) = (ntfs.child(parent, id)?, seen.insert(id));
             if node.metadata.kind == FileKind::Directory {
                 if !is_new {
-                    return Err(Error::Corrupt("a directory has two names".into()));
+                    return Err(Structure::Directory.damaged_at(
+                        id.0,
+                        Defect::CrossLinked,
+                        "a directory has two names",
+                    ));
                 }
                 report.directories += 1;
                 // A deep tree's paths are cut short, to bound the memory that they take.
@@ -37,7 +43,8 @@ pub(crate) fn check(ntfs: &Ntfs, progress: &mut dyn FnMut(u64, u64)) -> Report {
             for (start, length) in node.data.extents().filter(|_| is_new) {
                 for offset in (start..start + length).step_by(CHUNK) {
                     if done > ntfs.device.size() {
-                        return Err(Error::Corrupt("files share their clusters".into()));
+                        return Err(Structure::BlockMap
+                            .damaged(Defect::CrossLinked, "files share their clusters"));
                     }
                     let piece = (start + length - offset).min(CHUNK as u64);
                     ntfs.device.read_at(offset, &mut buffer[..piece as usize])?;
@@ -48,7 +55,7 @@ pub(crate) fn check(ntfs: &Ntfs, progress: &mut dyn FnMut(u64, u64)) -> Report {
             Ok(())
         };
         if let Err(error) = visit() {
-            report.add(Problem::new(Some(path.into()), error.to_string()));
+            report.add(Problem::from_error(Some(path.into()), error));
         }
     }
     progress(used, used);

@@ -10,12 +10,12 @@ use crate::block::{BlockDevice, Unaligned};
 use crate::cache::{self, Cache};
 use crate::listing::Listing;
 use crate::node::Node;
-use crate::reader::{self, Fault, Reader, Table, guarded};
+use crate::reader::{Fault, Reader, Table, guarded};
 use crate::record::{self, ROOT};
 use crate::stream::Stream;
 use crate::{
-    CHUNK, DirEntry, Error, FileKind, Filesystem, Metadata, NodeId, OpenOptions, Report, Result,
-    Statistics, Summary, check,
+    CHUNK, Defect, DirEntry, Error, FileKind, Filesystem, Metadata, NodeId, OpenOptions, Report,
+    Result, Statistics, Structure, Summary, check,
 };
 
 /// NTFS's own files: the table of records, the one with the label, and a bit for each cluster.
@@ -39,7 +39,9 @@ fn read_boot_sector(device: &dyn BlockDevice) -> Result<BootSector> {
     }
     guarded(device, &Table::default(), |_| match BootSector::new(&mut Cursor::new(sector))? {
         ntfs if [1024, 2048, 4096].contains(&ntfs.file_record_size()) => Ok(ntfs),
-        _ => reader::corrupt("its records have an impossible size"),
+        _ => Err(Structure::Superblock
+            .damaged(Defect::OutOfRange, "its records have an impossible size")
+            .into()),
     })
 }
 
@@ -108,7 +110,11 @@ impl Ntfs {
             free: OnceLock::new(),
         };
         if !ntfs.node(ROOT)?.metadata.is_dir() {
-            return Err(Error::Corrupt("its root is no directory".into()));
+            return Err(Structure::Inode.damaged_at(
+                ROOT.0,
+                Defect::Malformed,
+                "its root is no directory",
+            ));
         }
         ntfs.listing(ROOT).map(|_| ntfs)
     }
@@ -126,7 +132,11 @@ impl Ntfs {
     pub(crate) fn child(&self, parent: NodeId, id: NodeId) -> Result<Arc<Node>> {
         let node = self.node(id)?;
         if node.metadata.kind == FileKind::Directory && node.parent != parent {
-            return Err(Error::Corrupt("a directory has two parents".into()));
+            return Err(Structure::Directory.damaged_at(
+                id.0,
+                Defect::CrossLinked,
+                "a directory has two parents",
+            ));
         }
         Ok(node)
     }

@@ -13,8 +13,8 @@ mod stream;
 pub use filesystem::{Ntfs, probe};
 pub use sectorlock_block as block;
 pub use sectorlock_filesystem::{
-    DirEntry, Error, FileKind, Filesystem, Metadata, NodeId, OpenOptions, Problem, Report, Result,
-    Statistics, Summary, Timestamp,
+    Damage, Defect, DirEntry, Error, FileKind, Filesystem, Metadata, NodeId, OpenOptions, Problem,
+    Report, Result, Statistics, Structure, Summary, Timestamp,
 };
 
 /// How much is read from the device at a time.

@@ -7,10 +7,10 @@ use std::collections::HashSet;
 
 use ntfs::{Ntfs, NtfsAttributeType};
 
-use crate::reader::{Fault, Reader, corrupt};
+use crate::reader::{Fault, Reader};
 use crate::record::{self, DOS, LOW_BITS, id_of, number, small_value};
 use crate::stream::Stream;
-use crate::{Error, NodeId, Result};
+use crate::{Defect, Error, NodeId, Result, Structure};
 
 /// The records below this one are NTFS's own, such as `$MFT`.
 const FIRST_USER_RECORD: u64 = 16;
@@ -57,7 +57,9 @@ impl Listing {
         blocks.finish(ntfs);
         let size = number(&root, 8, 4).unwrap_or(0);
         if !size.is_power_of_two() || !(SECTOR as u64..=64 << 10).contains(&size) {
-            return corrupt("a directory has no index");
+            return Err(Structure::Directory
+                .damaged_at(id.0, Defect::Missing, "a directory has no index")
+                .into());
         }
         let cluster_size = ntfs.cluster_size().into();
         let unit = if size < cluster_size { SECTOR as u64 } else { cluster_size };
@@ -113,9 +115,8 @@ impl Listing {
     pub(crate) fn require_whole(&self) -> Result<()> {
         if self.is_damaged {
             let cause = self.failure.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();
-            return Err(Error::Corrupt(format!(
-                "part of a directory's index is unreadable{cause}"
-            )));
+            let how = format!("part of a directory's index is unreadable{cause}");
+            return Err(Structure::Directory.damaged(Defect::Unreadable, how));
         }
         Ok(())
     }

@@ -6,10 +6,10 @@ use ntfs::structured_values::NtfsFileAttributeFlags;
 use ntfs::{Ntfs, NtfsAttribute, NtfsAttributeFlags, NtfsAttributeType, NtfsTime};
 
 use crate::block::BlockDevice;
-use crate::reader::{Fault, Reader, corrupt};
+use crate::reader::{Fault, Reader, bad_record};
 use crate::record::{self, DOS, LOW_BITS, ROOT, id_of, number, small_value};
 use crate::stream::Stream;
-use crate::{Error, FileKind, Metadata, NodeId, Result, Timestamp};
+use crate::{Defect, Error, FileKind, Metadata, NodeId, Result, Timestamp};
 
 const JUNCTION: u64 = 0xa000_0003;
 const SYMLINK: u64 = 0xa000_000c;
@@ -51,7 +51,7 @@ impl Node {
                     let name = small_value(attribute, reader, u16::MAX.into())?;
                     let (Some(parent), Some(space)) = (number(&name, 0, 8), number(&name, 65, 1))
                     else {
-                        return corrupt("a file's name breaks off");
+                        return bad_record(Defect::Malformed, "a file's name breaks off");
                     };
                     node.parent = id_of(parent);
                     names += u32::from(space != DOS);
@@ -65,7 +65,7 @@ impl Node {
                     node.target = link_target(&reparse).filter(|target| !target.is_empty());
                     let tag = number(&reparse, 0, 4);
                     if node.target.is_none() && matches!(tag, None | Some(JUNCTION | SYMLINK)) {
-                        return corrupt("a link's target breaks off");
+                        return bad_record(Defect::Malformed, "a link's target breaks off");
                     }
                     node.refusal = Some(
                         "reading an NTFS file that a Windows driver compresses or keeps elsewhere",
@@ -80,7 +80,10 @@ impl Node {
             metadata.kind = FileKind::Symlink;
             (metadata.mode, metadata.size) = (0o777, target.len() as u64);
         } else if kind == FileKind::File && !is_whole {
-            return corrupt(format!("the data of record {} is incomplete", id.0 & LOW_BITS));
+            return bad_record(
+                Defect::Missing,
+                &format!("the data of record {} is incomplete", id.0 & LOW_BITS),
+            );
         } else if kind == FileKind::File {
             metadata.links = names.max(1);
             (metadata.size, metadata.allocated) = (node.data.size, node.data.allocated());

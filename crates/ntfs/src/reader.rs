@@ -11,7 +11,7 @@ use ntfs::{Ntfs, NtfsError};
 
 use crate::block::BlockDevice;
 use crate::stream::Stream;
-use crate::{Error, Result};
+use crate::{Defect, Error, Result, Structure};
 
 const PAGE: u64 = 4096;
 /// Where the table seems to begin, and how long it seems to be.
@@ -76,18 +76,18 @@ impl From<Error> for Fault {
 
 impl From<NtfsError> for Fault {
     fn from(error: NtfsError) -> Self {
-        Self(Error::Corrupt(error.to_string()))
+        Self(Structure::Inode.damaged(Defect::Malformed, error))
     }
 }
 
 impl From<io::Error> for Fault {
     fn from(error: io::Error) -> Self {
-        Self(Error::Corrupt(error.to_string()))
+        Self(Structure::Inode.damaged(Defect::Malformed, error))
     }
 }
 
-pub(crate) fn corrupt<T>(what: impl Into<String>) -> Result<T, Fault> {
-    Err(Fault(Error::Corrupt(what.into())))
+pub(crate) fn bad_record<T>(defect: Defect, message: &str) -> Result<T, Fault> {
+    Err(Fault(Structure::Inode.damaged(defect, message)))
 }
 
 /// The crate trusts the disk, so `record` checks whatever is known to make it panic. Catching one
@@ -99,7 +99,7 @@ pub(crate) fn guarded<T>(
 ) -> Result<T> {
     let mut reader = Reader { device, table, position: 0, page: None, failure: None };
     let outcome = catch_unwind(AssertUnwindSafe(|| work(&mut reader)))
-        .unwrap_or_else(|_| corrupt("a record made the NTFS parser panic"));
+        .unwrap_or_else(|_| bad_record(Defect::Malformed, "a record made the NTFS parser panic"));
     outcome.map_err(|Fault(error)| reader.failure.unwrap_or(error))
 }
 

@@ -5,8 +5,8 @@ use std::io::{Read, Seek, SeekFrom};
 
 use ntfs::{Ntfs, NtfsAttribute, NtfsAttributeType, NtfsFile, NtfsFileFlags, NtfsReadSeek};
 
-use crate::NodeId;
-use crate::reader::{Fault, Reader, corrupt};
+use crate::reader::{Fault, Reader, bad_record};
+use crate::{Defect, NodeId};
 
 /// A node's number is its file reference: a record's number, below its count of reuses.
 pub(crate) const ROOT: NodeId = NodeId(5);
@@ -43,12 +43,12 @@ pub(crate) fn open<'n>(
 ) -> Result<NtfsFile<'n>, Fault> {
     let (record, sequence) = (id.0 & LOW_BITS, (id.0 >> RECORD_BITS) as u16);
     let Ok(file) = ntfs.file(reader, record) else {
-        return corrupt(format!("record {record} is missing or torn"));
+        return bad_record(Defect::Missing, &format!("record {record} is missing or torn"));
     };
     if !file.flags().contains(NtfsFileFlags::IN_USE)
         || ![0, file.sequence_number()].contains(&sequence)
     {
-        return corrupt(format!("record {record} has been deleted or reused"));
+        return bad_record(Defect::Missing, &format!("record {record} has been deleted or reused"));
     }
     // The crate reads a whole header, whatever length an attribute claims.
     let has_header = |attribute: NtfsAttribute<'_, '_>| {
@@ -56,7 +56,10 @@ pub(crate) fn open<'n>(
         attribute.attribute_length() >= header
     };
     if !file.attributes_raw().all(|attribute| attribute.is_ok_and(has_header)) {
-        return corrupt(format!("an attribute of record {record} has an impossible length"));
+        return bad_record(
+            Defect::OutOfRange,
+            &format!("an attribute of record {record} has an impossible length"),
+        );
     }
     Ok(file)
 }
@@ -95,7 +98,7 @@ fn listed(mut list: &[u8]) -> Result<BTreeSet<NodeId>, Fault> {
                 records.insert(id_of(reference));
                 list = rest;
             }
-            _ => return corrupt("a list of attributes breaks off"),
+            _ => return bad_record(Defect::Malformed, "a list of attributes breaks off"),
         }
     }
     Ok(records)
@@ -107,7 +110,10 @@ pub(crate) fn small_value(
     most: u64,
 ) -> Result<Vec<u8>, Fault> {
     if attribute.value_length() > most {
-        return corrupt(format!("an attribute of type {} is too long", attribute.ty()?));
+        return bad_record(
+            Defect::OutOfRange,
+            &format!("an attribute of type {} is too long", attribute.ty()?),
+        );
     }
     let mut bytes = vec![0; attribute.value_length() as usize];
     attribute.value(reader)?.read_exact(reader, &mut bytes)?;
@@ -122,7 +128,7 @@ pub(crate) fn header_field(
     field: u64,
 ) -> Result<u64, Fault> {
     let Some(position) = attribute.position().value().filter(|at| at.get() % 8 == 0) else {
-        return corrupt("an attribute is misaligned");
+        return bad_record(Defect::Malformed, "an attribute is misaligned");
     };
     let mut bytes = [0; 8];
     reader.seek(SeekFrom::Start(position.get() + field))?;

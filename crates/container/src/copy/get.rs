@@ -354,8 +354,12 @@ impl Export<'_> {
         let made = if *kind == FileKind::Symlink {
             let target = self.fs.read_link(*id).inside(self.walk.path())?;
             if target.is_empty() || target.contains(&0) {
-                return Err(fs::Error::Corrupt("a link leads nowhere".into()))
-                    .inside(self.walk.path());
+                return Err(fs::Structure::Inode.damaged_at(
+                    id.0,
+                    fs::Defect::Malformed,
+                    "a link leads nowhere",
+                ))
+                .inside(self.walk.path());
             }
             Spare::make(&here, |spare| rustix::fs::symlinkat(&target[..], &here, spare))
         } else {

@@ -29,9 +29,11 @@ fn listed(fs: &dyn Filesystem, parent: NodeId, name: &[u8], id: NodeId) -> fs::R
         // Unless another thread has removed it, the entry names a node that is not there.
         Err(fs::Error::NotFound) => match fs.lookup(parent, name) {
             Err(error @ (fs::Error::Corrupt(_) | fs::Error::Device(_))) => Err(error),
-            _ if is_listed(fs, parent, name, id)? => {
-                Err(fs::Error::Corrupt("an entry names a file that is not there".into()))
-            }
+            _ if is_listed(fs, parent, name, id)? => Err(fs::Structure::Directory.damaged_at(
+                parent.0,
+                fs::Defect::Inconsistent,
+                "an entry names a file that is not there",
+            )),
             _ => Err(fs::Error::NotFound),
         },
         other => other,
@@ -64,7 +66,11 @@ impl Node {
         id: NodeId,
     ) -> fs::Result<Self> {
         if name.is_empty() || name.contains(&b'/') || name.contains(&0) {
-            return Err(fs::Error::Corrupt(format!("\"{}\" is not a file name", escape(&name))));
+            return Err(fs::Structure::Directory.damaged_at(
+                parent.0,
+                fs::Defect::Malformed,
+                format!("\"{}\" is not a file name", escape(&name)),
+            ));
         }
         let metadata = listed(fs, parent, &name, id)?;
         if metadata.kind == FileKind::Directory
@@ -78,7 +84,7 @@ impl Node {
 
 /// A second name for a directory could make a cycle, or lead out of the tree.
 pub(super) fn in_two_places() -> fs::Error {
-    fs::Error::Corrupt("a directory is in two places".into())
+    fs::Structure::Directory.damaged(fs::Defect::CrossLinked, "a directory is in two places")
 }
 
 pub(crate) enum Step {
@@ -154,7 +160,11 @@ impl Iterator for Walk<'_> {
         let node = if self.entered.contains(&id) {
             Err(in_two_places())
         } else if is_repeated {
-            Err(fs::Error::Corrupt("its directory has this name twice".into()))
+            Err(fs::Structure::Directory.damaged_at(
+                parent.0,
+                fs::Defect::Malformed,
+                "its directory has this name twice",
+            ))
         } else {
             Node::examine(self.fs, parent, name, id)
         };

@@ -12,8 +12,9 @@ pub use format::FilesystemType;
 pub(crate) use format::{Formatting, Needs};
 pub(crate) use sectorlock_filesystem::OpenOptions;
 pub use sectorlock_filesystem::{
-    Changes, DeviceNumber, DirEntry, Error, FileKind, Filesystem, Metadata, NewNode, NodeId,
-    Problem, RenameMode, Report, Result, SpaceChange, Statistics, Summary, Timestamp, XattrMode,
+    Changes, Damage, Defect, DeviceNumber, DirEntry, Error, FileKind, Filesystem, Metadata,
+    NewNode, NodeId, Problem, RenameMode, Report, Result, SpaceChange, Statistics, Structure,
+    Summary, Timestamp, XattrMode,
 };
 
 use crate::block::BlockDevice;

@@ -9,7 +9,7 @@ use super::groups::Bitmap;
 use super::placement::RUN_LENGTHS;
 use crate::ondisk::bitmap;
 use crate::store::state::{Effect, State};
-use crate::{Error, Result};
+use crate::{Defect, Error, Result, Structure};
 
 /// A file longer than this many blocks is likely to go on growing.
 const SMALL_FILE_BLOCKS: u64 = 16;
@@ -98,7 +98,8 @@ impl State {
             let bits = next - own.start..blocks.end.min(own.end) - own.start;
             if !bitmap::is_all(&self.bitmap(&group, Bitmap::Blocks)?, bits.clone(), !used) {
                 let how = if used { "in use twice" } else { "in use, but marked free" };
-                return Err(Error::Corrupt(format!("a block in {next}..{} is {how}", blocks.end)));
+                let how = format!("a block in {next}..{} is {how}", blocks.end);
+                return Err(group.damaged(Structure::BlockBitmap, Defect::Inconsistent, how));
             }
             let change = (bits.end - bits.start) as i32 * if used { -1 } else { 1 };
             group.free_blocks = group.free_blocks.saturating_add_signed(change);

@@ -6,7 +6,7 @@ use crate::ondisk::descriptor::{BLOCKS_UNINITIALISED, Group, INODES_UNINITIALISE
 use crate::ondisk::layout::Layout;
 use crate::store::cache::{Block, Role};
 use crate::store::state::State;
-use crate::{Error, Result};
+use crate::{Defect, Result, Structure};
 
 /// One of a group's two bitmaps.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,6 +18,7 @@ pub(crate) enum Bitmap {
 /// What a descriptor says about one bitmap.
 struct Facts {
     name: &'static str,
+    structure: Structure,
     block: u64,
     role: Role,
     uninitialised: u16,
@@ -34,6 +35,7 @@ impl Bitmap {
         match self {
             Self::Blocks => Facts {
                 name: "block",
+                structure: Structure::BlockBitmap,
                 block: group.block_bitmap,
                 role: Role::BlockBitmap(group.number),
                 uninitialised: BLOCKS_UNINITIALISED,
@@ -45,6 +47,7 @@ impl Bitmap {
             },
             Self::Inodes => Facts {
                 name: "inode",
+                structure: Structure::InodeBitmap,
                 block: group.inode_bitmap,
                 role: Role::InodeBitmap(group.number),
                 uninitialised: INODES_UNINITIALISED,
@@ -136,15 +139,13 @@ impl State {
     pub(crate) fn bitmap(&mut self, group: &Group, which: Bitmap) -> Result<Block> {
         let layout = &self.layout;
         let facts = which.facts(group, layout);
-        let damaged = |how: &str| {
-            Err(Error::Corrupt(format!(
-                "the {} bitmap of group {} {how}",
-                facts.name, group.number
-            )))
+        let damaged = |defect, how: &str| {
+            let how = format!("the {} bitmap of group {} {how}", facts.name, group.number);
+            Err(group.damaged(facts.structure, defect, how))
         };
         let check_count = |bytes: &[u8]| match bitmap::count_clear(bytes, facts.bits) {
             free if free == u64::from(facts.free) => Ok(()),
-            _ => damaged("disagrees with the group's count"),
+            _ => damaged(Defect::Inconsistent, "disagrees with the group's count"),
         };
         if group.flags & facts.uninitialised != 0 {
             let bytes = which.fresh(group, layout);
@@ -152,7 +153,9 @@ impl State {
         }
         self.cache.read_as(facts.block, facts.role, |bytes| {
             match facts.checksum_of(bytes, layout) {
-                Some(checksum) if checksum != facts.checksum => damaged("fails its checksum"),
+                Some(checksum) if checksum != facts.checksum => {
+                    damaged(Defect::Checksum, "fails its checksum")
+                }
                 _ => check_count(bytes),
             }
         })

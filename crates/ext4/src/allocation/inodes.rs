@@ -6,7 +6,7 @@ use crate::ondisk::descriptor::{BLOCKS_UNINITIALISED, Group, INODES_UNINITIALISE
 use crate::ondisk::inode::Inode;
 use crate::store::cache::Role;
 use crate::store::state::State;
-use crate::{Error, FileKind, Result};
+use crate::{Defect, Error, FileKind, Result, Structure};
 
 impl State {
     /// A new inode with no names, which the caller fills in and stores.
@@ -73,9 +73,9 @@ impl State {
         let number = group.number * per_group + index + 1;
         // A bitmap with no checksum could offer a file that is alive.
         match self.inode(number) {
-            Ok(inode) if inode.links() > 0 && self.layout.checksum_seed.is_none() => {
-                Err(inode.damaged("is in use, but marked free"))
-            }
+            Ok(inode) if inode.links() > 0 && self.layout.checksum_seed.is_none() => Err(
+                inode.damaged(Structure::Inode, Defect::Inconsistent, "is in use, but marked free")
+            ),
             Err(error @ Error::Device(_)) => Err(error),
             _ => Ok(Some(number)),
         }
@@ -87,8 +87,8 @@ impl State {
         let fresh = group.flags & INODES_UNINITIALISED != 0;
         let used = if fresh { 0 } else { per_group - group.unused_inodes };
         if index > used {
-            let number = group.number;
-            return Err(Error::Corrupt(format!("group {number} has inodes in its unused table")));
+            let how = format!("group {} has inodes in its unused table", group.number);
+            return Err(group.damaged(Structure::GroupDescriptor, Defect::Inconsistent, how));
         }
         if index == used {
             let per_block = (self.layout.block_size as usize / self.layout.inode_size) as u32;
@@ -104,7 +104,8 @@ impl State {
         let bit = u64::from(index)..u64::from(index) + 1;
         if !bitmap::is_all(&self.bitmap(group, Bitmap::Inodes)?, bit.clone(), !used) {
             let number = group.number * self.layout.inodes_per_group + index + 1;
-            return Err(Error::Corrupt(format!("inode {number} disagrees with its bitmap")));
+            let how = format!("inode {number} disagrees with its bitmap");
+            return Err(group.damaged(Structure::InodeBitmap, Defect::Inconsistent, how));
         }
         let change = if used { 1 } else { -1 };
         group.free_inodes = group.free_inodes.saturating_add_signed(-change);

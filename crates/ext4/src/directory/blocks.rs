@@ -7,7 +7,7 @@ use crate::ondisk::features::Incompatible;
 use crate::ondisk::inode::Inode;
 use crate::store::cache::{Block, Role};
 use crate::store::state::State;
-use crate::{Error, Result};
+use crate::{Defect, Error, Result};
 
 /// A block of a directory as it was when read.
 #[derive(Clone)]
@@ -41,11 +41,12 @@ impl State {
         logical: u64,
         tier: Option<Tier>,
     ) -> Result<DirectoryBlock> {
-        let damaged =
-            |how| directory.damaged(format_args!("is a directory whose block {logical} {how}"));
+        let damaged = |(defect, how)| {
+            directory.bad_directory(defect, format_args!("whose block {logical} {how}"))
+        };
         let number = match self.run_at(directory, logical)?.backing {
             Backing::Written(number) if logical < self.block_count(directory) => number,
-            _ => return Err(damaged("is missing")),
+            _ => return Err(damaged((Defect::Missing, "is missing"))),
         };
         let bytes = self.cache.read_as(number, role(directory, tier), |bytes| {
             let seed = directory.checksum_seed;
@@ -102,7 +103,7 @@ impl State {
         }
         let hole = Run::new(logical..logical + 1, Backing::Hole);
         if self.run_at(directory, logical)?.backing != Backing::Hole {
-            return Err(directory.damaged("is a directory with blocks past its end"));
+            return Err(directory.bad_directory(Defect::OutOfRange, "with blocks past its end"));
         }
         let number = self.fill_hole(directory, hole, Backing::Written)?.start;
         directory.set_size(size);

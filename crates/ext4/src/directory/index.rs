@@ -7,7 +7,7 @@ use super::leaf::{self, Entry};
 use crate::ondisk::features::Incompatible;
 use crate::ondisk::inode::{self, Inode};
 use crate::store::state::State;
-use crate::{Error, Result};
+use crate::{Defect, Error, Result};
 
 /// The way from the root to one leaf.
 pub(super) struct Path {
@@ -67,7 +67,9 @@ impl State {
         let levels = index_node::levels(&root.bytes);
         let hasher = Hasher::new(index_node::hash_version(&root.bytes), self.superblock())
             .filter(|_| levels <= self.max_levels())
-            .ok_or_else(|| directory.damaged("is a directory with an unknown kind of index"))?;
+            .ok_or_else(|| {
+                directory.bad_directory(Defect::Malformed, "with an unknown kind of index")
+            })?;
         let hash = hash_with(&hasher);
         let slot = Tier::Root.search(&root.bytes, hash);
         let mut path =
@@ -80,7 +82,7 @@ impl State {
     pub(super) fn advance(&mut self, directory: &Inode, path: &mut Path) -> Result<bool> {
         let Some((level, _)) = path.next_turn() else { return Ok(false) };
         path.leaves_left = (path.leaves_left.checked_sub(1))
-            .ok_or_else(|| directory.damaged("is a directory whose index repeats itself"))?;
+            .ok_or_else(|| directory.bad_directory(Defect::Loop, "whose index repeats itself"))?;
         let levels = path.steps.len() - 1;
         path.steps.truncate(level + 1);
         path.steps[level].1 += 1;
@@ -105,7 +107,7 @@ impl State {
 
     pub(super) fn leaf_at(&mut self, directory: &Inode, path: &Path) -> Result<DirectoryBlock> {
         if path.target() == 0 {
-            return Err(directory.damaged("is a directory whose index points to itself"));
+            return Err(directory.bad_directory(Defect::Loop, "whose index points to itself"));
         }
         self.directory_block(directory, path.target(), None)
     }
@@ -116,7 +118,7 @@ impl State {
         let entries: Vec<Entry<'_>> = leaf::live(&first.bytes).map(|record| record.entry).collect();
         let (dots, names) = (entries.split_first_chunk::<2>())
             .filter(|(dots, _)| dots.map(|dot| dot.name) == [&b"."[..], b".."])
-            .ok_or_else(|| directory.damaged("is a directory without . and .."))?;
+            .ok_or_else(|| directory.bad_directory(Defect::Missing, "without . and .."))?;
         let (logical, number) = self.extend_directory(directory)?;
         self.write_leaf(directory, number, names);
 

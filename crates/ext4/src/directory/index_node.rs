@@ -1,8 +1,9 @@
 //! A block of a directory's index. To a reader that knows no index it looks like free space.
 
 use super::leaf::{self, Entry};
+use crate::Defect;
 use crate::ondisk::checksum::crc32c;
-use crate::ondisk::{read_u16, read_u32, write_u16, write_u32};
+use crate::ondisk::{Finding, read_u16, read_u32, write_u16, write_u32};
 
 const SLOT: usize = 8;
 const TAIL: usize = 8;
@@ -51,7 +52,7 @@ impl Tier {
         slots[1..].partition_point(|slot| read_u32(slot, 0) <= hash)
     }
 
-    pub(super) fn check(self, block: &[u8], seed: Option<u32>) -> Result<(), &'static str> {
+    pub(super) fn check(self, block: &[u8], seed: Option<u32>) -> Result<(), Finding> {
         let capacity = self.capacity(block.len(), seed);
         let has_dots = || {
             let mut names = leaf::live(block).map(|record| (record.offset, record.entry.name));
@@ -61,13 +62,13 @@ impl Tier {
             || !(1..=capacity).contains(&self.count(block))
             || self == Self::Root && !(has_dots() && block[INFO_LENGTH] == 8)
         {
-            return Err("has a bad index header");
+            return Err((Defect::Malformed, "has a bad index header"));
         }
         if self.checksum(block, seed).is_some_and(|(at, sum)| read_u32(block, at) != sum) {
-            return Err("fails its checksum");
+            return Err((Defect::Checksum, "fails its checksum"));
         }
         let ordered = (0..self.count(block)).is_sorted_by_key(|index| self.slot(block, index).hash);
-        if ordered { Ok(()) } else { Err("has an index that is out of order") }
+        if ordered { Ok(()) } else { Err((Defect::Malformed, "has an index that is out of order")) }
     }
 
     /// Sets the slots, and seals the block. A root keeps its header.

@@ -1,7 +1,8 @@
 //! A block of directory entries: a chain of records, and then a checksum that looks like one more.
 
+use crate::Defect;
 use crate::ondisk::checksum::crc32c;
-use crate::ondisk::{read_u16, read_u32, write_u16, write_u32};
+use crate::ondisk::{Finding, read_u16, read_u32, write_u16, write_u32};
 
 const HEADER: usize = 8;
 const TAIL: usize = 12;
@@ -71,24 +72,28 @@ pub(super) fn find<'a>(area: &'a [u8], name: &[u8]) -> Option<Record<'a>> {
     live(area).find(|record| same(record.entry.name))
 }
 
-pub(super) fn check_chain(area: &[u8]) -> Result<(), &'static str> {
+pub(super) fn check_chain(area: &[u8]) -> Result<(), Finding> {
     let mut end = 0;
     for Record { entry, offset, length } in records(area) {
         let forbidden = entry.name.is_empty() || entry.name.iter().any(|&b| b == b'/' || b == 0);
         if !length.is_multiple_of(4) || entry.inode != 0 && forbidden {
-            return Err("has a malformed entry");
+            return Err((Defect::Malformed, "has a malformed entry"));
         }
         end = offset + length;
     }
-    if end == area.len() { Ok(()) } else { Err("has a broken chain of entries") }
+    if end == area.len() {
+        Ok(())
+    } else {
+        Err((Defect::Malformed, "has a broken chain of entries"))
+    }
 }
 
-pub(super) fn check(block: &[u8], seed: Option<u32>) -> Result<(), &'static str> {
+pub(super) fn check(block: &[u8], seed: Option<u32>) -> Result<(), Finding> {
     let (area, tail) = block.split_at(capacity(block.len(), seed));
     let fails =
         |seed| tail[..HEADER] != TAIL_HEADER || crc32c(seed, area) != read_u32(tail, HEADER);
     if seed.is_some_and(fails) {
-        return Err("fails its checksum");
+        return Err((Defect::Checksum, "fails its checksum"));
     }
     check_chain(area)
 }

@@ -11,7 +11,7 @@ use crate::ondisk::checksum::crc32c;
 use crate::ondisk::inode::{self, Inode, KINDS, MAP_SIZE};
 use crate::ondisk::read_u32;
 use crate::store::state::State;
-use crate::{FileKind, Result};
+use crate::{Defect, FileKind, Result, Structure};
 
 /// Positions 0 and 1 are `.` and `..`.
 const FIRST_NAME: u64 = 2;
@@ -92,7 +92,8 @@ impl State {
         loop {
             gather(listed, &self.leaf_at(directory, &path)?.bytes, &path.hasher, cursor);
             if listed.len() > MAX_COLLISIONS {
-                return Err(directory.damaged("is a directory with over 65,536 names of one hash"));
+                return Err(directory
+                    .bad_directory(Defect::Malformed, "with over 65,536 names of one hash"));
             }
             let continued = path.next_hash().is_some_and(|next| next & 1 == 1);
             if !(continued || listed.is_empty()) || !self.advance(directory, &mut path)? {
@@ -130,7 +131,8 @@ impl State {
             Entry { name: b"..", inode: read_u32(&data, 0), file_type },
         ];
         for area in [&data[4..MAP_SIZE], &data[MAP_SIZE..]] {
-            leaf::check_chain(area).map_err(|how| directory.damaged(how))?;
+            leaf::check_chain(area)
+                .map_err(|(defect, how)| directory.damaged(Structure::Directory, defect, how))?;
             entries.extend(leaf::live(area).map(|record| record.entry));
         }
         Ok(entries.into_iter().zip(0..).map(|(entry, at)| Listed::new(entry, at)).collect())

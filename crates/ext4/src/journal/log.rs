@@ -4,13 +4,14 @@ use std::ops::Range;
 
 use super::records::{self, Dialect, read_be, write_be};
 use crate::mapping::{Backing, Run};
+use crate::ondisk::Finding;
 use crate::ondisk::checksum::{crc32c, crc32c_without};
 use crate::ondisk::features::Incompatible;
 use crate::ondisk::inode;
 use crate::ondisk::layout::Layout;
 use crate::store::disk::Disk;
 use crate::store::state::State;
-use crate::{Error, Result};
+use crate::{Defect, Error, Result, Structure};
 
 /// The fewest blocks that Linux accepts, and the most that mke2fs makes.
 const LENGTHS: std::ops::RangeInclusive<u64> = 1024..=10_240_000;
@@ -46,27 +47,28 @@ impl Log {
 
     /// Finds the journal of a filesystem that has one.
     pub(crate) fn open(state: &mut State, disk: &Disk) -> Result<Self> {
-        let damaged = |how: &str| Error::Corrupt(format!("the journal {how}"));
+        let damaged =
+            |(defect, how)| Structure::Journal.damaged(defect, format!("the journal {how}"));
         if state.superblock().journal_inum != inode::JOURNAL {
             return Err(Error::Unsupported(
                 "an external journal, or one in a visible file,".into(),
             ));
         }
         let inode = state.inode(inode::JOURNAL).map_err(|error| match error {
-            Error::NotFound => damaged("is missing"),
+            Error::NotFound => damaged((Defect::Missing, "is missing")),
             other => other,
         })?;
         let block_size = state.layout.block_size;
         let length = inode.size() / block_size;
         if !LENGTHS.contains(&length) || length > state.layout.blocks {
-            return Err(damaged("has an impossible size"));
+            return Err(damaged((Defect::OutOfRange, "has an impossible size")));
         }
         let mut log = Self { runs: Vec::new(), block_size, superblock: Vec::new() };
         let mut next = 0;
         while next < length {
             let run = state.run_at(&inode, next)?.until(length);
             if run.backing == Backing::Hole {
-                return Err(damaged("has a hole"));
+                return Err(damaged((Defect::Missing, "has a hole")));
             }
             log.runs.push(run);
             next = run.end();
@@ -99,22 +101,22 @@ impl Log {
         log.write_tail(disk, 0, sequence)
     }
 
-    fn check(&self, file_length: u64) -> Result<(), &'static str> {
+    fn check(&self, file_length: u64) -> Result<(), Finding> {
         let header = &self.superblock[..SUPERBLOCK_SIZE];
         let versions = [records::SUPERBLOCK_V1, records::SUPERBLOCK_V2];
         if read_be(header, 0) != records::MAGIC || !versions.contains(&read_be(header, 4)) {
-            return Err("has no superblock");
+            return Err((Defect::Missing, "has no superblock"));
         }
         let checksum = crc32c_without(!0, header, CHECKSUM);
         if self.dialect().is_checksummed() && checksum != read_be(header, CHECKSUM) {
-            return Err("fails its superblock's checksum");
+            return Err((Defect::Checksum, "fails its superblock's checksum"));
         }
         let ring = self.ring();
         let sound = self.field(BLOCK_SIZE) == self.block_size
             && (Self::MIN_LENGTH..=file_length).contains(&self.field(LENGTH))
             && (1..ring.end / 8).contains(&ring.start)
             && self.tail().is_none_or(|tail| ring.contains(&tail));
-        if sound { Ok(()) } else { Err("has an impossible superblock") }
+        if sound { Ok(()) } else { Err((Defect::OutOfRange, "has an impossible superblock")) }
     }
 
     fn field(&self, at: usize) -> u64 {
@@ -198,8 +200,9 @@ impl Log {
     /// The device's blocks from the log's `position` to the end of its run.
     pub(super) fn locate(&self, position: u64) -> Result<Range<u64>> {
         let run = self.runs.get(self.runs.partition_point(|run| run.end() <= position));
-        run.and_then(|run| run.from(position).blocks())
-            .ok_or_else(|| Error::Corrupt("the journal is shorter than it says".into()))
+        run.and_then(|run| run.from(position).blocks()).ok_or_else(|| {
+            Structure::Journal.damaged(Defect::OutOfRange, "the journal is shorter than it says")
+        })
     }
 
     pub(super) fn read(&self, disk: &Disk, position: u64, block: &mut [u8]) -> Result<()> {

@@ -6,7 +6,7 @@ use super::Log;
 use super::records::{self, Dialect, Tag};
 use crate::ondisk::{read_u16, read_u32};
 use crate::store::disk::Disk;
-use crate::{Error, Result};
+use crate::{Defect, Error, Result, Structure};
 
 /// The tag that opens the area of fast commits.
 const FAST_COMMIT_HEAD: u16 = 9;
@@ -100,7 +100,7 @@ impl Scanner<'_> {
                 && records::type_of(&self.block, sequence) == Some(records::COMMIT)
                 && self.dialect.is_intact(&self.block)
             {
-                return Err(self.damaged("has lost a header"));
+                return Err(self.damaged(Defect::Missing, "has lost a header"));
             }
         }
         Ok(())
@@ -144,16 +144,16 @@ impl Scanner<'_> {
 
     fn verify(&mut self, transaction: &Pending) -> Result<()> {
         if transaction.torn {
-            return Err(self.damaged("fails a checksum"));
+            return Err(self.damaged(Defect::Checksum, "fails a checksum"));
         }
         let device_blocks = self.disk.device().size() / self.dialect.block_size as u64;
         for &(tag, position) in &transaction.tags {
             if tag.home >= device_blocks {
-                return Err(self.damaged("has a block beyond the device"));
+                return Err(self.damaged(Defect::OutOfRange, "has a block beyond the device"));
             }
             self.log.read(self.disk, position, &mut self.block)?;
             if !self.dialect.matches(tag, &self.block, self.sequence) {
-                return Err(self.damaged("has a block that fails its checksum"));
+                return Err(self.damaged(Defect::Checksum, "has a block that fails its checksum"));
             }
         }
         Ok(())
@@ -168,7 +168,9 @@ impl Scanner<'_> {
         for &position in &transaction.revokes {
             self.log.read(self.disk, position, &mut self.block)?;
             let revoked = self.dialect.read_revokes(&self.block);
-            for home in revoked.ok_or_else(|| self.damaged("has a bad revoke block"))? {
+            for home in
+                revoked.ok_or_else(|| self.damaged(Defect::Malformed, "has a bad revoke block"))?
+            {
                 self.copies.remove(&home);
             }
         }
@@ -188,7 +190,8 @@ impl Scanner<'_> {
         Ok(())
     }
 
-    fn damaged(&self, how: &str) -> Error {
-        Error::Corrupt(format!("transaction {} in the journal {how}", self.sequence))
+    fn damaged(&self, defect: Defect, how: &str) -> Error {
+        let message = format!("transaction {} in the journal {how}", self.sequence);
+        Structure::Journal.damaged_at(self.sequence.into(), defect, message)
     }
 }

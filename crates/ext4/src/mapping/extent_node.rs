@@ -4,8 +4,9 @@
 //! block of the file that a child covers, and the block that holds the child.
 
 use super::{Backing, END, Run};
+use crate::Defect;
 use crate::ondisk::checksum::crc32c;
-use crate::ondisk::{read_u16, read_u32, write_u16, write_u32};
+use crate::ondisk::{Finding, read_u16, read_u32, write_u16, write_u32};
 
 pub(super) const MAX_DEPTH: u16 = 5;
 const MAGIC: u16 = 0xF30A;
@@ -68,7 +69,7 @@ impl Node<'_> {
     }
 }
 
-pub(super) fn check(bytes: &[u8], seed: Option<u32>) -> Result<(), &'static str> {
+pub(super) fn check(bytes: &[u8], seed: Option<u32>) -> Result<(), Finding> {
     let (node, limit) = (Node(bytes), usize::from(read_u16(bytes, 4)));
     if read_u16(bytes, 0) != MAGIC
         || limit > capacity(bytes.len())
@@ -76,16 +77,16 @@ pub(super) fn check(bytes: &[u8], seed: Option<u32>) -> Result<(), &'static str>
         || node.depth() > MAX_DEPTH
         || node.depth() > 0 && node.len() == 0
     {
-        return Err("has a bad header");
+        return Err((Defect::Malformed, "has a bad header"));
     }
     let tail = (limit + 1) * RECORD;
     if seed.is_some_and(|seed| crc32c(seed, &bytes[..tail]) != read_u32(bytes, tail)) {
-        return Err("fails its checksum");
+        return Err((Defect::Checksum, "fails its checksum"));
     }
     let mut next = 0;
     for run in (0..node.len()).map(|index| node.record(index)) {
         if run.logical < next || run.length == 0 || run.end() > END {
-            return Err("is out of order");
+            return Err((Defect::Malformed, "is out of order"));
         }
         next = run.end();
     }

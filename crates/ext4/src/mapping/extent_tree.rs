@@ -8,7 +8,7 @@ use super::{Backing, END, Run};
 use crate::ondisk::inode::{Inode, MAP_SIZE};
 use crate::store::cache::{Block, Role};
 use crate::store::state::State;
-use crate::{Error, Result};
+use crate::{Defect, Error, Result, Structure};
 
 /// Where a node is, and what its parent says of it.
 struct Child {
@@ -201,8 +201,10 @@ impl State {
     }
 
     fn extent_node(&mut self, inode: &Inode, child: &Child) -> Result<Block> {
-        let damaged =
-            |how| inode.damaged(format_args!("has an extent block, {}, that {how}", child.block));
+        let damaged = |(defect, how)| {
+            let how = format!("has an extent block, {}, that {how}", child.block);
+            inode.damaged(Structure::BlockMap, defect, how)
+        };
         self.check_owned(inode, child.block..child.block + 1)?;
         let block = self.cache.read_as(child.block, Role::ExtentNode(inode.number), |bytes| {
             extent_node::check(bytes, inode.checksum_seed).map_err(damaged)
@@ -214,7 +216,7 @@ impl State {
                 && node.record(last).end() <= child.covers.end
         });
         if node.depth() != child.depth || !inside {
-            return Err(damaged("does not fit its parent"));
+            return Err(damaged((Defect::Inconsistent, "does not fit its parent")));
         }
         Ok(block)
     }
@@ -228,10 +230,9 @@ impl State {
 }
 
 fn root(inode: &Inode) -> Result<Node<'_>> {
-    match extent_node::check(inode.map(), None) {
-        Ok(()) => Ok(Node(inode.map())),
-        Err(how) => Err(inode.damaged(format_args!("has an extent tree that {how}"))),
-    }
+    extent_node::check(inode.map(), None).map(|()| Node(inode.map())).map_err(|(defect, how)| {
+        inode.damaged(Structure::BlockMap, defect, format_args!("has an extent tree that {how}"))
+    })
 }
 
 /// Puts `run` into a leaf, in place of the part of an extent that it covers, if any.

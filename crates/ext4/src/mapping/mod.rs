@@ -13,7 +13,7 @@ use crate::allocation::blocks::AllocationRequest;
 use crate::ondisk::features::{Incompatible, RoCompat};
 use crate::ondisk::inode::{self, Inode};
 use crate::store::state::State;
-use crate::{FileKind, Result};
+use crate::{Defect, FileKind, Result, Structure};
 
 /// No file has a block at or beyond this number.
 pub(crate) const END: u64 = 1 << 32;
@@ -210,7 +210,11 @@ impl State {
         {
             return Ok(());
         }
-        Err(inode.damaged(format_args!("points to block {}, which no file may hold", blocks.start)))
+        Err(inode.damaged(
+            Structure::BlockMap,
+            Defect::OutOfRange,
+            format_args!("points to block {}, which no file may hold", blocks.start),
+        ))
     }
 
     fn take_map_block(&mut self, inode: &mut Inode) -> Result<u64> {

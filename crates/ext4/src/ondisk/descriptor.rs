@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::checksum::{crc16, crc32c};
 use super::layout::Layout;
 use super::{read_u16, read_u32, write_u16, write_u32};
-use crate::{Error, Result};
+use crate::{Defect, Error, Result, Structure};
 
 pub(crate) const INODES_UNINITIALISED: u16 = 1;
 pub(crate) const BLOCKS_UNINITIALISED: u16 = 2;
@@ -47,18 +47,19 @@ impl Group {
         if u64::from(group.free_blocks) * layout.blocks_per_cluster > layout.blocks_per_group
             || group.free_inodes.max(group.unused_inodes) > layout.inodes_per_group
         {
-            return Err(Error::Corrupt(format!(
-                "block group {number} counts more than it can hold"
-            )));
+            return Err(bad_descriptor(number, Defect::OutOfRange, "counts more than it can hold"));
         }
         Ok(group)
     }
 
     /// Checks only where its tables are.
     pub(crate) fn decode_any_counts(bytes: &[u8], number: u32, layout: &Layout) -> Result<Self> {
-        let damaged = |how: &str| Err(Error::Corrupt(format!("block group {number} {how}")));
         if checksum(bytes, number, layout).is_some_and(|sum| sum != read_u16(bytes, CHECKSUM)) {
-            return damaged("fails its descriptor's checksum");
+            return Err(bad_descriptor(
+                number,
+                Defect::Checksum,
+                "fails its descriptor's checksum",
+            ));
         }
         let wide = bytes.len() >= 64;
         let block = |(low, high): Halves| {
@@ -85,9 +86,17 @@ impl Group {
         };
         let lowest = layout.group_header(0).end;
         if group.tables(layout).iter().any(|at| at.start < lowest || at.end > layout.blocks) {
-            return damaged("has a table outside the filesystem");
+            return Err(bad_descriptor(
+                number,
+                Defect::OutOfRange,
+                "has a table outside the filesystem",
+            ));
         }
         Ok(group)
+    }
+
+    pub(crate) fn damaged(&self, part: Structure, defect: Defect, message: String) -> Error {
+        part.damaged_at(self.number.into(), defect, message)
     }
 
     /// Updates `bytes`, and leaves the fields that we do not know.
@@ -141,4 +150,9 @@ fn checksum(bytes: &[u8], number: u32, layout: &Layout) -> Option<u16> {
             .has_group_checksums()
             .then(|| [&layout.uuid[..], &number, before, after].into_iter().fold(!0, crc16)),
     }
+}
+
+fn bad_descriptor(number: u32, defect: Defect, how: &str) -> Error {
+    let message = format!("block group {number} {how}");
+    Structure::GroupDescriptor.damaged_at(number.into(), defect, message)
 }

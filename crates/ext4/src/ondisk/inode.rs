@@ -1,5 +1,6 @@
 //! An inode: 128 bytes, then as many further fields as `extra_isize` says, then attributes.
 
+use std::fmt::Display;
 use std::mem::offset_of;
 
 use zerocopy::little_endian::{U16, U32};
@@ -8,7 +9,9 @@ use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout};
 use super::checksum::crc32c;
 use super::layout::Layout;
 use super::{read_u16, read_u32, write_u16, write_u32};
-use crate::{DeviceNumber, Error, FileKind, Metadata, NodeId, Result, Timestamp};
+use crate::{
+    Defect, DeviceNumber, Error, FileKind, Metadata, NodeId, Result, Structure, Timestamp,
+};
 
 pub(crate) const ROOT: u32 = 2;
 pub(crate) const RESIZE: u32 = 7;
@@ -122,13 +125,13 @@ impl Inode {
 
     /// Reads an inode from its slot in a table. A slot that is not in use is `NotFound`.
     pub(crate) fn decode(slot: &[u8], number: u32, layout: &Layout) -> Result<Self> {
-        let damaged = |how: &str| Error::Corrupt(format!("inode {number} {how}"));
+        let damaged = |defect, how| damaged(Structure::Inode, number, defect, how);
         let length = fields_length(slot);
         if read_u16(slot, offset_of!(Fields, mode)) == 0 {
             return Err(Error::NotFound);
         }
         if length > slot.len() || !length.is_multiple_of(4) {
-            return Err(damaged("has an impossible length"));
+            return Err(damaged(Defect::OutOfRange, "has an impossible length"));
         }
         let mut fields = Fields::new_zeroed();
         let known = length.min(size_of::<Fields>());
@@ -137,11 +140,11 @@ impl Inode {
         let stored =
             u32::from(fields.checksum_hi.get()) << 16 | u32::from(fields.checksum_lo.get());
         if checksum_seed.is_some_and(|seed| checksum(slot, seed) != stored) {
-            return Err(damaged("fails its checksum"));
+            return Err(damaged(Defect::Checksum, "fails its checksum"));
         }
         let type_bits = fields.mode.get() & !PERMISSIONS;
         let known = KINDS.iter().find(|known| known.1 == type_bits);
-        let kind = known.ok_or_else(|| damaged("is of no known kind"))?.0;
+        let kind = known.ok_or_else(|| damaged(Defect::Malformed, "is of no known kind"))?.0;
         let sectors_per_block = layout.block_size / 512;
         let inode = Self { number, kind, checksum_seed, sectors_per_block, fields };
         let largest = match kind {
@@ -150,7 +153,7 @@ impl Inode {
             _ => layout.block_size,
         };
         if inode.size() > largest {
-            return Err(damaged("has an impossible size"));
+            return Err(damaged(Defect::OutOfRange, "has an impossible size"));
         }
         Ok(inode)
     }
@@ -173,8 +176,14 @@ impl Inode {
         BASE_SIZE + usize::from(self.fields.extra_isize.get())
     }
 
-    pub(crate) fn damaged(&self, how: impl std::fmt::Display) -> Error {
-        Error::Corrupt(format!("inode {} {how}", self.number))
+    /// The error for damage to `part` of it. `how` continues "inode 12".
+    pub(crate) fn damaged(&self, part: Structure, defect: Defect, how: impl Display) -> Error {
+        damaged(part, self.number, defect, how)
+    }
+
+    /// `how` continues "inode 12 is a directory".
+    pub(crate) fn bad_directory(&self, defect: Defect, how: impl Display) -> Error {
+        self.damaged(Structure::Directory, defect, format_args!("is a directory {how}"))
     }
 
     pub(crate) fn is_directory(&self) -> bool {
@@ -366,6 +375,10 @@ impl Inode {
 
 pub(crate) fn holds_blocks(slot: &[u8]) -> bool {
     read_u32(slot, offset_of!(Fields, blocks)) != 0
+}
+
+fn damaged(part: Structure, number: u32, defect: Defect, how: impl Display) -> Error {
+    part.damaged_at(number.into(), defect, format_args!("inode {number} {how}"))
 }
 
 fn seed(number: u32, generation: u32, layout: &Layout) -> Option<u32> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::checksum::crc32c;
 use super::features::{Compatible, Features, Incompatible, RoCompat};
 use super::superblock::{self, Superblock};
-use crate::{Error, Result};
+use crate::{Defect, Error, Result, Structure};
 
 /// Opening reads every group's descriptor, so their number is bounded: 256 TiB of 4 KiB blocks.
 pub(crate) const MAX_GROUPS: u64 = 1 << 21;
@@ -93,7 +93,8 @@ impl Layout {
     fn check_geometry(&self, superblock: &Superblock, device_size: u64) -> Result<()> {
         let require = |holds: bool, what: &str| match holds {
             true => Ok(()),
-            false => Err(Error::Corrupt(format!("the superblock has an impossible {what}"))),
+            false => Err(Structure::Superblock
+                .damaged(Defect::OutOfRange, format!("the superblock has an impossible {what}"))),
         };
         let (block, bits) = (self.block_size as usize, self.block_size * 8);
         let clusters = self.blocks_per_group / self.blocks_per_cluster;
@@ -110,9 +111,10 @@ impl Layout {
         require(self.reserved_descriptor_blocks <= self.block_size / 4, "reserve for growth")?;
         let needed = self.blocks.saturating_mul(self.block_size);
         if needed > device_size {
-            return Err(Error::Corrupt(format!(
+            let how = format!(
                 "it is truncated: it needs {needed} bytes, and only {device_size} are there"
-            )));
+            );
+            return Err(Structure::Superblock.damaged(Defect::Truncated, how));
         }
         let inodes = self.groups_of(self.blocks).saturating_mul(self.inodes_per_group.into());
         require(inodes == u64::from(superblock.inodes_count.get()), "number of inodes")?;

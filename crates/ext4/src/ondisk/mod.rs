@@ -8,6 +8,9 @@ pub(crate) mod inode;
 pub(crate) mod layout;
 pub(crate) mod superblock;
 
+/// What a check of one block found, and the words for it. The caller knows whose block it is.
+pub(crate) type Finding = (crate::Defect, &'static str);
+
 pub(crate) fn read_u16(bytes: &[u8], at: usize) -> u16 {
     u16::from_le_bytes([bytes[at], bytes[at + 1]])
 }

@@ -6,7 +6,7 @@ use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout};
 
 use super::checksum::{crc32c, steer_crc32c};
 use super::features::{Compatible, Features, Incompatible, RoCompat};
-use crate::{Error, Result};
+use crate::{Defect, Result, Structure};
 
 pub(crate) const OFFSET: u64 = 1024;
 pub(crate) const SIZE: usize = 1024;
@@ -203,7 +203,8 @@ impl Superblock {
 
     pub(crate) fn verify(&self) -> Result<()> {
         if self.is_checksummed() && self.checksum != self.expected_checksum() {
-            return Err(Error::Corrupt("the superblock fails its checksum".into()));
+            return Err(Structure::Superblock
+                .damaged(Defect::Checksum, "the superblock fails its checksum"));
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use super::check_name;
 use crate::mapping::Backing;
 use crate::ondisk::inode::{self, Inode};
 use crate::store::state::State;
-use crate::{DirEntry, Error, Ext4, FileKind, Metadata, NodeId, Result};
+use crate::{Defect, DirEntry, Error, Ext4, FileKind, Metadata, NodeId, Result, Structure};
 
 impl Ext4 {
     /// Finds `name` in a directory. `.` and `..` are names too.
@@ -18,7 +18,7 @@ impl Ext4 {
             let number = state.resolve(&directory, name)?;
             let node = number.map(|number| state.named_node(&directory, number)).transpose()?;
             if matches!(name, b"." | b"..") && !node.as_ref().is_some_and(Inode::is_directory) {
-                return Err(directory.damaged("is a directory without . or .."));
+                return Err(directory.bad_directory(Defect::Missing, "without . or .."));
             }
             Ok(node.ok_or(Error::NotFound)?.metadata())
         })
@@ -87,7 +87,11 @@ impl State {
         };
         target.truncate(link.size() as usize);
         if target.is_empty() || target.len() as u64 != link.size() || target.contains(&0) {
-            return Err(link.damaged("is a symbolic link with a bad target"));
+            return Err(link.damaged(
+                Structure::Inode,
+                Defect::Malformed,
+                "is a symbolic link with a bad target",
+            ));
         }
         Ok(target)
     }

@@ -6,7 +6,7 @@ use crate::ondisk::features::RoCompat;
 use crate::ondisk::inode::{self, Inode, Time};
 use crate::range_lock::{Access, WHOLE};
 use crate::store::state::State;
-use crate::{Error, Ext4, Metadata, NodeId, Result};
+use crate::{Defect, Error, Ext4, Metadata, NodeId, Result};
 
 const MAX_LINKS: u16 = 65_000;
 
@@ -110,7 +110,7 @@ impl State {
         }
         let Some(found) = self.find_entry(directory, name)? else { return Ok(None) };
         if [directory.number, inode::ROOT].contains(&found.inode) {
-            return Err(directory.damaged("is a directory that holds itself or the root"));
+            return Err(directory.bad_directory(Defect::Loop, "that holds itself or the root"));
         }
         let node = self.named_node(directory, found.inode)?;
         check_changeable(directory)?;

@@ -6,7 +6,7 @@ use crate::mapping::{Backing, Run};
 use crate::ondisk::inode::{self, Inode};
 use crate::range_lock::Access;
 use crate::store::state::State;
-use crate::{Error, Ext4, NodeId, Result};
+use crate::{Defect, Error, Ext4, NodeId, Result, Structure};
 
 /// How many runs are looked up under one hold of the lock.
 const RUNS_PER_LOOKUP: usize = 64;
@@ -102,7 +102,11 @@ impl Ext4 {
                 return Ok((position, file.size()));
             }
             if passed > 4 * blocks {
-                return Err(file.damaged("has a map that repeats itself"));
+                return Err(file.damaged(
+                    Structure::BlockMap,
+                    Defect::Loop,
+                    "has a map that repeats itself",
+                ));
             }
         }
     }

@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use super::check_appendable;
 use crate::ondisk::inode::{self, Inode, Time};
 use crate::store::state::State;
-use crate::{Error, Ext4, NodeId, RenameMode, Result};
+use crate::{Defect, Error, Ext4, NodeId, RenameMode, Result, Structure};
 
 impl Ext4 {
     /// Moves a name, within a directory or between two.
@@ -92,7 +92,7 @@ impl State {
             match state.find_entry(node, b"..")? {
                 Some(found) if found.inode == parent.number => Ok(()),
                 Some(found) => state.retarget_entry(node, &found, parent),
-                None => Err(node.damaged("is a directory without ..")),
+                None => Err(node.bad_directory(Defect::Missing, "without ..")),
             }
         })
     }
@@ -107,7 +107,13 @@ impl State {
             }
             let on_the_way = ancestor.is_directory() && seen.insert(ancestor.number);
             let parent = if on_the_way { self.resolve(&ancestor, b"..")? } else { None };
-            let parent = parent.ok_or_else(|| directory.damaged("does not lead up to the root"))?;
+            let parent = parent.ok_or_else(|| {
+                directory.damaged(
+                    Structure::Directory,
+                    Defect::Loop,
+                    "does not lead up to the root",
+                )
+            })?;
             ancestor = self.named_node(&ancestor, parent)?;
         }
         Ok(())

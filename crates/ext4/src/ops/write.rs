@@ -8,7 +8,7 @@ use crate::ondisk::features::RoCompat;
 use crate::ondisk::inode::Inode;
 use crate::range_lock::{Access, WHOLE};
 use crate::store::state::State;
-use crate::{Error, Ext4, NodeId, Result};
+use crate::{Defect, Error, Ext4, NodeId, Result, Structure};
 
 /// With the length of a piece, this bounds what one step adds to a transaction.
 const PIECES_PER_STEP: usize = 8;
@@ -371,7 +371,11 @@ impl State {
     /// A truncation that failed half way left old data past the end, which growing would show.
     pub(super) fn check_extendable(&self, file: &Inode) -> Result<()> {
         if file.links() > 0 && self.orphans.contains_key(&file.number) {
-            return Err(file.damaged("could not be truncated, and so cannot grow"));
+            return Err(file.damaged(
+                Structure::BlockMap,
+                Defect::Inconsistent,
+                "could not be truncated, and so cannot grow",
+            ));
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use super::cache::Block;
 use super::state::State;
 use crate::ondisk::descriptor::Group;
 use crate::ondisk::inode::{self, Inode};
-use crate::{Error, NodeId, Result};
+use crate::{Defect, Error, NodeId, Result, Structure};
 
 impl State {
     /// The block that holds an inode, and its bytes there.
@@ -55,7 +55,9 @@ impl State {
         if number == inode::ROOT {
             return match self.inode(number) {
                 Ok(root) if root.is_directory() && root.links() > 0 => Ok(root),
-                Ok(_) | Err(Error::NotFound) => Err(Error::Corrupt("its root is missing".into())),
+                Ok(_) | Err(Error::NotFound) => {
+                    Err(Structure::Inode.damaged_at(id.0, Defect::Missing, "its root is missing"))
+                }
                 Err(other) => Err(other),
             };
         }
@@ -73,9 +75,11 @@ impl State {
     pub(crate) fn named_node(&mut self, directory: &Inode, number: u32) -> Result<Inode> {
         match self.node(NodeId(number.into())) {
             Ok(inode) if inode.links() > 0 => Ok(inode),
-            Ok(_) | Err(Error::NotFound) => {
-                Err(directory.damaged(format_args!("names inode {number}, which is not in use")))
-            }
+            Ok(_) | Err(Error::NotFound) => Err(directory.damaged(
+                Structure::Directory,
+                Defect::Inconsistent,
+                format_args!("names inode {number}, which is not in use"),
+            )),
             Err(other) => Err(other),
         }
     }

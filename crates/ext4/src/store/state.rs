@@ -14,7 +14,7 @@ use crate::allocation::placement::Placement;
 use crate::ondisk::checksum::crc32c;
 use crate::ondisk::layout::Layout;
 use crate::ondisk::superblock::Superblock;
-use crate::{OpenOptions, Result, Timestamp};
+use crate::{Damage, OpenOptions, Result, Timestamp};
 
 /// Figures that nearly every operation changes. The superblock gets them once per transaction.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -57,7 +57,7 @@ pub(crate) struct State {
     /// Whether the running operation has changed a synchronous inode.
     pub(crate) must_commit: bool,
     /// What opening found wrong with the superblock or the journal.
-    pub(crate) damage_at_open: Option<String>,
+    pub(crate) damage_at_open: Option<Damage>,
     disk: Arc<Disk>,
     /// Its count of bytes written stays as it was at opening.
     superblock: Superblock,

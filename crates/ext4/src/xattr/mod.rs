@@ -9,7 +9,7 @@ use packing::{Attribute, Key};
 
 use crate::ondisk::inode::Inode;
 use crate::store::state::State;
-use crate::{Error, FileKind, Result, XattrMode};
+use crate::{Defect, Error, FileKind, Result, Structure, XattrMode};
 
 const ACCESS_ACL: u8 = 2;
 const DEFAULT_ACL: u8 = 3;
@@ -69,8 +69,8 @@ impl State {
 
     fn acl(&mut self, inode: &Inode, prefix: u8) -> Result<Option<Acl>> {
         let Some(value) = self.attribute(inode, &Key::acl(prefix))? else { return Ok(None) };
-        let acl =
-            Acl::decode(&value, Encoding::Disk).ok_or_else(|| inode.damaged("has a bad ACL"))?;
+        let acl = Acl::decode(&value, Encoding::Disk)
+            .ok_or_else(|| inode.damaged(Structure::Xattr, Defect::Malformed, "has a bad ACL"))?;
         Ok((!acl.is_empty()).then_some(acl))
     }
 
@@ -96,7 +96,11 @@ impl State {
         for Attribute { key, .. } in self.attributes(inode)? {
             let Some(name) = key.name() else { continue };
             if !Key::parse(&name).is_ok_and(|parsed| parsed == key) {
-                return Err(inode.damaged("has an attribute with an impossible name"));
+                return Err(inode.damaged(
+                    Structure::Xattr,
+                    Defect::Malformed,
+                    "has an attribute with an impossible name",
+                ));
             }
             // An ACL with no entries counts as absent.
             let is_empty_acl = key.is_acl() && matches!(self.acl(inode, key.prefix), Ok(None));

@@ -2,6 +2,7 @@
 //!
 //! There are two areas: the end of the inode, and one block that files may share.
 
+use crate::Defect;
 use crate::ondisk::checksum::{crc32c, crc32c_without};
 use crate::ondisk::{read_u16, read_u32, write_u16, write_u32};
 
@@ -109,11 +110,12 @@ pub(super) struct BlockCodec {
 }
 
 impl BlockCodec {
-    pub(super) fn unpack(self, block: &[u8]) -> Option<Vec<Attribute>> {
-        let sound = read_u32(block, 0) == MAGIC
-            && read_u32(block, BLOCK_COUNT) == 1
-            && self.checksum(block).is_none_or(|sum| sum == read_u32(block, CHECKSUM));
-        sound.then(|| unpack(block, BLOCK_HEADER))?
+    pub(super) fn unpack(self, block: &[u8]) -> Result<Vec<Attribute>, Defect> {
+        if self.checksum(block).is_some_and(|sum| sum != read_u32(block, CHECKSUM)) {
+            return Err(Defect::Checksum);
+        }
+        let has_header = read_u32(block, 0) == MAGIC && read_u32(block, BLOCK_COUNT) == 1;
+        has_header.then(|| unpack(block, BLOCK_HEADER)).flatten().ok_or(Defect::Malformed)
     }
 
     /// Fills a zeroed block that one file owns.

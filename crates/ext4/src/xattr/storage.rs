@@ -7,14 +7,16 @@ use crate::ondisk::inode::Inode;
 use crate::ondisk::{read_u32, write_u32};
 use crate::store::cache::Role;
 use crate::store::state::State;
-use crate::{Error, Result};
+use crate::{Defect, Error, Result, Structure};
 
 impl State {
     pub(super) fn attributes(&mut self, inode: &Inode) -> Result<Vec<Attribute>> {
         let (table, slot) = self.inode_slot(inode.number)?;
         let mut attributes = match table[slot][inode.length()..].split_first_chunk::<4>() {
             Some((magic, area)) if self.inode_room(inode) > 0 && read_u32(magic, 0) == MAGIC => {
-                packing::unpack(area, 0).ok_or_else(|| inode.damaged("has malformed attributes"))?
+                packing::unpack(area, 0).ok_or_else(|| {
+                    inode.damaged(Structure::Xattr, Defect::Malformed, "has malformed attributes")
+                })?
             }
             _ => Vec::new(),
         };
@@ -91,7 +93,13 @@ impl State {
         }
         self.check_owned(inode, number..number + 1)?;
         let attributes = self.codec(number).unpack(&self.cache.read(number)?);
-        attributes.ok_or_else(|| inode.damaged(format_args!("has a bad attribute block, {number}")))
+        attributes.map_err(|defect| {
+            inode.damaged(
+                Structure::Xattr,
+                defect,
+                format_args!("has a bad attribute block, {number}"),
+            )
+        })
     }
 
     fn set_block_attributes(&mut self, inode: &mut Inode, attributes: &[Attribute]) -> Result<()> {

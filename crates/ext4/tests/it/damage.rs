@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
 use sectorlock_ext4::{
-    Changes, Error, Ext4, FileKind, Filesystem, FormatOptions, NewNode, NodeId, OpenOptions,
-    RenameMode, SpaceChange, XattrMode,
+    Changes, Damage, Defect, Error, Ext4, FileKind, Filesystem, FormatOptions, NewNode, NodeId,
+    OpenOptions, RenameMode, SpaceChange, Structure, XattrMode,
 };
 use sectorlock_simulator::Workload;
 use sectorlock_testkit::{Rng, campaign, seeded_bytes};
@@ -113,6 +113,10 @@ fn overwrite(image: &Image, offset: u64) {
     image.device().write_at(offset, &seeded_bytes(offset, 16)).unwrap();
 }
 
+fn kind(damage: &Damage) -> (Structure, Defect) {
+    (damage.structure, damage.defect)
+}
+
 #[track_caller]
 fn assert_good_is_readable(filesystem: &Ext4) {
     let mut buffer = [0; 10];
@@ -130,9 +134,11 @@ fn damage_is_confined_and_the_check_names_the_file() {
     let read: Touch = |filesystem, id| filesystem.read(id, 0, &mut [0; 9]).map(drop);
     let list: Touch = |filesystem, id| filesystem.read_dir(id, 0, &mut |_| true);
     let xattrs: Touch = |filesystem, id| filesystem.xattr_names(id).map(drop);
-    for (name, marker, touch) in
-        [("sparse", "(ETB0):", read), ("folder", "(0):", list), ("sparse", "File ACL: ", xattrs)]
-    {
+    for (name, marker, touch, structure) in [
+        ("sparse", "(ETB0):", read, Structure::BlockMap),
+        ("folder", "(0):", list, Structure::Directory),
+        ("sparse", "File ACL: ", xattrs, Structure::Xattr),
+    ] {
         let image = sample();
         let Some(stat) = image.debugfs(&format!("stat {name}")) else { return };
         let digits = stat.split(marker).nth(1).unwrap().split(|c: char| !c.is_ascii_digit()).next();
@@ -140,23 +146,25 @@ fn damage_is_confined_and_the_check_names_the_file() {
 
         let filesystem = image.open();
         let id = filesystem.lookup(filesystem.root(), name.as_bytes()).unwrap().id;
-        assert!(matches!(touch(&filesystem, id), Err(Error::Corrupt(_))), "{name} {marker}");
+        let Err(Error::Corrupt(damage)) = touch(&filesystem, id) else { panic!("{name} {marker}") };
+        assert_eq!((kind(&damage), damage.number), ((structure, Defect::Checksum), Some(id.0)));
         assert_good_is_readable(&filesystem);
         new_file(&filesystem, "still writable");
         let problems = filesystem.check(&mut |_, _| ()).unwrap().problems;
-        let paths: Vec<_> = problems.into_iter().map(|problem| problem.path).collect();
-        assert_eq!(paths, [Some(format!("/{name}").into_bytes())]);
+        let found: Vec<_> = problems.into_iter().map(|found| (found.path, found.damage)).collect();
+        assert_eq!(found, [(Some(format!("/{name}").into_bytes()), Some(damage))]);
     }
 }
 
 #[test]
 fn a_damaged_superblock_gives_way_to_its_backup() {
     // With its magic number, and without.
-    for offset in [1024, 1024 + 0x30] {
+    for (offset, defect) in [(1024, Defect::Checksum), (1024 + 0x30, Defect::Malformed)] {
         let image = sample();
         overwrite(&image, offset);
         let filesystem = image.open();
         assert!(filesystem.read_only_reason().unwrap().contains("superblock"));
+        assert_eq!(kind(&filesystem.damage().unwrap()), (Structure::Superblock, defect));
         assert_good_is_readable(&filesystem);
         assert!(!filesystem.check(&mut |_, _| ()).unwrap().problems.is_empty());
     }
@@ -181,6 +189,7 @@ fn a_damaged_journal_is_left_alone_and_what_came_before_is_readable() {
 
         let filesystem = image.open();
         assert!(filesystem.read_only_reason().unwrap().contains("journal"));
+        assert_eq!(filesystem.missing_changes().unwrap().structure, Structure::Journal);
         filesystem.lookup(filesystem.root(), b"first").unwrap();
         drop(filesystem);
         assert!(std::fs::read(&image.path).unwrap() == before);
@@ -189,22 +198,22 @@ fn a_damaged_journal_is_left_alone_and_what_came_before_is_readable() {
 
 #[test]
 fn the_check_finds_wrong_counts_and_leaks() {
-    for (commands, finding) in [
-        ("sif good links_count 2", "counts 2 names"),
-        ("sif good blocks 8", "miscounts"),
-        ("unlink good", "has no name"),
+    for (commands, structure, finding) in [
+        ("sif good links_count 2", Structure::Inode, "counts 2 names"),
+        ("sif good blocks 8", Structure::Inode, "miscounts"),
+        ("unlink good", Structure::InodeBitmap, "has no name"),
         (
             "sif good flags 0\nsif good block[0] 0\nsif good block[1] 0\nsif good block[3] 0\nsif good block[4] 0\nsif good block[5] 0\nsif good blocks 0",
+            Structure::BlockBitmap,
             "belong to nothing",
         ),
     ] {
         let image = sample();
         let Some(_) = image.debugfs(commands) else { return };
         let problems = image.open().check(&mut |_, _| ()).unwrap().problems;
-        assert!(
-            problems.iter().any(|problem| problem.description.contains(finding)),
-            "{problems:?}"
-        );
+        let problem = problems.iter().find(|problem| problem.description.contains(finding));
+        let found = problem.and_then(|problem| problem.damage.as_ref()).map(kind);
+        assert_eq!(found, Some((structure, Defect::Inconsistent)), "{problems:?}");
     }
 }
 
@@ -216,4 +225,5 @@ fn noise_and_truncation_are_told_apart() {
     image.device().resize(10 * MIB).unwrap();
     let error = Ext4::open(image.device(), &OpenOptions::new()).unwrap_err();
     assert!(error.to_string().contains("truncated"), "{error}");
+    assert!(matches!(error, Error::Corrupt(Damage { defect: Defect::Truncated, .. })));
 }

@@ -63,7 +63,7 @@ struct Reserved {
 fn reserve_and_fill(filesystem: &Ext4, files: usize, rng: &mut Rng) -> Vec<Reserved> {
     let reserve = |index: usize| {
         let id = new_file(filesystem, &index.to_string());
-        let extents = if index % 100 == 0 { rng.usize(82..87) } else { rng.usize(3..6) };
+        let extents = if index.is_multiple_of(100) { rng.usize(82..87) } else { rng.usize(3..6) };
         let mut slots: Vec<u64> = (0..extents as u64).collect();
         if rng.bool() {
             rng.shuffle(&mut slots);

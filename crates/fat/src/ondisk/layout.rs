@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::{SLOT, le16, le32, le64};
-use crate::error::{NOT_FAT, corrupt, unsupported};
-use crate::{Result, Variant};
+use crate::error::{NOT_FAT, bad_boot_sector, unsupported};
+use crate::{Defect, Result, Variant};
 
 pub(crate) const FIRST_CLUSTER: u32 = 2;
 pub(crate) const MOST_FAT12: u32 = 4084;
@@ -77,7 +77,7 @@ impl Layout {
             || layout.heap + u64::from(layout.clusters) * layout.cluster_size > layout.size
             || (layout.fixed_root.is_empty() && !layout.holds(layout.root_cluster))
         {
-            return corrupt("the sizes in its boot sector disagree");
+            return bad_boot_sector(Defect::Inconsistent, "the sizes in its boot sector disagree");
         }
         Ok(layout)
     }
@@ -133,7 +133,10 @@ impl Layout {
     fn exfat(boot: &[u8; 512]) -> Result<Self> {
         let (sector_shift, cluster_shift) = (boot[108], boot[108].saturating_add(boot[109]));
         if !(9..=12).contains(&sector_shift) || cluster_shift > 25 {
-            return corrupt("its boot sector gives an impossible sector or cluster size");
+            return bad_boot_sector(
+                Defect::OutOfRange,
+                "its boot sector gives an impossible sector or cluster size",
+            );
         }
         if boot[105] != 1 || boot[110] != 1 {
             return unsupported("exFAT with two tables or of a later version");

@@ -1,13 +1,25 @@
 use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
-use sectorlock_fat::{Changes, Error, Fat, Filesystem, OpenOptions, RenameMode, probe};
+use sectorlock_fat::{
+    Changes, Damage, Defect, Error, Fat, Filesystem, OpenOptions, RenameMode, Structure, probe,
+};
 use sectorlock_testkit::{Rng, campaign, seeded_bytes};
 
 use crate::support::{
     MIB, SHAPES, Tree, contents, find, formatted, list, open, read_tree, write_tree,
 };
 use crate::workload::step;
+
+#[track_caller]
+fn kind(outcome: Result<impl std::fmt::Debug, Error>) -> (Structure, Option<u64>, Defect) {
+    match outcome {
+        Err(Error::Corrupt(Damage { structure, number, defect, .. })) => {
+            (structure, number, defect)
+        }
+        other => panic!("{other:?} is no damage"),
+    }
+}
 
 /// Changes bytes that are not zero, and their neighbours, and then uses whatever opens.
 pub(crate) fn survives_damage(device: &MemoryDevice, within: usize) {
@@ -77,7 +89,8 @@ fn a_looping_chain_is_an_error_that_spares_other_files() {
         image.windows(8).position(|bytes| bytes == [0xf8, 0xff, 0xff, 0xff, 3, 0, 4, 0]).unwrap();
     image[table + 6] = 2;
     let fat = open(&Arc::new(MemoryDevice::from_bytes(&image)));
-    assert!(matches!(contents(&fat, find(&fat, "/a").unwrap()), Err(Error::Corrupt(_))));
+    let found = kind(contents(&fat, find(&fat, "/a").unwrap()));
+    assert_eq!(found, (Structure::ClusterChain, Some(2), Defect::Loop));
     assert_eq!(contents(&fat, find(&fat, "/b").unwrap()).unwrap(), [1; 2000]);
     let problems = fat.check(&mut |_, _| {}).unwrap().problems;
     let paths: Vec<_> = problems.into_iter().map(|problem| problem.path).collect();
@@ -103,7 +116,7 @@ fn a_directory_that_has_lost_a_dot_is_reported_and_left_alone() {
             fat.rename(root, b"OTHER", dir, b"OTHER", RenameMode::Replace),
             fat.remove_dir(root, b"d"),
         ] {
-            assert!(matches!(refused, Err(Error::Corrupt(_))), "{refused:?}");
+            assert_eq!(kind(refused), (Structure::Directory, Some(dir.0), Defect::Missing));
         }
         fat.close().unwrap();
         assert_eq!(device.to_vec()[hidden - 64..][..512], image[hidden - 64..][..512]);
@@ -136,5 +149,6 @@ fn noise_and_a_cut_device_are_refused() {
     }
     let cut = formatted(MIB);
     cut.resize(MIB / 2).unwrap();
-    assert!(matches!(Fat::open(Arc::new(cut), &OpenOptions::new()), Err(Error::Corrupt(_))));
+    let found = kind(Fat::open(Arc::new(cut), &OpenOptions::new()));
+    assert_eq!(found, (Structure::Superblock, None, Defect::Truncated));
 }
