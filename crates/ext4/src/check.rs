@@ -11,7 +11,7 @@ use crate::ondisk::inode::{self, Inode};
 use crate::store::disk::Disk;
 use crate::store::range_set::RangeSet;
 use crate::store::state::State;
-use crate::{Defect, Error, Ext4, FileKind, NodeId, Problem, Report, Result, Structure};
+use crate::{Defect, Error, FileKind, NodeId, Problem, Report, Result, Structure};
 
 const MAX_SECTORS: usize = 1 << 20;
 const BYTES_PER_READ: u64 = 1 << 20;
@@ -36,42 +36,33 @@ struct Checker<'a> {
     buffer: Vec<u8>,
 }
 
-impl Ext4 {
-    /// Reads all metadata and all file data, and compares the counts and bitmaps with what it
-    /// found. It changes nothing, and other calls wait until it is done.
-    ///
-    /// `progress` is told the bytes done and their total, and must not call the filesystem.
-    ///
-    /// # Errors
-    /// Only if the check itself cannot be made. Whatever cannot be read is in the report.
-    pub fn check(&self, progress: &mut dyn FnMut(u64, u64)) -> Result<Report> {
-        let mut checker = Checker {
-            state: &mut self.state.lock(),
-            disk: &self.disk,
-            progress,
-            report: Report::default(),
-            reached: HashMap::default(),
-            claimed: RangeSet::default(),
-            shared_attribute_blocks: RangeSet::default(),
-            bad_sectors: 0,
-            buffer: vec![0; BYTES_PER_READ as usize],
-        };
-        if let Some(damage) = checker.state.damage_at_open.clone() {
-            checker.record(None, Err(Error::Corrupt(damage)));
-        }
-        checker.walk();
-        checker.check_unnamed();
-        // Whatever a damaged directory hid would only be reported again, as lost.
-        let complete = checker.report.problems.is_empty();
-        if complete {
-            checker.check_links();
-        }
-        for group in 0..checker.state.layout.groups() {
-            let outcome = checker.check_group(group, complete);
-            checker.record(None, outcome);
-        }
-        Ok(checker.report)
+pub(crate) fn check(state: &mut State, disk: &Disk, progress: &mut dyn FnMut(u64, u64)) -> Report {
+    let mut checker = Checker {
+        state,
+        disk,
+        progress,
+        report: Report::default(),
+        reached: HashMap::default(),
+        claimed: RangeSet::default(),
+        shared_attribute_blocks: RangeSet::default(),
+        bad_sectors: 0,
+        buffer: vec![0; BYTES_PER_READ as usize],
+    };
+    if let Some(damage) = checker.state.damage_at_open.clone() {
+        checker.record(None, Err(Error::Corrupt(damage)));
     }
+    checker.walk();
+    checker.check_unnamed();
+    // Whatever a damaged directory hid would only be reported again, as lost.
+    let complete = checker.report.problems.is_empty();
+    if complete {
+        checker.check_links();
+    }
+    for group in 0..checker.state.layout.groups() {
+        let outcome = checker.check_group(group, complete);
+        checker.record(None, outcome);
+    }
+    checker.report
 }
 
 impl Checker<'_> {

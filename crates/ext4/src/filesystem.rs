@@ -17,8 +17,8 @@ use crate::{Damage, Error, NodeId, Result};
 
 pub(crate) const MAX_NAME_LENGTH: usize = 255;
 
-/// An open ext2, ext3 or ext4 filesystem. Its [`Filesystem`](crate::Filesystem) methods also tell
-/// its size, its free space and why it may be read-only.
+/// An open ext2, ext3 or ext4 filesystem. Most of its operations are those of
+/// [`Filesystem`](crate::Filesystem).
 ///
 /// Every method may be called from many threads at once. None checks permissions, and an
 /// operation that fails changes no metadata. Changes are durable after [`sync`](Self::sync), which
@@ -26,7 +26,7 @@ pub(crate) const MAX_NAME_LENGTH: usize = 255;
 /// `chattr +S` or `+D` has marked. Dropping it closes it, but only [`close`](Self::close) reports
 /// an error.
 ///
-/// Besides the errors that each method names, any may give [`Error::NotFound`] for a node that does
+/// Each method fails as its system call would. Any may give [`Error::NotFound`] for a node that does
 /// not exist, [`Error::Corrupt`] or [`Error::Device`]. One that changes something may also give
 /// [`Error::ReadOnly`], [`Error::NoSpace`], or [`Error::NotPermitted`] for an immutable file.
 pub struct Ext4 {

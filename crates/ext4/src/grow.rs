@@ -14,7 +14,7 @@ use crate::ondisk::{bitmap, read_u32, write_u32};
 use crate::store::cache::Role;
 use crate::store::disk::Disk;
 use crate::store::state::State;
-use crate::{Error, Ext4, Result};
+use crate::{Ext4, Result};
 
 /// A last group with fewer free blocks than this is not worth its tables.
 const LEAST_FREE_BLOCKS: u64 = 50;
@@ -23,44 +23,6 @@ const GROUPS_PER_STEP: u32 = 32;
 const DOUBLE_INDIRECT: usize = 13 * 4;
 
 impl Ext4 {
-    /// The largest size in bytes that [`grow`](Self::grow) can reach. It is bound by the 2^32
-    /// inodes that can be numbered, and without the `64bit` feature by 2^32 blocks.
-    pub fn growth_limit(&self) -> u64 {
-        let operation_limit = self.writer.lock().operation_limit();
-        let layout = self.state.lock().layout;
-        let step = layout.reserved_descriptor_blocks + u64::from(GROUPS_PER_STEP) * 3 + 8;
-        if layout.features.compatible.contains(Compatible::SPARSE_SUPER2) || step > operation_limit
-        {
-            return layout.blocks * self.block_size;
-        }
-        let groups = MAX_GROUPS.min((u32::MAX / layout.inodes_per_group).into());
-        let wide = layout.features.incompatible.contains(Incompatible::WIDE);
-        let blocks =
-            layout.group_start(groups as u32).min(if wide { u64::MAX } else { u32::MAX.into() });
-        blocks.max(layout.blocks) * self.block_size
-    }
-
-    /// Makes the filesystem fill its device, which the caller has enlarged, and adds inodes in
-    /// step. After a crash it has a size in between, and this can be run again.
-    ///
-    /// # Errors
-    /// [`Error::Unsupported`] if the device is beyond the [limit](Self::growth_limit).
-    pub fn grow(&self) -> Result<()> {
-        let (size, limit) = (self.disk.device().size(), self.growth_limit());
-        if size / self.block_size > limit / self.block_size {
-            return Err(Error::Unsupported(format!(
-                "growing this filesystem beyond {limit} bytes"
-            )));
-        }
-        // The device's new size must be durable before anything relies on it.
-        self.check_writable()?;
-        self.disk.device().flush().inspect_err(|error| self.disk.fail(&error.to_string()))?;
-        self.enlarge_inode_table(size / self.block_size)?;
-        self.add_groups(size / self.block_size)?;
-        self.sync()?;
-        self.write_backups()
-    }
-
     pub(crate) fn add_groups(&self, blocks: u64) -> Result<()> {
         while self.transact(|state| state.grow_step(&self.disk, blocks))? {}
         Ok(())
@@ -96,6 +58,21 @@ impl Ext4 {
 }
 
 impl State {
+    /// How far it can grow, if one operation may change `operation_limit` blocks.
+    pub(crate) fn most_blocks(&self, operation_limit: u64) -> u64 {
+        let layout = self.layout;
+        let step = layout.reserved_descriptor_blocks + u64::from(GROUPS_PER_STEP) * 3 + 8;
+        if layout.features.compatible.contains(Compatible::SPARSE_SUPER2) || step > operation_limit
+        {
+            return layout.blocks;
+        }
+        let groups = MAX_GROUPS.min((u32::MAX / layout.inodes_per_group).into());
+        let wide = layout.features.incompatible.contains(Incompatible::WIDE);
+        let blocks =
+            layout.group_start(groups as u32).min(if wide { u64::MAX } else { u32::MAX.into() });
+        blocks.max(layout.blocks)
+    }
+
     /// Grows by some groups towards `target` blocks. Gives `false` at the end.
     fn grow_step(&mut self, disk: &Disk, target: u64) -> Result<bool> {
         let before = self.layout;

@@ -1,9 +1,12 @@
-//! [`Ext4`] as a [`Filesystem`]. A trait takes one block, so the larger operations stay in `ops`.
+//! [`Ext4`] as a [`Filesystem`]: the locks and transactions of each call. The work is in `ops`.
+
+use std::collections::hash_map::Entry;
 
 use crate::filesystem::MAX_NAME_LENGTH;
+use crate::range_lock::{Access, WHOLE};
 use crate::{
-    Changes, Damage, DirEntry, Ext4, Filesystem, Metadata, NewNode, NodeId, RenameMode, Report,
-    Result, SpaceChange, Statistics, Summary, XattrMode,
+    Changes, Damage, DirEntry, Error, Ext4, FileKind, Filesystem, Metadata, NewNode, NodeId,
+    RenameMode, Report, Result, SpaceChange, Statistics, Summary, XattrMode,
 };
 
 impl Filesystem for Ext4 {
@@ -65,40 +68,38 @@ impl Filesystem for Ext4 {
         if reshaped { self.commit(&mut writer) } else { self.disk.flush() }
     }
 
-    fn root(&self) -> NodeId {
-        Ext4::root(self)
-    }
-
     fn lookup(&self, dir: NodeId, name: &[u8]) -> Result<Metadata> {
-        Ext4::lookup(self, dir, name)
+        self.inspect(|state| state.lookup(dir, name))
     }
 
     fn metadata(&self, id: NodeId) -> Result<Metadata> {
-        Ext4::metadata(self, id)
+        self.inspect(|state| Ok(state.node(id)?.metadata()))
     }
 
+    /// All the changes are in one transaction.
     fn change(&self, id: NodeId, changes: &Changes) -> Result<Metadata> {
-        Ext4::change(self, id, changes)
-    }
-
-    fn create(&self, dir: NodeId, name: &[u8], node: &NewNode<'_>) -> Result<Metadata> {
-        Ext4::create(self, dir, name, node)
+        match changes.size {
+            Some(size) => self.resize_file(id, size, changes),
+            None => self.transact(|state| state.change(id, changes)),
+        }
     }
 
     fn create_unlinked(&self, dir: NodeId, node: &NewNode<'_>) -> Result<Metadata> {
-        Ext4::create_unlinked(self, dir, node)
+        self.transact(|state| state.create_unlinked(dir, node).inspect(|new| self.pin(new.id)))
     }
 
     fn link(&self, id: NodeId, dir: NodeId, name: &[u8]) -> Result<Metadata> {
-        Ext4::link(self, id, dir, name)
+        // An orphan that is being cut or deleted must stay one until that is over.
+        let _range = self.ranges.lock(id, WHOLE, Access::Shared);
+        self.transact(|state| state.link(id, dir, name, self.is_pinned(id)))
     }
 
     fn unlink(&self, dir: NodeId, name: &[u8]) -> Result<()> {
-        Ext4::unlink(self, dir, name)
+        self.remove(dir, name, false)
     }
 
     fn remove_dir(&self, dir: NodeId, name: &[u8]) -> Result<()> {
-        Ext4::remove_dir(self, dir, name)
+        self.remove(dir, name, true)
     }
 
     fn rename(
@@ -109,20 +110,166 @@ impl Filesystem for Ext4 {
         to: &[u8],
         mode: RenameMode,
     ) -> Result<()> {
-        Ext4::rename(self, from_dir, from, to_dir, to, mode)
+        let orphan = self.transact(|state| state.rename((from_dir, from), (to_dir, to), mode))?;
+        orphan.map_or(Ok(()), |id| self.reap(id))
     }
 
     fn read_link(&self, id: NodeId) -> Result<Vec<u8>> {
-        Ext4::read_link(self, id)
+        self.inspect(|state| match state.node(id)? {
+            link if link.kind == FileKind::Symlink => state.link_target(&link),
+            _ => Err(Error::InvalidArgument("not a symbolic link")),
+        })
     }
 
+    /// However the directory changes between calls, a name that stays in it is shown exactly once.
     fn read_dir(
         &self,
         dir: NodeId,
-        cursor: u64,
+        mut cursor: u64,
         visit: &mut dyn FnMut(DirEntry<'_>) -> bool,
     ) -> Result<()> {
-        Ext4::read_dir(self, dir, cursor, visit)
+        loop {
+            let listed = self.inspect(|state| {
+                let directory = state.directory(dir)?;
+                state.list(&directory, cursor)
+            })?;
+            if listed.is_empty() {
+                return Ok(());
+            }
+            for entry in listed {
+                let id = NodeId(entry.inode.into());
+                // A damaged node is listed all the same, so that the error comes with its name.
+                let kind = entry.kind.or_else(|| self.metadata(id).ok().map(|node| node.kind));
+                cursor = entry.position + 1;
+                if !visit(DirEntry::new(&entry.name, id, kind.unwrap_or(FileKind::File), cursor)) {
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    /// A long range takes several transactions, so a failure or a crash may leave it partly done.
+    /// The length changes only with the last, and nothing does if the free space is plainly too
+    /// little. A file without extents can only be punched.
+    fn change_space(
+        &self,
+        id: NodeId,
+        offset: u64,
+        length: u64,
+        change: SpaceChange,
+    ) -> Result<()> {
+        if length == 0 {
+            return Err(Error::InvalidArgument("the range is empty"));
+        }
+        let _range = self.ranges.lock(id, WHOLE, Access::Exclusive);
+        let end = offset.saturating_add(length);
+        let (size, limit) = self.transact(|state| state.size_and_limit_for(id, change))?;
+        match change {
+            SpaceChange::Punch => self.punch(id, offset.min(limit)..end.min(limit)),
+            _ if end > limit => Err(Error::FileTooLarge),
+            SpaceChange::Reserve { keep_size } => {
+                self.reserve(id, offset..end, size, keep_size, false)
+            }
+            SpaceChange::Zero { keep_size } => self.reserve(id, offset..end, size, keep_size, true),
+            other => Err(Error::Unsupported(format!("{other:?}"))),
+        }
+    }
+
+    /// Reserved space counts as a hole.
+    fn seek_data(&self, id: NodeId, offset: u64) -> Result<u64> {
+        let (found, size) = self.seek(id, offset, true)?;
+        if found < size { Ok(found) } else { Err(Error::NoSuchOffset) }
+    }
+
+    fn seek_hole(&self, id: NodeId, offset: u64) -> Result<u64> {
+        self.seek(id, offset, false).map(|(found, size)| found.min(size))
+    }
+
+    fn xattr(&self, id: NodeId, name: &[u8]) -> Result<Vec<u8>> {
+        self.inspect(|state| {
+            let inode = state.node(id)?;
+            state.xattr(&inode, name)
+        })
+    }
+
+    fn xattr_names(&self, id: NodeId) -> Result<Vec<Vec<u8>>> {
+        self.inspect(|state| {
+            let inode = state.node(id)?;
+            state.xattr_names(&inode)
+        })
+    }
+
+    /// A node's attributes must fit in its inode and one block.
+    fn set_xattr(&self, id: NodeId, name: &[u8], value: &[u8], mode: XattrMode) -> Result<()> {
+        self.edit_xattrs(id, |state, inode| state.set_xattr(inode, name, value, mode))
+    }
+
+    fn remove_xattr(&self, id: NodeId, name: &[u8]) -> Result<()> {
+        self.edit_xattrs(id, |state, inode| state.remove_xattr(inode, name))
+    }
+
+    /// The caller sees to it that the node is not removed before this call.
+    fn pin(&self, id: NodeId) {
+        if let Ok(number) = u32::try_from(id.0) {
+            let mut pins = self.pins.lock();
+            let count = pins.entry(number).or_default();
+            *count = count.saturating_add(1);
+        }
+    }
+
+    /// The pins are gone even if deleting the node fails.
+    fn unpin(&self, id: NodeId, count: u64) -> Result<()> {
+        let Ok(number) = u32::try_from(id.0) else { return Ok(()) };
+        match self.pins.lock().entry(number) {
+            Entry::Occupied(mut pins) if u64::from(*pins.get()) > count => {
+                *pins.get_mut() -= count as u32;
+                return Ok(());
+            }
+            Entry::Occupied(pins) => drop(pins.remove()),
+            Entry::Vacant(_) => return Ok(()),
+        }
+        let is_orphan = self.state.lock().orphans.contains_key(&number);
+        if is_orphan && self.check_writable().is_ok() { self.reap(id) } else { Ok(()) }
+    }
+
+    /// It adds inodes in step. After a crash it has a size in between.
+    fn grow(&self) -> Result<()> {
+        let (size, limit) = (self.disk.device().size(), self.growth_limit());
+        if size / self.block_size > limit / self.block_size {
+            return Err(Error::Unsupported(format!(
+                "growing this filesystem beyond {limit} bytes"
+            )));
+        }
+        // The device's new size must be durable before anything relies on it.
+        self.check_writable()?;
+        self.disk.device().flush().inspect_err(|error| self.disk.fail(&error.to_string()))?;
+        self.enlarge_inode_table(size / self.block_size)?;
+        self.add_groups(size / self.block_size)?;
+        self.sync()?;
+        self.write_backups()
+    }
+
+    /// It is bound by the 2^32 inodes that can be numbered, and without the `64bit` feature by 2^32
+    /// blocks.
+    fn growth_limit(&self) -> u64 {
+        let operation_limit = self.writer.lock().operation_limit();
+        self.state.lock().most_blocks(operation_limit) * self.block_size
+    }
+
+    /// It also compares the counts and bitmaps with what it found. Other calls wait until it is
+    /// done, so `progress` must not make any.
+    fn check(&self, progress: &mut dyn FnMut(u64, u64)) -> Result<Report> {
+        Ok(crate::check::check(&mut self.state.lock(), &self.disk, progress))
+    }
+
+    // The rest are inherent methods too, so that simple uses need not import the trait.
+
+    fn root(&self) -> NodeId {
+        Ext4::root(self)
+    }
+
+    fn create(&self, dir: NodeId, name: &[u8], node: &NewNode<'_>) -> Result<Metadata> {
+        Ext4::create(self, dir, name, node)
     }
 
     fn read(&self, id: NodeId, offset: u64, buffer: &mut [u8]) -> Result<usize> {
@@ -133,65 +280,11 @@ impl Filesystem for Ext4 {
         Ext4::write(self, id, offset, data)
     }
 
-    fn change_space(
-        &self,
-        id: NodeId,
-        offset: u64,
-        length: u64,
-        change: SpaceChange,
-    ) -> Result<()> {
-        Ext4::change_space(self, id, offset, length, change)
-    }
-
-    fn seek_data(&self, id: NodeId, offset: u64) -> Result<u64> {
-        Ext4::seek_data(self, id, offset)
-    }
-
-    fn seek_hole(&self, id: NodeId, offset: u64) -> Result<u64> {
-        Ext4::seek_hole(self, id, offset)
-    }
-
-    fn xattr(&self, id: NodeId, name: &[u8]) -> Result<Vec<u8>> {
-        Ext4::xattr(self, id, name)
-    }
-
-    fn xattr_names(&self, id: NodeId) -> Result<Vec<Vec<u8>>> {
-        Ext4::xattr_names(self, id)
-    }
-
-    fn set_xattr(&self, id: NodeId, name: &[u8], value: &[u8], mode: XattrMode) -> Result<()> {
-        Ext4::set_xattr(self, id, name, value, mode)
-    }
-
-    fn remove_xattr(&self, id: NodeId, name: &[u8]) -> Result<()> {
-        Ext4::remove_xattr(self, id, name)
-    }
-
-    fn pin(&self, id: NodeId) {
-        Ext4::pin(self, id)
-    }
-
-    fn unpin(&self, id: NodeId, count: u64) -> Result<()> {
-        Ext4::unpin(self, id, count)
-    }
-
     fn sync(&self) -> Result<()> {
         Ext4::sync(self)
     }
 
     fn close(&self) -> Result<()> {
         Ext4::close(self)
-    }
-
-    fn grow(&self) -> Result<()> {
-        Ext4::grow(self)
-    }
-
-    fn growth_limit(&self) -> u64 {
-        Ext4::growth_limit(self)
-    }
-
-    fn check(&self, progress: &mut dyn FnMut(u64, u64)) -> Result<Report> {
-        Ext4::check(self, progress)
     }
 }

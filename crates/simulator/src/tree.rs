@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sectorlock_ext4::{Ext4, FileKind, Metadata, NodeId, Result};
+use sectorlock_ext4::{Ext4, FileKind, Filesystem, Metadata, NodeId, Result};
 
 /// Each node by its path.
 pub type Tree = BTreeMap<Vec<u8>, Entry>;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, MemoryDevice, Unaligned};
-use sectorlock_ext4::{Ext4, FormatOptions, NewNode, NodeId, XattrMode, format};
+use sectorlock_ext4::{Ext4, Filesystem, FormatOptions, NewNode, NodeId, XattrMode, format};
 use sectorlock_fuzz::{Input, structure};
 
 use crate::{open, problems};

@@ -26,29 +26,22 @@ impl Ext4 {
             Ok(inode.metadata())
         })
     }
-
-    /// Makes a file with no name, as `O_TMPFILE` does. It inherits from `dir`, and comes back
-    /// [pinned](Self::pin) once. [`link`](Self::link) gives it a name.
-    ///
-    /// # Errors
-    /// [`Error::NotDirectory`], or [`Error::IsDirectory`] if `node` is one.
-    pub fn create_unlinked(&self, dir: NodeId, node: &NewNode<'_>) -> Result<Metadata> {
-        if node.kind == FileKind::Directory {
-            return Err(Error::IsDirectory);
-        }
-        self.transact(|state| {
-            let directory = state.directory(dir)?;
-            check_appendable(&directory)?;
-            let mut inode = state.make_node(&directory, node)?;
-            state.add_orphan(&mut inode);
-            state.store(&inode)?;
-            self.pin(NodeId(inode.number.into()));
-            Ok(inode.metadata())
-        })
-    }
 }
 
 impl State {
+    /// Makes an orphan that inherits from `dir`.
+    pub(crate) fn create_unlinked(&mut self, dir: NodeId, node: &NewNode<'_>) -> Result<Metadata> {
+        if node.kind == FileKind::Directory {
+            return Err(Error::IsDirectory);
+        }
+        let directory = self.directory(dir)?;
+        check_appendable(&directory)?;
+        let mut inode = self.make_node(&directory, node)?;
+        self.add_orphan(&mut inode);
+        self.store(&inode)?;
+        Ok(inode.metadata())
+    }
+
     /// A node with no names, for the caller to store.
     fn make_node(&mut self, directory: &Inode, node: &NewNode<'_>) -> Result<Inode> {
         let mut inode = self.allocate_inode(node.kind)?;

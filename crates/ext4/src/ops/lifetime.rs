@@ -1,46 +1,15 @@
 //! When a node dies: after its last name and its last pin.
 
-use std::collections::hash_map::Entry;
-
 use crate::range_lock::{Access, WHOLE};
 use crate::{Ext4, NodeId, Result};
 
 impl Ext4 {
-    /// Keeps a node alive, and its number from being reused, even if it loses its last name.
-    ///
-    /// Pins are counted. The caller sees to it that the node is not removed before this call.
-    pub fn pin(&self, id: NodeId) {
-        if let Ok(number) = u32::try_from(id.0) {
-            let mut pins = self.pins.lock();
-            let count = pins.entry(number).or_default();
-            *count = count.saturating_add(1);
-        }
-    }
-
-    /// Takes back `count` pins, and deletes the node if nothing else keeps it.
-    ///
-    /// # Errors
-    /// Those of deleting it. The pins are gone all the same.
-    pub fn unpin(&self, id: NodeId, count: u64) -> Result<()> {
-        let Ok(number) = u32::try_from(id.0) else { return Ok(()) };
-        match self.pins.lock().entry(number) {
-            Entry::Occupied(mut pins) if u64::from(*pins.get()) > count => {
-                *pins.get_mut() -= count as u32;
-                return Ok(());
-            }
-            Entry::Occupied(pins) => drop(pins.remove()),
-            Entry::Vacant(_) => return Ok(()),
-        }
-        let is_orphan = self.state.lock().orphans.contains_key(&number);
-        if is_orphan && self.check_writable().is_ok() { self.reap(id) } else { Ok(()) }
-    }
-
-    pub(super) fn is_pinned(&self, id: NodeId) -> bool {
+    pub(crate) fn is_pinned(&self, id: NodeId) -> bool {
         u32::try_from(id.0).is_ok_and(|number| self.pins.lock().contains_key(&number))
     }
 
     /// Finishes an orphan that is not pinned: deletes it or, if it has names, trims it to its size.
-    pub(super) fn reap(&self, id: NodeId) -> Result<()> {
+    pub(crate) fn reap(&self, id: NodeId) -> Result<()> {
         if self.is_pinned(id) {
             return Ok(());
         }

@@ -51,7 +51,7 @@ impl State {
     }
 
     /// A directory that has not been removed.
-    fn directory(&mut self, id: NodeId) -> Result<Inode> {
+    pub(crate) fn directory(&mut self, id: NodeId) -> Result<Inode> {
         match self.node(id)? {
             inode if !inode.is_directory() => Err(Error::NotDirectory),
             inode if inode.links() == 0 => Err(Error::NotFound),

@@ -4,7 +4,6 @@ use super::{check_appendable, check_changeable, check_name};
 use crate::directory::Found;
 use crate::ondisk::features::RoCompat;
 use crate::ondisk::inode::{self, Inode, Time};
-use crate::range_lock::{Access, WHOLE};
 use crate::store::state::State;
 use crate::{Defect, Error, Ext4, Metadata, NodeId, Result};
 
@@ -14,52 +13,7 @@ const MAX_LINKS: u16 = 65_000;
 const UNCOUNTED: u16 = 1;
 
 impl Ext4 {
-    /// Gives a node another name.
-    ///
-    /// # Errors
-    /// [`Error::Exists`], [`Error::TooManyLinks`], or [`Error::NotPermitted`] for a directory.
-    pub fn link(&self, id: NodeId, dir: NodeId, name: &[u8]) -> Result<Metadata> {
-        check_name(name)?;
-        // An orphan that is being cut or deleted must stay one until that is over.
-        let _range = self.ranges.lock(id, WHOLE, Access::Shared);
-        self.transact(|state| {
-            let mut directory = state.directory_without(dir, name)?;
-            let mut inode = state.node(id)?;
-            check_changeable(&inode)?;
-            match inode.links() {
-                _ if inode.is_directory() => {
-                    return Err(Error::NotPermitted("a directory has only one name"));
-                }
-                MAX_LINKS.. => return Err(Error::TooManyLinks),
-                0 if !self.is_pinned(id) => return Err(Error::NotFound),
-                0 => state.remove_orphan(&mut inode)?,
-                _ => {}
-            }
-            inode.set_links(inode.links() + 1);
-            inode.set_time(Time::Changed, state.now());
-            state.store(&inode)?;
-            state.add_name(&mut directory, name, &inode)?;
-            Ok(inode.metadata())
-        })
-    }
-
-    /// Removes a name of anything but a directory. A node goes with its last name and last pin.
-    ///
-    /// # Errors
-    /// [`Error::NotFound`] or [`Error::IsDirectory`].
-    pub fn unlink(&self, dir: NodeId, name: &[u8]) -> Result<()> {
-        self.remove(dir, name, false)
-    }
-
-    /// Removes an empty directory.
-    ///
-    /// # Errors
-    /// [`Error::NotFound`], [`Error::NotDirectory`] or [`Error::NotEmpty`].
-    pub fn remove_dir(&self, dir: NodeId, name: &[u8]) -> Result<()> {
-        self.remove(dir, name, true)
-    }
-
-    fn remove(&self, dir: NodeId, name: &[u8], expect_directory: bool) -> Result<()> {
+    pub(crate) fn remove(&self, dir: NodeId, name: &[u8], expect_directory: bool) -> Result<()> {
         let orphan = self.transact(|state| {
             let mut directory = state.directory(dir)?;
             let (found, inode) = state.removable(&directory, name)?.ok_or(Error::NotFound)?;
@@ -75,6 +29,33 @@ impl Ext4 {
 }
 
 impl State {
+    pub(crate) fn link(
+        &mut self,
+        id: NodeId,
+        dir: NodeId,
+        name: &[u8],
+        is_pinned: bool,
+    ) -> Result<Metadata> {
+        check_name(name)?;
+        let mut directory = self.directory_without(dir, name)?;
+        let mut inode = self.node(id)?;
+        check_changeable(&inode)?;
+        match inode.links() {
+            _ if inode.is_directory() => {
+                return Err(Error::NotPermitted("a directory has only one name"));
+            }
+            MAX_LINKS.. => return Err(Error::TooManyLinks),
+            0 if !is_pinned => return Err(Error::NotFound),
+            0 => self.remove_orphan(&mut inode)?,
+            _ => {}
+        }
+        inode.set_links(inode.links() + 1);
+        inode.set_time(Time::Changed, self.now());
+        self.store(&inode)?;
+        self.add_name(&mut directory, name, &inode)?;
+        Ok(inode.metadata())
+    }
+
     /// A directory that can take `name`.
     pub(super) fn directory_without(&mut self, dir: NodeId, name: &[u8]) -> Result<Inode> {
         let directory = self.directory(dir)?;

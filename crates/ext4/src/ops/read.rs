@@ -60,25 +60,8 @@ impl Ext4 {
         }
     }
 
-    /// The first offset from `offset` on that is not in a hole. Reserved space counts as a hole.
-    ///
-    /// # Errors
-    /// [`Error::NoSuchOffset`] if there is none.
-    pub fn seek_data(&self, id: NodeId, offset: u64) -> Result<u64> {
-        let (found, size) = self.seek(id, offset, true)?;
-        if found < size { Ok(found) } else { Err(Error::NoSuchOffset) }
-    }
-
-    /// The first offset from `offset` on that is in a hole, or else the end of the file.
-    ///
-    /// # Errors
-    /// [`Error::NoSuchOffset`] if `offset` is not inside the file.
-    pub fn seek_hole(&self, id: NodeId, offset: u64) -> Result<u64> {
-        self.seek(id, offset, false).map(|(found, size)| found.min(size))
-    }
-
     /// Gives the offset found, which may lie past the end, and the file's size.
-    fn seek(&self, id: NodeId, offset: u64, want_data: bool) -> Result<(u64, u64)> {
+    pub(crate) fn seek(&self, id: NodeId, offset: u64, want_data: bool) -> Result<(u64, u64)> {
         let (mut position, mut passed) = (offset, 0);
         loop {
             let (file, runs, blocks) = self.inspect(|state| {

@@ -5,30 +5,11 @@ use foldhash::HashSet;
 use super::check_appendable;
 use crate::ondisk::inode::{self, Inode, Time};
 use crate::store::state::State;
-use crate::{Defect, Error, Ext4, NodeId, RenameMode, Result, Structure};
-
-impl Ext4 {
-    /// Moves a name, within a directory or between two.
-    ///
-    /// # Errors
-    /// [`Error::NotFound`], [`Error::Exists`], [`Error::NotEmpty`], [`Error::IsDirectory`],
-    /// [`Error::NotDirectory`], or [`Error::InvalidArgument`] for a directory moved into itself.
-    pub fn rename(
-        &self,
-        from_dir: NodeId,
-        from: &[u8],
-        to_dir: NodeId,
-        to: &[u8],
-        mode: RenameMode,
-    ) -> Result<()> {
-        let orphan = self.transact(|state| state.rename((from_dir, from), (to_dir, to), mode))?;
-        orphan.map_or(Ok(()), |id| self.reap(id))
-    }
-}
+use crate::{Defect, Error, NodeId, RenameMode, Result, Structure};
 
 impl State {
     /// Gives the node that was replaced, if it is now an orphan.
-    fn rename(
+    pub(crate) fn rename(
         &mut self,
         (from_dir, from): (NodeId, &[u8]),
         (to_dir, to): (NodeId, &[u8]),

@@ -11,56 +11,7 @@ use crate::store::state::State;
 use crate::{Changes, Error, Ext4, Filesystem, Metadata, NodeId, Result, SpaceChange};
 
 impl Ext4 {
-    /// Reserves, punches or zeroes `length` bytes at `offset`, as `fallocate` does. A long range
-    /// takes several transactions, so a failure or a crash may leave it partly done. The length
-    /// changes only with the last, and nothing does if the free space is plainly too little.
-    ///
-    /// # Errors
-    /// [`Error::FileTooLarge`], [`Error::InvalidArgument`] for an empty range, or
-    /// [`Error::Unsupported`] for reserving or zeroing in a file without extents.
-    pub fn change_space(
-        &self,
-        id: NodeId,
-        offset: u64,
-        length: u64,
-        change: SpaceChange,
-    ) -> Result<()> {
-        if length == 0 {
-            return Err(Error::InvalidArgument("the range is empty"));
-        }
-        let _range = self.ranges.lock(id, WHOLE, Access::Exclusive);
-        let end = offset.saturating_add(length);
-        let (size, limit) = self.transact(|state| {
-            let file = state.file(id)?;
-            let adds_only = matches!(change, SpaceChange::Reserve { .. });
-            if adds_only {
-                check_appendable(&file)?
-            } else {
-                check_changeable(&file)?
-            }
-            if change != SpaceChange::Punch && !file.has(inode::EXTENTS) {
-                return Err(Error::Unsupported("reserving space in a file without extents".into()));
-            }
-            state.check_extendable(&file)?;
-            Ok((file.size(), state.size_limit(&file)))
-        })?;
-        match change {
-            SpaceChange::Punch => self.punch(id, offset.min(limit)..end.min(limit)),
-            _ if end > limit => Err(Error::FileTooLarge),
-            SpaceChange::Reserve { keep_size } => {
-                self.require_room(id, &(offset..end))?;
-                self.reserve(id, offset..end, size, keep_size, 0..0)
-            }
-            SpaceChange::Zero { keep_size } => {
-                self.require_room(id, &(offset..end))?;
-                let whole_blocks = self.zero_edges(id, offset..end)?;
-                self.reserve(id, offset..end, size, keep_size, whole_blocks)
-            }
-            other => Err(Error::Unsupported(format!("{other:?}"))),
-        }
-    }
-
-    fn punch(&self, id: NodeId, bytes: Range<u64>) -> Result<()> {
+    pub(crate) fn punch(&self, id: NodeId, bytes: Range<u64>) -> Result<()> {
         let blocks = self.zero_edges(id, bytes)?;
         self.in_steps(id, blocks, |state, file, blocks| state.unmap(file, blocks))
     }
@@ -83,15 +34,17 @@ impl Ext4 {
         Ok(())
     }
 
-    /// Gives the holes in `bytes` storage, and makes the `zeroed` blocks read as zeros.
-    fn reserve(
+    /// Gives the holes in `bytes` storage, and with `zero` makes all of them read as zeros.
+    pub(crate) fn reserve(
         &self,
         id: NodeId,
         bytes: Range<u64>,
         size: u64,
         keep_size: bool,
-        zeroed: Range<u64>,
+        zero: bool,
     ) -> Result<()> {
+        self.require_room(id, &bytes)?;
+        let zeroed = if zero { self.zero_edges(id, bytes.clone())? } else { 0..0 };
         if !keep_size && bytes.end > size {
             self.clear_tail(id, size)?;
         }
@@ -134,7 +87,7 @@ impl Ext4 {
     }
 
     /// Sets the length and makes the other `changes` at once. Freeing the blocks may take longer.
-    pub(super) fn resize_file(&self, id: NodeId, size: u64, changes: &Changes) -> Result<Metadata> {
+    pub(crate) fn resize_file(&self, id: NodeId, size: u64, changes: &Changes) -> Result<Metadata> {
         let _range = self.ranges.lock(id, WHOLE, Access::Exclusive);
         let before = self.transact(|state| {
             let file = state.file(id)?;
@@ -220,6 +173,24 @@ impl Ext4 {
 }
 
 impl State {
+    /// A file's size, and the largest that it can have, if it allows `change`.
+    pub(crate) fn size_and_limit_for(
+        &mut self,
+        id: NodeId,
+        change: SpaceChange,
+    ) -> Result<(u64, u64)> {
+        let file = self.file(id)?;
+        match change {
+            SpaceChange::Reserve { .. } => check_appendable(&file)?,
+            _ => check_changeable(&file)?,
+        }
+        if change != SpaceChange::Punch && !file.has(inode::EXTENTS) {
+            return Err(Error::Unsupported("reserving space in a file without extents".into()));
+        }
+        self.check_extendable(&file)?;
+        Ok((file.size(), self.size_limit(&file)))
+    }
+
     /// Puts a copy in the place of one block of a file.
     fn swap_in(&mut self, file: &mut Inode, copy: &Piece) -> Result<()> {
         self.unmap(file, copy.before.logical..copy.before.end())?;

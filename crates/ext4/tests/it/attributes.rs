@@ -1,6 +1,6 @@
 //! Times, inheritance and extended attributes, as debugfs reads them.
 
-use sectorlock_ext4::{Changes, Error, FormatOptions, NewNode, Timestamp, XattrMode};
+use sectorlock_ext4::{Changes, Error, Filesystem, FormatOptions, NewNode, Timestamp, XattrMode};
 
 use crate::image::{Image, MIB, new_file};
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, FileDevice, MemoryDevice};
-use sectorlock_ext4::{Ext4, FormatOptions, NewNode, NodeId, OpenOptions};
+use sectorlock_ext4::{Ext4, Filesystem, FormatOptions, NewNode, NodeId, OpenOptions};
 use sectorlock_testkit::{assert_e2fsck_clean, run, scratch_folder, tool};
 use tempfile::TempDir;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sectorlock_ext4::FormatOptions;
+use sectorlock_ext4::{Filesystem, FormatOptions};
 use sectorlock_testkit::Rng;
 
 use crate::image::{Image, MIB, new_file};

@@ -3,7 +3,7 @@
 use std::thread;
 
 use sectorlock_ext4::{
-    Changes, Error, Ext4, FileKind, FormatOptions, NewNode, OpenOptions, RenameMode,
+    Changes, Error, Ext4, FileKind, Filesystem, FormatOptions, NewNode, OpenOptions, RenameMode,
 };
 use sectorlock_simulator::Workload;
 use sectorlock_testkit::{Rng, campaign, seeded_bytes};

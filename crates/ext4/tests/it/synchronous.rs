@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use sectorlock_block::MemoryDevice;
-use sectorlock_ext4::{Changes, Ext4, NewNode, OpenOptions, RenameMode, SpaceChange, XattrMode};
+use sectorlock_ext4::{
+    Changes, Ext4, Filesystem, NewNode, OpenOptions, RenameMode, SpaceChange, XattrMode,
+};
 use sectorlock_simulator::read_tree;
 use sectorlock_testkit::PowerCutDevice;
 
