@@ -1,7 +1,9 @@
 //! Where a file's or directory's bytes lie on the device.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+
+use quick_cache::Weighter;
+use quick_cache::unsync::Cache;
 
 use crate::ondisk::Entry;
 use crate::state::State;
@@ -54,26 +56,19 @@ impl Chain {
 }
 
 /// Recent chains, by their first cluster and by whether a directory has them.
-#[derive(Default)]
-pub(crate) struct Chains {
-    known: HashMap<(u32, bool), Arc<Chain>>,
-    runs: usize,
-    /// How many links have been followed in all.
-    pub(crate) followed: u64,
+pub(crate) type Chains = Cache<(u32, bool), Arc<Chain>, ByRuns>;
+
+pub(crate) fn chain_cache() -> Chains {
+    Cache::with_weighter(MOST_CACHED_RUNS / 16, MOST_CACHED_RUNS as u64, ByRuns)
 }
 
-impl Chains {
-    fn take(&mut self, key: (u32, bool)) -> Option<Arc<Chain>> {
-        self.known.remove(&key).inspect(|chain| self.runs -= chain.0.len())
-    }
+#[derive(Clone)]
+pub(crate) struct ByRuns;
 
-    fn keep(&mut self, key: (u32, bool), chain: Arc<Chain>) {
-        self.take(key);
-        if self.runs > MOST_CACHED_RUNS {
-            (self.known, self.runs) = Default::default();
-        }
-        self.runs += chain.0.len();
-        self.known.insert(key, chain);
+impl<K> Weighter<K, Arc<Chain>> for ByRuns {
+    /// Capped so that even the most fragmented chain is kept, or each read would follow it anew.
+    fn weight(&self, _: &K, chain: &Arc<Chain>) -> u64 {
+        chain.0.len().clamp(1, MOST_CACHED_RUNS / 2) as u64
     }
 }
 
@@ -121,7 +116,7 @@ impl State {
             return Ok(Arc::new(chain));
         }
         let key = (first, entry.is_directory());
-        match self.chains.known.get(&key) {
+        match self.chains.get(&key) {
             Some(known) if is_unsized || known.length() == length => return Ok(known.clone()),
             _ => {}
         }
@@ -131,7 +126,7 @@ impl State {
         loop {
             chain.push(self.layout.offset_of(cluster), cluster_size);
             cluster = self.successor(cluster)?;
-            self.chains.followed += 1;
+            self.links_followed += 1;
             let has_ended = cluster >= self.layout.variant.end_of_chain() - 7;
             let is_whole = if is_unsized { has_ended } else { chain.length() == length };
             if is_whole || chain.0.len() >= checked * 2 {
@@ -149,7 +144,7 @@ impl State {
             }
         }
         let chain = Arc::new(chain);
-        self.chains.keep(key, chain.clone());
+        self.chains.insert(key, chain.clone());
         Ok(chain)
     }
 
@@ -162,18 +157,18 @@ impl State {
             first = entry.first;
         }
         let key = (first, entry.is_directory());
-        self.chains.take(key);
+        self.chains.remove(&key);
         for &cluster in added {
             Arc::make_mut(&mut chain)
                 .push(self.layout.offset_of(cluster), self.layout.cluster_size);
         }
-        self.chains.keep(key, chain);
+        self.chains.insert(key, chain);
         Ok(first)
     }
 
     /// Has the next commit free all of `chain` from byte `start` on.
     pub(crate) fn release(&mut self, entry: &Entry, chain: &Chain, start: u64) {
-        self.chains.take((entry.first, entry.is_directory()));
+        self.chains.remove(&(entry.first, entry.is_directory()));
         for (offset, length) in chain.pieces(start, chain.length()) {
             let run = self.layout.cluster_at(offset)..self.layout.cluster_at(offset + length);
             self.space.released.push(run);

@@ -41,7 +41,7 @@ impl<'a> Survey<'a> {
     pub(crate) fn run(state: &'a mut State, reading: Option<&'a mut dyn FnMut(u64)>) -> Self {
         let clusters = state.layout.cluster_numbers().end;
         let claimed = vec![0; clusters as usize / 64 + 1];
-        let most_followed = state.chains.followed + 8 * u64::from(clusters);
+        let most_followed = state.links_followed + 8 * u64::from(clusters);
         let (report, waiting, in_transit) = Default::default();
         let mut survey =
             Self { state, reading, report, claimed, waiting, in_transit, most_followed };
@@ -74,7 +74,7 @@ impl<'a> Survey<'a> {
     }
 
     fn check_work_limit(&self) -> Result<()> {
-        if self.state.chains.followed > self.most_followed && !self.report.problems.is_empty() {
+        if self.state.links_followed > self.most_followed && !self.report.problems.is_empty() {
             let how = "it was not checked, since too many chains before it run together";
             return Err(Structure::ClusterChain.damaged(Defect::CrossLinked, how));
         }

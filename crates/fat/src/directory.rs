@@ -1,6 +1,6 @@
 //! Reads directories, and keeps an index of the recent ones.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 use std::sync::Arc;
@@ -84,11 +84,6 @@ impl Index {
     pub(crate) fn is_empty(&self) -> bool {
         self.names.is_empty()
     }
-}
-
-#[derive(Default)]
-pub(crate) struct Indexes {
-    pub(crate) known: HashMap<NodeId, Index>,
 }
 
 impl State {
@@ -185,7 +180,7 @@ impl State {
     }
 
     pub(crate) fn index(&mut self, dir: &Directory) -> Result<&mut Index> {
-        if !self.indexes.known.contains_key(&dir.id) {
+        if !self.indexes.contains_key(&dir.id) {
             let (mut index, mut at) = (Index::default(), 0);
             while let Some(item) = self.next_item(dir, &mut at)? {
                 match item {
@@ -196,14 +191,14 @@ impl State {
                 }
             }
             index.mark(at..at, Use::Free);
-            let known = &mut self.indexes.known;
+            let known = &mut self.indexes;
             let slots: usize = known.values().map(|index| index.uses.len()).sum();
             if known.len() >= 256 || slots > MOST_INDEXED_SLOTS {
                 known.clear();
             }
             known.insert(dir.id, index);
         }
-        Ok(self.indexes.known.entry(dir.id).or_default())
+        Ok(self.indexes.entry(dir.id).or_default())
     }
 
     /// Finds a name in any case, and prefers the exact one.

@@ -42,7 +42,7 @@ impl State {
     fn revive(&mut self, Found { parent, record, .. }: &Found) -> Result<()> {
         let (short, _) = Short(self.slot_at(record.place)?).revived().ok_or(Error::NotFound)?;
         self.store.edit(Stage::Publish, record.place, |slot| put(slot, 0, &short.0))?;
-        self.indexes.known.remove(parent);
+        self.indexes.remove(parent);
         if record.entry.is_directory() {
             let id = self.identify(*parent, record)?;
             let (dir, parent) = (self.directory(id)?, self.directory(*parent)?);

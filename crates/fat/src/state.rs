@@ -1,12 +1,13 @@
 //! Everything that an open filesystem remembers.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use sectorlock_block::{BlockDevice, Unaligned};
 
-use crate::chain::Chains;
-use crate::directory::Indexes;
+use crate::chain::{Chains, chain_cache};
+use crate::directory::Index;
 use crate::error::bad_boot_sector;
 use crate::nodes::Nodes;
 use crate::ondisk::layout::Layout;
@@ -14,7 +15,7 @@ use crate::ondisk::put;
 use crate::probe::read_layout;
 use crate::store::{Stage, Store};
 use crate::table::Space;
-use crate::{Defect, Error, OpenOptions, Result};
+use crate::{Defect, Error, NodeId, OpenOptions, Result};
 
 pub(crate) const INFO_SIGNATURE: &[u8] = b"RRaA";
 pub(crate) const INFO_FREE_COUNT: usize = 488;
@@ -27,7 +28,10 @@ pub(crate) struct State {
     pub(crate) store: Store,
     pub(crate) space: Space,
     pub(crate) chains: Chains,
-    pub(crate) indexes: Indexes,
+    /// How many links of chains have been read from the table.
+    pub(crate) links_followed: u64,
+    /// Those of recent directories.
+    pub(crate) indexes: HashMap<NodeId, Index>,
     pub(crate) nodes: Nodes,
     /// Why it takes no changes, short of a failure.
     pub(crate) frozen: Option<String>,
@@ -57,13 +61,14 @@ impl State {
         };
         let cache_size = options.cache_size().unwrap_or(USUAL_CACHE_SIZE);
         let store = Store::new(device, layout.clone(), cache_size);
-        let (space, chains, indexes, nodes) = Default::default();
+        let (space, indexes, nodes) = Default::default();
         let (crashed, changed, fixed_time) = (false, false, options.fixed_time());
         Ok(Self {
             layout,
             store,
             space,
-            chains,
+            chains: chain_cache(),
+            links_followed: 0,
             indexes,
             nodes,
             frozen,

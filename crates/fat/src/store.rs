@@ -1,8 +1,9 @@
 //! The cache of metadata, and the order in which its changes reach the device.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use quick_cache::unsync::Cache;
 use sectorlock_block::{self as block, BlockDevice, Unaligned};
 
 use crate::ondisk::layout::Layout;
@@ -33,8 +34,7 @@ type Versions = [Block; Stage::Publish as usize + 1];
 pub(crate) struct Store {
     pub(crate) device: Device,
     layout: Layout,
-    clean: HashMap<u64, Box<Block>>,
-    most_clean: usize,
+    clean: Cache<u64, Box<Block>>,
     dirty: BTreeMap<u64, Box<Versions>>,
     unflushed: bool,
     pub(crate) failure: Option<String>,
@@ -42,9 +42,8 @@ pub(crate) struct Store {
 
 impl Store {
     pub(crate) fn new(device: Device, layout: Layout, cache_size: usize) -> Self {
-        let (clean, dirty) = Default::default();
-        let most_clean = (cache_size / BLOCK as usize).max(128);
-        Self { device, layout, clean, most_clean, dirty, unflushed: false, failure: None }
+        let clean = Cache::new((cache_size / BLOCK as usize).max(128));
+        Self { device, layout, clean, dirty: BTreeMap::new(), unflushed: false, failure: None }
     }
 
     /// The bytes from `offset` to the end of their block, with every change so far.
@@ -55,22 +54,20 @@ impl Store {
         }
         Ok(match self.dirty.get(&start) {
             Some(versions) => &versions[Stage::Publish as usize][inside..],
-            None => &self.clean[&start][inside..],
+            None => &self.clean.get(&start).expect("the block was inserted last")[inside..],
         })
     }
 
     fn load(&mut self, start: u64) -> Result<()> {
-        if self.clean.len() >= self.most_clean {
-            self.clean.clear();
-        }
-        // The next cluster may be a file's, whose writes pass the cache by.
+        // It stops at the cluster's end. The next may be a file's, whose writes bypass the cache.
         let mut run = vec![0; (self.layout.area_end(start) - start).min(READ_AHEAD) as usize];
         if self.device.read_at(start, &mut run).is_err() {
             run.truncate(BLOCK as usize);
             self.device.read_at(start, &mut run)?;
         }
-        for (at, block) in (start..).step_by(BLOCK as usize).zip(run.as_chunks().0) {
-            self.clean.insert(at, Box::new(*block));
+        // Backwards, so that reading ahead cannot evict the block that was asked for.
+        for (index, block) in run.as_chunks().0.iter().enumerate().rev() {
+            self.clean.insert(start + index as u64 * BLOCK, Box::new(*block));
         }
         Ok(())
     }
@@ -130,7 +127,7 @@ impl Store {
             }
         }
         for (start, versions) in std::mem::take(&mut self.dirty) {
-            if let Some(block) = self.clean.get_mut(&start) {
+            if let Some(mut block) = self.clean.peek_mut(&start) {
                 **block = versions[Stage::Publish as usize];
             }
         }

@@ -202,7 +202,7 @@ impl State {
     }
 
     pub(crate) fn orphan(&mut self, id: NodeId, short: Short) -> Result<()> {
-        self.indexes.known.remove(&id);
+        self.indexes.remove(&id);
         self.nodes.parents.remove(&id);
         self.nodes.set_home(id, Home::Nameless(short));
         self.reap(id)

@@ -8,7 +8,9 @@ use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 
+use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
+use quick_cache::{UnitWeighter, unsync};
 
 use super::disk::Disk;
 use crate::Result;
@@ -41,10 +43,8 @@ pub(crate) struct Cache {
     logged: HashMap<u64, Block>,
     /// Logged blocks that the running transaction has freed.
     revoked: HashSet<u64>,
-    /// Clean blocks in two generations. The older is dropped when the younger fills.
-    young: HashMap<u64, Entry>,
-    old: HashMap<u64, Entry>,
-    generation_size: usize,
+    /// Blocks as the last sealed transaction left them.
+    clean: unsync::Cache<u64, Entry, UnitWeighter, RandomState>,
     /// What `dirty` held before the running operation, for each block that it has changed.
     undo: HashMap<u64, Option<Entry>>,
     /// The records that it has changed in place, before any entry of their block in `undo`.
@@ -55,15 +55,15 @@ pub(crate) struct Cache {
 
 impl Cache {
     pub(crate) fn new(disk: Arc<Disk>, block_size: usize, clean_bytes: usize) -> Self {
+        let blocks = (clean_bytes / block_size).max(16);
+        let (hasher, lifecycle) = Default::default();
         Self {
             disk,
             block_size,
             dirty: HashMap::default(),
             logged: HashMap::default(),
             revoked: HashSet::default(),
-            young: HashMap::default(),
-            old: HashMap::default(),
-            generation_size: (clean_bytes / block_size / 2).max(8),
+            clean: unsync::Cache::with(blocks, blocks as u64, UnitWeighter, hasher, lifecycle),
             undo: HashMap::default(),
             patched: Vec::new(),
             patched_bytes: Vec::new(),
@@ -87,15 +87,14 @@ impl Cache {
             }
             Ok(entry.block.clone())
         };
-        if let Some(entry) = self.dirty.get_mut(&number).or_else(|| self.young.get_mut(&number)) {
+        if let Some(entry) = self.dirty.get_mut(&number) {
             return admit(entry);
+        } else if let Some(mut entry) = self.clean.get_mut(&number) {
+            return admit(&mut entry);
         }
-        let mut entry = match self.old.remove(&number) {
-            Some(entry) => entry,
-            None => Entry { block: self.load(number)?, role: Role::Plain },
-        };
+        let mut entry = Entry { block: self.load(number)?, role: Role::Plain };
         let block = admit(&mut entry);
-        self.remember(number, entry);
+        self.clean.insert(number, entry);
         block
     }
 
@@ -129,8 +128,7 @@ impl Cache {
     /// Drops a block that was freed, and keeps the log from bringing it back over its next use.
     pub(crate) fn forget(&mut self, number: u64) {
         self.dirty.remove(&number);
-        self.young.remove(&number);
-        self.old.remove(&number);
+        self.clean.remove(&number);
         if self.logged.contains_key(&number) {
             self.revoked.insert(number);
         }
@@ -181,8 +179,7 @@ impl Cache {
         for (number, entry) in mem::take(&mut self.dirty) {
             blocks.push((number, entry.block.clone()));
             self.logged.insert(number, entry.block.clone());
-            self.old.remove(&number);
-            self.remember(number, entry);
+            self.clean.insert(number, entry);
         }
         blocks.sort_unstable_by_key(|block| block.0);
         (blocks, revoked)
@@ -205,14 +202,6 @@ impl Cache {
         let before = self.dirty.remove(&number);
         self.undo.entry(number).or_insert(before);
         Arc::make_mut(&mut self.dirty.entry(number).or_insert(entry).block)
-    }
-
-    fn remember(&mut self, number: u64, entry: Entry) {
-        self.young.insert(number, entry);
-        if self.young.len() >= self.generation_size {
-            mem::swap(&mut self.young, &mut self.old);
-            self.young.clear();
-        }
     }
 
     fn load(&self, number: u64) -> Result<Block> {
