@@ -152,11 +152,8 @@ impl Checker<'_> {
         }
         let layout = &self.state.layout;
         if layout.blocks_per_cluster == 1 && held * (layout.block_size / 512) != node.sectors() {
-            return Err(node.damaged(
-                Structure::Inode,
-                Defect::Inconsistent,
-                "miscounts its blocks",
-            ));
+            let how = "miscounts its blocks";
+            return Err(node.damaged(Structure::Inode, Defect::Inconsistent, how));
         }
         Ok(())
     }
@@ -227,11 +224,10 @@ impl Checker<'_> {
             let outcome = self.state.inode(number).and_then(|node| match node.links() {
                 1 if node.is_directory() => Ok(()),
                 links if u32::from(links) == found => Ok(()),
-                links => Err(node.damaged(
-                    Structure::Inode,
-                    Defect::Inconsistent,
-                    format_args!("counts {links} names, but has {found}"),
-                )),
+                links => {
+                    let how = format!("counts {links} names, but has {found}");
+                    Err(node.damaged(Structure::Inode, Defect::Inconsistent, how))
+                }
             });
             self.record(Some(number), outcome);
         }
@@ -256,10 +252,8 @@ impl Checker<'_> {
                 && inode >= layout.first_inode
                 && !self.reached.contains_key(&inode)
             {
-                return damaged(
-                    Structure::InodeBitmap,
-                    &format!("inode {inode} is in use but has no name"),
-                );
+                let how = format!("inode {inode} is in use but has no name");
+                return damaged(Structure::InodeBitmap, &how);
             }
         }
         if layout.blocks_per_cluster > 1 {
@@ -272,10 +266,8 @@ impl Checker<'_> {
             while let Some(run) = set.first_from(next).filter(|run| run.start.max(next) < own.end) {
                 let bits = run.start.max(own.start) - own.start..run.end.min(own.end) - own.start;
                 if !bitmap::is_all(&blocks, bits.clone(), true) {
-                    return damaged(
-                        Structure::BlockBitmap,
-                        "blocks that are in use are marked free",
-                    );
+                    let how = "blocks that are in use are marked free";
+                    return damaged(Structure::BlockBitmap, how);
                 }
                 bitmap::fill(&mut expected, bits, true);
                 next = run.end;
@@ -284,10 +276,8 @@ impl Checker<'_> {
         let leaked =
             bitmap::count_clear(&expected, own.end - own.start) - u64::from(group.free_blocks);
         if complete && leaked > 0 && !self.state.has_bad_block_list() {
-            return damaged(
-                Structure::BlockBitmap,
-                &format!("{leaked} blocks are marked in use but belong to nothing"),
-            );
+            let how = format!("{leaked} blocks are marked in use but belong to nothing");
+            return damaged(Structure::BlockBitmap, &how);
         }
         Ok(())
     }
@@ -326,11 +316,8 @@ impl Checker<'_> {
 
 fn claim(claimed: &mut RangeSet, owner: &Inode, blocks: Range<u64>) -> Result<()> {
     if claimed.overlaps(&blocks) {
-        return Err(owner.damaged(
-            Structure::BlockMap,
-            Defect::CrossLinked,
-            format_args!("shares a block in {blocks:?} with another file"),
-        ));
+        let how = format!("shares a block in {blocks:?} with another file");
+        return Err(owner.damaged(Structure::BlockMap, Defect::CrossLinked, how));
     }
     claimed.insert(blocks);
     Ok(())

@@ -88,29 +88,23 @@ impl State {
         let damaged =
             |defect, how| Err(Structure::ClusterChain.damaged_at(first.into(), defect, how));
         if !self.layout.holds(first) {
-            return damaged(
-                Defect::OutOfRange,
-                format!("an entry starts at cluster {first}, which does not exist"),
-            );
+            let how = format!("an entry starts at cluster {first}, which does not exist");
+            return damaged(Defect::OutOfRange, how);
         }
         // The clusters are known to be on the device, but the volume may claim any size.
         let heap = u64::from(self.layout.clusters) * cluster_size;
         let largest = if entry.is_directory() { self.layout.largest_directory() } else { heap };
         if entry.size > largest {
-            return damaged(
-                Defect::OutOfRange,
-                format!("the entry for cluster {first} has an impossible size"),
-            );
+            let how = format!("the entry for cluster {first} has an impossible size");
+            return damaged(Defect::OutOfRange, how);
         }
         let length = entry.size.next_multiple_of(cluster_size);
         let mut chain = Chain::default();
         if entry.contiguous {
             let offset = self.layout.offset_of(first);
             if offset + length > self.layout.offset_of(self.layout.cluster_numbers().end) {
-                return damaged(
-                    Defect::OutOfRange,
-                    format!("the run from cluster {first} passes the last cluster"),
-                );
+                let how = format!("the run from cluster {first} passes the last cluster");
+                return damaged(Defect::OutOfRange, how);
             }
             chain.push(offset, length);
             return Ok(Arc::new(chain));

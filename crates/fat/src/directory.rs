@@ -171,11 +171,10 @@ impl State {
     pub(crate) fn record(&mut self, dir: &Directory, mut start: u32) -> Result<Record> {
         match self.next_item(dir, &mut start)? {
             Some(Item::Record(record)) => Ok(record),
-            _ => bad_directory(
-                dir.id,
-                Defect::CrossLinked,
-                "a directory shares its clusters with something else",
-            ),
+            _ => {
+                let how = "a directory shares its clusters with something else";
+                bad_directory(dir.id, Defect::CrossLinked, how)
+            }
         }
     }
 

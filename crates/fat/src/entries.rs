@@ -117,11 +117,8 @@ impl State {
 
     pub(crate) fn exfat_system_file(&mut self, kind: u8) -> Result<Arc<Chain>> {
         let Some(slot) = self.find_in_root(|slot| slot[0] == kind)? else {
-            return bad_directory(
-                ROOT,
-                Defect::Missing,
-                "its root directory lacks the bitmap or the table of upper case",
-            );
+            let how = "its root directory lacks the bitmap or the table of upper case";
+            return bad_directory(ROOT, Defect::Missing, how);
         };
         let root = self.entry(ROOT)?;
         self.chain(&Entry { attributes: 0, first: le32(&slot, 20), size: le64(&slot, 24), ..root })

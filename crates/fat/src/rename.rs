@@ -181,11 +181,10 @@ impl State {
     pub(crate) fn dot_dot(&mut self, dir: &Directory) -> Result<Short> {
         match self.slot(dir, 1)?.map(Short) {
             Some(dots) if dots.name() == slot::DOT_DOT => Ok(dots),
-            _ => bad_directory(
-                dir.id,
-                Defect::Missing,
-                &format!("the directory at cluster {} has no `..`", dir.entry.first),
-            ),
+            _ => {
+                let how = format!("the directory at cluster {} has no `..`", dir.entry.first);
+                bad_directory(dir.id, Defect::Missing, &how)
+            }
         }
     }
 }

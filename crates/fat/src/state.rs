@@ -48,10 +48,8 @@ impl State {
         let layout = read_layout(&device)?;
         let (needed, found) = (layout.offset_of(layout.cluster_numbers().end), device.size());
         if needed > found {
-            return bad_boot_sector(
-                Defect::Truncated,
-                &format!("it needs {needed} bytes, and the device has {found}"),
-            );
+            let how = format!("it needs {needed} bytes, and the device has {found}");
+            return bad_boot_sector(Defect::Truncated, &how);
         }
         let frozen = if layout.is_exfat() {
             Some("writing to exFAT is not supported".to_owned())

@@ -25,11 +25,8 @@ pub(crate) fn check(ntfs: &Ntfs, progress: &mut dyn FnMut(u64, u64)) -> Report {
             let (node, is_new) = (ntfs.child(parent, id)?, seen.insert(id));
             if node.metadata.kind == FileKind::Directory {
                 if !is_new {
-                    return Err(Structure::Directory.damaged_at(
-                        id.0,
-                        Defect::CrossLinked,
-                        "a directory has two names",
-                    ));
+                    let how = "a directory has two names";
+                    return Err(Structure::Directory.damaged_at(id.0, Defect::CrossLinked, how));
                 }
                 report.directories += 1;
                 // A deep tree's paths are cut short, to bound the memory that they take.

@@ -110,11 +110,8 @@ impl Ntfs {
             free: OnceLock::new(),
         };
         if !ntfs.node(ROOT)?.metadata.is_dir() {
-            return Err(Structure::Inode.damaged_at(
-                ROOT.0,
-                Defect::Malformed,
-                "its root is no directory",
-            ));
+            let how = "its root is no directory";
+            return Err(Structure::Inode.damaged_at(ROOT.0, Defect::Malformed, how));
         }
         ntfs.listing(ROOT).map(|_| ntfs)
     }
@@ -132,11 +129,8 @@ impl Ntfs {
     pub(crate) fn child(&self, parent: NodeId, id: NodeId) -> Result<Arc<Node>> {
         let node = self.node(id)?;
         if node.metadata.kind == FileKind::Directory && node.parent != parent {
-            return Err(Structure::Directory.damaged_at(
-                id.0,
-                Defect::CrossLinked,
-                "a directory has two parents",
-            ));
+            let how = "a directory has two parents";
+            return Err(Structure::Directory.damaged_at(id.0, Defect::CrossLinked, how));
         }
         Ok(node)
     }

@@ -80,10 +80,8 @@ impl Node {
             metadata.kind = FileKind::Symlink;
             (metadata.mode, metadata.size) = (0o777, target.len() as u64);
         } else if kind == FileKind::File && !is_whole {
-            return bad_record(
-                Defect::Missing,
-                &format!("the data of record {} is incomplete", id.0 & LOW_BITS),
-            );
+            let how = format!("the data of record {} is incomplete", id.0 & LOW_BITS);
+            return bad_record(Defect::Missing, &how);
         } else if kind == FileKind::File {
             metadata.links = names.max(1);
             (metadata.size, metadata.allocated) = (node.data.size, node.data.allocated());

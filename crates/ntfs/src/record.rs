@@ -56,10 +56,8 @@ pub(crate) fn open<'n>(
         attribute.attribute_length() >= header
     };
     if !file.attributes_raw().all(|attribute| attribute.is_ok_and(has_header)) {
-        return bad_record(
-            Defect::OutOfRange,
-            &format!("an attribute of record {record} has an impossible length"),
-        );
+        let how = format!("an attribute of record {record} has an impossible length");
+        return bad_record(Defect::OutOfRange, &how);
     }
     Ok(file)
 }
@@ -110,10 +108,8 @@ pub(crate) fn small_value(
     most: u64,
 ) -> Result<Vec<u8>, Fault> {
     if attribute.value_length() > most {
-        return bad_record(
-            Defect::OutOfRange,
-            &format!("an attribute of type {} is too long", attribute.ty()?),
-        );
+        let how = format!("an attribute of type {} is too long", attribute.ty()?);
+        return bad_record(Defect::OutOfRange, &how);
     }
     let mut bytes = vec![0; attribute.value_length() as usize];
     attribute.value(reader)?.read_exact(reader, &mut bytes)?;

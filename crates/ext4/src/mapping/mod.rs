@@ -210,11 +210,8 @@ impl State {
         {
             return Ok(());
         }
-        Err(inode.damaged(
-            Structure::BlockMap,
-            Defect::OutOfRange,
-            format_args!("points to block {}, which no file may hold", blocks.start),
-        ))
+        let how = format!("points to block {}, which no file may hold", blocks.start);
+        Err(inode.damaged(Structure::BlockMap, Defect::OutOfRange, how))
     }
 
     fn take_map_block(&mut self, inode: &mut Inode) -> Result<u64> {

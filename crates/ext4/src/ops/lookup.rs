@@ -27,11 +27,8 @@ impl State {
         };
         target.truncate(link.size() as usize);
         if target.is_empty() || target.len() as u64 != link.size() || target.contains(&0) {
-            return Err(link.damaged(
-                Structure::Inode,
-                Defect::Malformed,
-                "is a symbolic link with a bad target",
-            ));
+            let how = "is a symbolic link with a bad target";
+            return Err(link.damaged(Structure::Inode, Defect::Malformed, how));
         }
         Ok(target)
     }

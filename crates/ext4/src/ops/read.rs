@@ -85,13 +85,15 @@ impl Ext4 {
                 return Ok((position, file.size()));
             }
             if passed > 4 * blocks {
-                return Err(file.damaged(
-                    Structure::BlockMap,
-                    Defect::Loop,
-                    "has a map that repeats itself",
-                ));
+                let how = "has a map that repeats itself";
+                return Err(file.damaged(Structure::BlockMap, Defect::Loop, how));
             }
         }
+    }
+
+    /// The run that starts at a file's block `logical`.
+    pub(super) fn run_of(&self, id: NodeId, logical: u64) -> Result<Run> {
+        self.inspect(|state| state.file(id).and_then(|file| state.run_at(&file, logical)))
     }
 
     /// The blocks of a file that hold these bytes.

@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use super::check_appendable;
 use crate::ondisk::inode::{self, Inode, Time};
 use crate::store::state::State;
-use crate::{Defect, Error, NodeId, RenameMode, Result, Structure};
+use crate::{Defect, Error, NodeId, RenameMode, Result};
 
 impl State {
     /// Gives the node that was replaced, if it is now an orphan.
@@ -88,13 +88,8 @@ impl State {
             }
             let on_the_way = ancestor.is_directory() && seen.insert(ancestor.number);
             let parent = if on_the_way { self.resolve(&ancestor, b"..")? } else { None };
-            let parent = parent.ok_or_else(|| {
-                directory.damaged(
-                    Structure::Directory,
-                    Defect::Loop,
-                    "does not lead up to the root",
-                )
-            })?;
+            let how = "that does not lead up to the root";
+            let parent = parent.ok_or_else(|| directory.bad_directory(Defect::Loop, how))?;
             ancestor = self.named_node(&ancestor, parent)?;
         }
         Ok(())

@@ -24,10 +24,7 @@ impl Ext4 {
             if holes > available {
                 return Err(Error::NoSpace);
             }
-            let run = self.inspect(|state| {
-                let file = state.file(id)?;
-                Ok(state.run_at(&file, blocks.start)?.until(blocks.end))
-            })?;
+            let run = self.run_of(id, blocks.start)?.until(blocks.end);
             holes += if run.backing == Backing::Hole { run.length } else { 0 };
             blocks.start = run.end();
         }
@@ -160,10 +157,7 @@ impl Ext4 {
 
     /// The slow way to the same end, for a full filesystem.
     fn clear_tail_after_commit(&self, id: NodeId, size: u64) -> Result<()> {
-        let last = self.inspect(|state| {
-            let file = state.file(id)?;
-            state.run_at(&file, size / self.block_size)
-        })?;
+        let last = self.run_of(id, size / self.block_size)?;
         if matches!(last.backing, Backing::Written(_)) {
             self.sync()?;
             self.clear_tail(id, size)?;

@@ -258,10 +258,7 @@ impl Ext4 {
             return Ok(());
         }
         let logical = bytes.start / self.block_size;
-        let run = self.inspect(|state| {
-            let file = state.file(id)?;
-            state.run_at(&file, logical)
-        })?;
+        let run = self.run_of(id, logical)?;
         let Backing::Written(number) = run.backing else { return Ok(()) };
         let mut block = vec![0; self.block_size as usize];
         self.disk.read(number * self.block_size, &mut block)?;
@@ -371,11 +368,8 @@ impl State {
     /// A truncation that failed half way left old data past the end, which growing would show.
     pub(super) fn check_extendable(&self, file: &Inode) -> Result<()> {
         if file.links() > 0 && self.orphans.contains_key(&file.number) {
-            return Err(file.damaged(
-                Structure::BlockMap,
-                Defect::Inconsistent,
-                "could not be truncated, and so cannot grow",
-            ));
+            let how = "could not be truncated, and so cannot grow";
+            return Err(file.damaged(Structure::BlockMap, Defect::Inconsistent, how));
         }
         Ok(())
     }

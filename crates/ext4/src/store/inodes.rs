@@ -75,11 +75,10 @@ impl State {
     pub(crate) fn named_node(&mut self, directory: &Inode, number: u32) -> Result<Inode> {
         match self.node(NodeId(number.into())) {
             Ok(inode) if inode.links() > 0 => Ok(inode),
-            Ok(_) | Err(Error::NotFound) => Err(directory.damaged(
-                Structure::Directory,
-                Defect::Inconsistent,
-                format_args!("names inode {number}, which is not in use"),
-            )),
+            Ok(_) | Err(Error::NotFound) => {
+                let how = format!("names inode {number}, which is not in use");
+                Err(directory.damaged(Structure::Directory, Defect::Inconsistent, how))
+            }
             Err(other) => Err(other),
         }
     }

@@ -96,11 +96,8 @@ impl State {
         for Attribute { key, .. } in self.attributes(inode)? {
             let Some(name) = key.name() else { continue };
             if !Key::parse(&name).is_ok_and(|parsed| parsed == key) {
-                return Err(inode.damaged(
-                    Structure::Xattr,
-                    Defect::Malformed,
-                    "has an attribute with an impossible name",
-                ));
+                let how = "has an attribute with an impossible name";
+                return Err(inode.damaged(Structure::Xattr, Defect::Malformed, how));
             }
             // An ACL with no entries counts as absent.
             let is_empty_acl = key.is_acl() && matches!(self.acl(inode, key.prefix), Ok(None));

@@ -93,13 +93,8 @@ impl State {
         }
         self.check_owned(inode, number..number + 1)?;
         let attributes = self.codec(number).unpack(&self.cache.read(number)?);
-        attributes.map_err(|defect| {
-            inode.damaged(
-                Structure::Xattr,
-                defect,
-                format_args!("has a bad attribute block, {number}"),
-            )
-        })
+        let how = || format!("has a bad attribute block, {number}");
+        attributes.map_err(|defect| inode.damaged(Structure::Xattr, defect, how()))
     }
 
     fn set_block_attributes(&mut self, inode: &mut Inode, attributes: &[Attribute]) -> Result<()> {

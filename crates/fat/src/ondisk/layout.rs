@@ -133,10 +133,8 @@ impl Layout {
     fn exfat(boot: &[u8; 512]) -> Result<Self> {
         let (sector_shift, cluster_shift) = (boot[108], boot[108].saturating_add(boot[109]));
         if !(9..=12).contains(&sector_shift) || cluster_shift > 25 {
-            return bad_boot_sector(
-                Defect::OutOfRange,
-                "its boot sector gives an impossible sector or cluster size",
-            );
+            let how = "its boot sector gives an impossible sector or cluster size";
+            return bad_boot_sector(Defect::OutOfRange, how);
         }
         if boot[105] != 1 || boot[110] != 1 {
             return unsupported("exFAT with two tables or of a later version");
