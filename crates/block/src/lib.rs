@@ -1,17 +1,4 @@
-//! The block device: the seam between sectorlock's storage, cryptography and filesystems.
-//!
-//! ```
-//! use sectorlock_block::{BlockDevice, MemoryDevice};
-//!
-//! let device = MemoryDevice::new(1 << 20);
-//! device.write_at(4096, &[7; 512])?;
-//! device.flush()?;
-//!
-//! let mut sector = [0; 512];
-//! device.read_at(4096, &mut sector)?;
-//! assert_eq!(sector, [7; 512]);
-//! # Ok::<(), sectorlock_block::Error>(())
-//! ```
+#![doc = include_str!("../README.md")]
 
 mod device;
 #[cfg(unix)]
@@ -35,7 +22,3 @@ pub use memory::MemoryDevice;
 pub use reader::ReaderDevice;
 pub use slice::Slice;
 pub use unaligned::Unaligned;
-
-#[cfg(doctest)]
-#[doc = include_str!("../README.md")]
-struct Readme;

@@ -1,24 +1,4 @@
-//! ext2, ext3 and ext4, read and written over any block device, with a real JBD2 journal.
-//! The crate has no Cargo features, and has had no outside audit.
-//!
-//! ```
-//! use std::sync::Arc;
-//! use sectorlock_ext4::block::MemoryDevice;
-//! use sectorlock_ext4::{Ext4, FormatOptions, NewNode, OpenOptions};
-//!
-//! let device = Arc::new(MemoryDevice::new(64 << 20));
-//! sectorlock_ext4::format(device.clone(), &FormatOptions::new())?;
-//!
-//! let filesystem = Ext4::open(device, &OpenOptions::new())?;
-//! let file = filesystem.create(filesystem.root(), b"hello.txt", &NewNode::file())?.id;
-//! filesystem.write(file, 0, b"Hello")?;
-//! filesystem.sync()?;
-//!
-//! let mut buffer = [0; 16];
-//! assert_eq!(filesystem.read(file, 0, &mut buffer)?, 5);
-//! filesystem.close()?;
-//! # Ok::<(), sectorlock_ext4::Error>(())
-//! ```
+#![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
 mod allocation;
@@ -49,7 +29,3 @@ pub use sectorlock_filesystem::{
     NewNode, NodeId, OpenOptions, Problem, RenameMode, Report, Result, SpaceChange, Statistics,
     Structure, Summary, Timestamp, XattrMode,
 };
-
-#[cfg(doctest)]
-#[doc = include_str!("../README.md")]
-struct Readme;

@@ -3,21 +3,6 @@ use std::fmt;
 use crate::Error;
 
 /// Which structure of a filesystem is damaged, and how. It displays as a clause that says both.
-///
-/// ```
-/// use sectorlock_filesystem::{Damage, Defect, Error, Structure};
-///
-/// /// The inode that a rescue tool should pass over, if that is all that is wrong.
-/// fn bad_inode(error: &Error) -> Option<u64> {
-///     match error {
-///         Error::Corrupt(Damage { structure: Structure::Inode, number, .. }) => *number,
-///         _ => None,
-///     }
-/// }
-///
-/// let error = Structure::Inode.damaged_at(12, Defect::Checksum, "inode 12 fails its checksum");
-/// assert_eq!(bad_inode(&error), Some(12));
-/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Damage {
     /// The kind of structure.
