@@ -26,9 +26,9 @@ pub(crate) const MAX_NAME_LENGTH: usize = 255;
 /// `chattr +S` or `+D` has marked. Dropping it closes it, but only [`close`](Self::close) reports
 /// an error.
 ///
-/// Each method fails as its system call would. Any may give [`Error::NotFound`] for a node that does
-/// not exist, [`Error::Corrupt`] or [`Error::Device`]. One that changes something may also give
-/// [`Error::ReadOnly`], [`Error::NoSpace`], or [`Error::NotPermitted`] for an immutable file.
+/// Each method fails as its system call would. Any may give [`Error::NotFound`] for a node that
+/// does not exist, [`Error::Corrupt`] or [`Error::Device`]. One that changes something may also
+/// give [`Error::ReadOnly`], [`Error::NoSpace`], or [`Error::NotPermitted`] for an immutable file.
 pub struct Ext4 {
     pub(crate) disk: Arc<Disk>,
     pub(crate) state: Mutex<State>,
@@ -38,7 +38,7 @@ pub struct Ext4 {
     pub(crate) pins: Mutex<HashMap<u32, u32>>,
     pub(crate) block_size: u64,
     /// Why no new change is accepted, though earlier ones may still be committed.
-    pub(crate) frozen: OnceLock<String>,
+    pub(crate) read_only: OnceLock<String>,
     pub(crate) damage: Option<Damage>,
     pub(crate) missing_changes: Option<Damage>,
     transaction_limit: usize,
@@ -55,7 +55,7 @@ impl Ext4 {
             writer: Mutex::new(writer),
             ranges: RangeLocks::default(),
             pins: Mutex::default(),
-            frozen: OnceLock::new(),
+            read_only: OnceLock::new(),
             damage: None,
             missing_changes: None,
             discard,
@@ -86,7 +86,7 @@ impl Ext4 {
         {
             // Under the lock, so that no operation is half way.
             let _state = self.state.lock();
-            self.frozen.get_or_init(|| "it is closed".into());
+            self.read_only.get_or_init(|| "it is closed".into());
         }
         self.checkpoint_and_mark_clean().and(reaped)
     }
@@ -105,7 +105,7 @@ impl Ext4 {
     }
 
     pub(crate) fn check_writable(&self) -> Result<()> {
-        match self.disk.failure().is_some() || self.frozen.get().is_some() {
+        match self.disk.failure().is_some() || self.read_only.get().is_some() {
             true => Err(Error::ReadOnly),
             false => Ok(()),
         }

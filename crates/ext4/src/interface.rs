@@ -44,7 +44,7 @@ impl Filesystem for Ext4 {
     }
 
     fn read_only_reason(&self) -> Option<String> {
-        self.disk.failure().or(self.frozen.get().map(String::as_str)).map(str::to_owned)
+        self.disk.failure().or(self.read_only.get().map(String::as_str)).map(str::to_owned)
     }
 
     fn damage(&self) -> Option<Damage> {
@@ -56,7 +56,7 @@ impl Filesystem for Ext4 {
     }
 
     fn set_read_only(&self, reason: &str) {
-        if self.frozen.get().is_none() {
+        if self.read_only.get().is_none() {
             self.disk.fail(reason);
         }
     }
@@ -64,8 +64,8 @@ impl Filesystem for Ext4 {
     fn sync_data(&self, _: NodeId) -> Result<()> {
         // All files share one transaction, so which one is meant makes no difference.
         let mut writer = self.writer.lock();
-        let reshaped = self.state.lock().reshaped;
-        if reshaped { self.commit(&mut writer) } else { self.disk.flush() }
+        let needs_datasync = self.state.lock().needs_datasync;
+        if needs_datasync { self.commit(&mut writer) } else { self.disk.flush() }
     }
 
     fn lookup(&self, dir: NodeId, name: &[u8]) -> Result<Metadata> {

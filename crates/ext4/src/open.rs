@@ -48,34 +48,35 @@ impl Ext4 {
     /// opened read-only: see [`read_only_reason`](sectorlock_filesystem::Filesystem::read_only_reason).
     ///
     /// # Errors
-    /// [`Error::Unrecognised`], [`Error::Unsupported`] with the feature's name, [`Error::Corrupt`] or
-    /// [`Error::Device`].
+    /// [`Error::Unrecognised`], [`Error::Unsupported`] with the feature's name, [`Error::Corrupt`]
+    /// or [`Error::Device`].
     pub fn open(device: impl BlockDevice + 'static, options: &OpenOptions) -> Result<Self> {
         let device: Arc<dyn BlockDevice> = Arc::new(device);
         let examined = Examined::new(device.clone(), options)?;
         let damage = examined.known_damage();
         let asked = options.is_read_only() || device.is_read_only();
-        let frozen = examined.read_only_cause().or(asked.then(|| "it was opened read-only".into()));
+        let read_only =
+            examined.read_only_cause().or(asked.then(|| "it was opened read-only".into()));
 
-        let disk = Arc::new(Disk::new(if frozen.is_some() { examined.view } else { device }));
+        let disk = Arc::new(Disk::new(if read_only.is_some() { examined.view } else { device }));
         let mut state = State::new(disk.clone(), examined.superblock, options);
         for blocks in examined.log.iter().flat_map(Log::blocks) {
             state.system_blocks.insert(blocks);
         }
-        let writer = if frozen.is_some() {
+        let writer = if read_only.is_some() {
             Writer::without_log(disk.clone(), &state.layout)
         } else {
             examined.overlay.as_ref().map_or(Ok(()), |overlay| overlay.replay(&disk))?;
             Writer::new(disk.clone(), examined.log, &state.layout, examined.unused_sequence)?
         };
-        state.survey_groups();
+        state.count_all_groups();
         let broken_after = state.load_orphans();
         state.damage_at_open = examined.damage;
 
         let mut filesystem = Self::assemble(disk, state, writer, options.discards());
         (filesystem.damage, filesystem.missing_changes) = (damage, examined.missing_changes);
-        match frozen {
-            Some(reason) => drop(filesystem.frozen.set(reason)),
+        match read_only {
+            Some(reason) => drop(filesystem.read_only.set(reason)),
             None => filesystem.finish_recovery(broken_after)?,
         }
         Ok(filesystem)

@@ -81,7 +81,7 @@ impl State {
         possible.then(|| self.inode(number).ok())?
     }
 
-    /// Ends a broken list after `last`. What lay beyond is leaked, which loses no file.
+    /// Ends a broken list after `last`. The orphans after it are leaked, which loses no file.
     pub(crate) fn cut_orphans(&mut self, last: u32) -> Result<()> {
         self.edit_superblock(|_| ());
         self.link_orphans(last, 0)

@@ -14,7 +14,7 @@ use crate::state::State;
 use crate::{Defect, NodeId, Problem, Report, Result, Structure};
 
 const LONGEST_PATH: usize = 4096;
-/// A crash leaves one. Others are left over from crashes that another system saw to.
+/// A crash leaves one marked entry. More remain only if another system recovered from earlier ones.
 const MOST_IN_TRANSIT: usize = 64;
 
 pub(crate) struct Found {
@@ -23,9 +23,9 @@ pub(crate) struct Found {
     above: Rc<str>,
 }
 
-pub(crate) struct Survey<'a> {
+pub(crate) struct Checker<'a> {
     pub(crate) state: &'a mut State,
-    /// Told of each piece of data read. Without it, only metadata is.
+    /// Called for each piece of file data that is read. If it is `None`, only metadata is read.
     reading: Option<&'a mut dyn FnMut(u64)>,
     pub(crate) report: Report,
     /// A bit for each cluster.
@@ -37,20 +37,20 @@ pub(crate) struct Survey<'a> {
     most_followed: u64,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> Checker<'a> {
     pub(crate) fn run(state: &'a mut State, reading: Option<&'a mut dyn FnMut(u64)>) -> Self {
         let clusters = state.layout.cluster_numbers().end;
         let claimed = vec![0; clusters as usize / 64 + 1];
         let most_followed = state.links_followed + 8 * u64::from(clusters);
         let (report, waiting, in_transit) = Default::default();
-        let mut survey =
+        let mut checker =
             Self { state, reading, report, claimed, waiting, in_transit, most_followed };
-        survey.attempt("/", Self::root);
-        while let Some(found) = survey.waiting.pop() {
+        checker.attempt("/", Self::root);
+        while let Some(found) = checker.waiting.pop() {
             let path = format!("{}/{}", found.above, found.record.name);
-            survey.attempt(&path, |survey| survey.subdirectory(&found, &path));
+            checker.attempt(&path, |checker| checker.subdirectory(&found, &path));
         }
-        survey
+        checker
     }
 
     fn attempt(&mut self, path: &str, step: impl FnOnce(&mut Self) -> Result<()>) {
@@ -108,7 +108,7 @@ impl<'a> Survey<'a> {
                     self.waiting.push(found(record));
                 }
                 Item::Record(Record { name, entry, .. }) => {
-                    self.attempt(&format!("{above}/{name}"), |survey| survey.file(&entry));
+                    self.attempt(&format!("{above}/{name}"), |checker| checker.file(&entry));
                 }
                 Item::InTransit(record) if self.in_transit.len() < MOST_IN_TRANSIT => {
                     self.in_transit.push(found(record));
@@ -168,7 +168,7 @@ impl State {
             done = total.min(done + bytes);
             progress(done, total);
         };
-        let report = Survey::run(self, Some(&mut reading)).report;
+        let report = Checker::run(self, Some(&mut reading)).report;
         progress(total, total);
         report
     }

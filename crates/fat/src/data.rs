@@ -12,7 +12,7 @@ use crate::store::Stage;
 use crate::{Error, NodeId, Result};
 
 const LARGEST_FILE: u64 = u32::MAX as u64;
-/// How much is written between looks at how much metadata waits.
+/// How much is written before the amount of dirty metadata is checked again.
 pub(crate) const STEP: usize = 1 << 20;
 
 impl State {
@@ -28,7 +28,7 @@ impl State {
     }
 
     /// How far towards `end` the file can reach.
-    fn reach(&mut self, id: NodeId, end: u64) -> Result<u64> {
+    fn reachable_end(&mut self, id: NodeId, end: u64) -> Result<u64> {
         let (held, cluster_size) = (self.file(id)?.1.length(), self.layout.cluster_size);
         let added = self.make_room(end.saturating_sub(held).div_ceil(cluster_size))?;
         Ok(end.min(held + added * cluster_size))
@@ -40,7 +40,7 @@ impl State {
         } else if offset >= LARGEST_FILE {
             return Err(Error::FileTooLarge);
         }
-        let end = self.reach(id, LARGEST_FILE.min(offset + data.len() as u64))?;
+        let end = self.reachable_end(id, LARGEST_FILE.min(offset + data.len() as u64))?;
         if end <= offset {
             return Err(Error::NoSpace);
         }
@@ -77,7 +77,7 @@ impl State {
             data = rest;
         }
         self.record_contents(id, entry.first, entry.size)?;
-        self.commit_if_crowded()
+        self.commit_if_much_is_dirty()
     }
 
     fn record_contents(&mut self, id: NodeId, first: u32, size: u64) -> Result<()> {
@@ -92,7 +92,7 @@ impl State {
         if size > LARGEST_FILE {
             return Err(Error::FileTooLarge);
         } else if size > entry.size {
-            return if self.reach(id, size)? < size {
+            return if self.reachable_end(id, size)? < size {
                 Err(Error::NoSpace)
             } else {
                 self.fill_to(id, size)
@@ -114,7 +114,7 @@ impl State {
     }
 
     /// Edits a node's entry. The root has none, and stays as it is.
-    pub(crate) fn amend(&mut self, id: NodeId, edit: impl FnOnce(&mut Short)) -> Result<()> {
+    pub(crate) fn edit_entry(&mut self, id: NodeId, edit: impl FnOnce(&mut Short)) -> Result<()> {
         if id == ROOT {
             return Ok(());
         }

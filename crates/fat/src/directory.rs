@@ -133,8 +133,8 @@ impl State {
             let number = *at;
             *at += 1;
             let place = dir.chain.locate(u64::from(number) * SLOT).unwrap_or(0);
-            let revived = Short(slot).revived();
-            let short = revived.map_or(Short(slot), |(short, _)| short);
+            let undeleted = Short(slot).undeleted();
+            let short = undeleted.map_or(Short(slot), |(short, _)| short);
             if self.layout.is_exfat() {
                 if slot[0] != exfat::FILE {
                     continue;
@@ -146,7 +146,7 @@ impl State {
                     return Ok(Some(Item::Damaged));
                 };
                 *at = slots.end;
-                let (name, place) = (name::harmless(name), place | u64::from(dir.entry.contiguous));
+                let (name, place) = (name::sanitise(name), place | u64::from(dir.entry.contiguous));
                 return Ok(Some(Item::Record(Record { slots, name, alias: None, place, entry })));
             } else if short.0[0] == slot::DELETED {
                 spelling = Spelling::default();
@@ -157,11 +157,11 @@ impl State {
             } else {
                 let brief = name::decode_short(short.name(), short.case());
                 let (name, alias, parts) = match spelling.finish(&short) {
-                    Some((long, parts)) => (name::harmless(long), Some(brief), parts),
+                    Some((long, parts)) => (name::sanitise(long), Some(brief), parts),
                     None => (brief, None, 0),
                 };
                 let (slots, entry) = (number - parts..*at, short.entry(self.layout.variant));
-                let item = if revived.is_some() { Item::InTransit } else { Item::Record };
+                let item = if undeleted.is_some() { Item::InTransit } else { Item::Record };
                 return Ok(Some(item(Record { slots, name, alias, place, entry })));
             }
         }

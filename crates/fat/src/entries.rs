@@ -5,7 +5,7 @@ use std::time::UNIX_EPOCH;
 
 use crate::chain::Chain;
 use crate::error::bad_directory;
-use crate::nodes::{Home, ROOT};
+use crate::nodes::{Location, ROOT};
 use crate::ondisk::slot::{self, Short};
 use crate::ondisk::{Entry, SLOT, Slot, exfat, le32, le64, name, put};
 use crate::state::State;
@@ -21,13 +21,13 @@ impl State {
         self.store.bytes(offset)?.first_chunk().copied().ok_or(Error::NotFound)
     }
 
-    fn place_of(&mut self, id: NodeId) -> Result<Home> {
+    fn place_of(&mut self, id: NodeId) -> Result<Location> {
         let directories = self.layout.table + self.layout.copies * self.layout.table_size
             ..self.layout.offset_of(self.layout.cluster_numbers().end);
         let flag = u64::from(self.layout.is_exfat());
-        match self.nodes.home(id) {
-            Some(Home::At(at)) if !directories.contains(&at) || at % SLOT > flag => None,
-            home => home,
+        match self.nodes.location(id) {
+            Some(Location::At(at)) if !directories.contains(&at) || at % SLOT > flag => None,
+            location => location,
         }
         .ok_or(Error::NotFound)
     }
@@ -35,8 +35,8 @@ impl State {
     /// The FAT entry of any node but the root.
     pub(crate) fn short(&mut self, id: NodeId) -> Result<Short> {
         match self.place_of(id)? {
-            Home::Nameless(short) => Ok(short),
-            Home::At(place) => match Short(self.slot_at(place)?) {
+            Location::Nameless(short) => Ok(short),
+            Location::At(place) => match Short(self.slot_at(place)?) {
                 Short([slot::END | slot::DELETED, ..]) => Err(Error::NotFound),
                 short if short.has(slot::LABEL) => Err(Error::NotFound),
                 short => Ok(short),
@@ -46,14 +46,16 @@ impl State {
 
     pub(crate) fn update(&mut self, id: NodeId, short: Short) -> Result<()> {
         match self.place_of(id)? {
-            Home::Nameless(_) => self.nodes.set_home(id, Home::Nameless(short)),
-            Home::At(at) => self.store.edit(Stage::Publish, at, |slot| put(slot, 0, &short.0))?,
+            Location::Nameless(_) => self.nodes.set_location(id, Location::Nameless(short)),
+            Location::At(at) => {
+                self.store.edit(Stage::Publish, at, |slot| put(slot, 0, &short.0))?
+            }
         }
         Ok(())
     }
 
     pub(crate) fn is_linked(&mut self, id: NodeId) -> bool {
-        !matches!(self.nodes.home(id), Some(Home::Nameless(_)))
+        !matches!(self.nodes.location(id), Some(Location::Nameless(_)))
     }
 
     pub(crate) fn entry(&mut self, id: NodeId) -> Result<Entry> {
@@ -64,7 +66,7 @@ impl State {
         if !self.layout.is_exfat() {
             return Ok(self.short(id)?.entry(self.layout.variant));
         }
-        let Home::At(place) = self.place_of(id)? else { return Err(Error::NotFound) };
+        let Location::At(place) = self.place_of(id)? else { return Err(Error::NotFound) };
         let (offset, is_contiguous) = (place & !1, place & 1 != 0);
         let mut second = offset + SLOT;
         if second == self.layout.area_end(offset) && !is_contiguous {

@@ -53,7 +53,7 @@ impl Fat {
         {
             let reason = format!("it needs fsck.fat after a crash ({error})");
             damage = Some(Damage::from_error(&error, Structure::Directory, &reason));
-            state.frozen.get_or_insert(reason);
+            state.read_only.get_or_insert(reason);
         }
         let device = state.store.device.clone();
         Ok(Self { changing: RwLock::new(()), state: Mutex::new(state), device, parameters, damage })
@@ -73,7 +73,7 @@ impl Fat {
     pub(crate) fn modify<T>(&self, change: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
         self.exclusively(|state| {
             state.begin()?;
-            state.commit_if_crowded()?;
+            state.commit_if_much_is_dirty()?;
             change(state)
         })
     }

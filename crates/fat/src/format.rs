@@ -45,8 +45,9 @@ impl FormatOptions {
         Self { cluster_size: Some(bytes), ..self }
     }
 
-    /// Makes room for this many entries in the root, and at least 512: see [`entries_for`](crate::entries_for). That of
-    /// FAT12 and FAT16 cannot grow, and more than 32,768 need a device large enough for FAT32.
+    /// Makes room for this many entries in the root, and at least 512: see
+    /// [`entries_for`](crate::entries_for). That of FAT12 and FAT16 cannot grow, and more than
+    /// 32,768 need a device large enough for FAT32.
     #[must_use]
     pub fn with_root_entries(self, root_entries: u16) -> Self {
         Self { root_entries, ..self }

@@ -25,7 +25,7 @@ fn new_name(name: &[u8]) -> Result<&str> {
 impl State {
     /// Of a mode, FAT keeps only whether a file may be written.
     fn set_mode(&mut self, id: NodeId, mode: u16) -> Result<Metadata> {
-        self.amend(id, |short| short.set(READ_ONLY, mode & OWNER_WRITES == 0))?;
+        self.edit_entry(id, |short| short.set(READ_ONLY, mode & OWNER_WRITES == 0))?;
         self.metadata(id)
     }
 }
@@ -45,7 +45,7 @@ impl Filesystem for Fat {
 
     fn read_only_reason(&self) -> Option<String> {
         let state = self.state.lock();
-        state.store.failure.clone().or_else(|| state.frozen.clone())
+        state.store.failure.clone().or_else(|| state.read_only.clone())
     }
 
     fn damage(&self) -> Option<Damage> {
@@ -54,7 +54,7 @@ impl Filesystem for Fat {
 
     fn set_read_only(&self, reason: &str) {
         let mut state = self.state.lock();
-        if state.frozen.is_none() {
+        if state.read_only.is_none() {
             state.store.failure.get_or_insert_with(|| reason.to_owned());
         }
     }
@@ -90,10 +90,10 @@ impl Filesystem for Fat {
             self.modify(|state| state.set_size(id, size))?;
         }
         if let Some(time) = changes.modified {
-            self.modify(|state| state.amend(id, |short| short.set_modified(time.into())))?;
+            self.modify(|state| state.edit_entry(id, |short| short.set_modified(time.into())))?;
         }
         if let Some(time) = changes.accessed {
-            self.modify(|state| state.amend(id, |short| short.set_accessed(time.into())))?;
+            self.modify(|state| state.edit_entry(id, |short| short.set_accessed(time.into())))?;
         }
         let metadata = self.metadata(id)?;
         match changes.mode {
@@ -219,7 +219,7 @@ impl Filesystem for Fat {
         self.exclusively(|state| {
             match state.nodes.pins.remove(&id) {
                 Some(pins) if pins > count => drop(state.nodes.pins.insert(id, pins - count)),
-                _ if state.frozen.is_none() => state.reap(id)?,
+                _ if state.read_only.is_none() => state.reap(id)?,
                 _ => {}
             }
             Ok(())

@@ -1,6 +1,6 @@
 //! Opens a filesystem that was not closed, and takes back a rename that was under way.
 
-use crate::check::{Found, Survey};
+use crate::check::{Checker, Found};
 use crate::ondisk::put;
 use crate::ondisk::slot::Short;
 use crate::rename::UNREADABLE;
@@ -12,23 +12,23 @@ impl State {
     /// Any damage but a leak is an error. The mending then stays in memory, as it does when the
     /// filesystem is read-only.
     pub(crate) fn recover(&mut self) -> Result<()> {
-        let mut survey = Survey::run(self, None);
-        let marked = std::mem::take(&mut survey.in_transit);
-        let mut has_revived = false;
+        let mut checker = Checker::run(self, None);
+        let marked = std::mem::take(&mut checker.in_transit);
+        let mut has_undeleted = false;
         for found in &marked {
-            if survey.is_lost(found)? {
-                survey.state.revive(found)?;
-                has_revived = true;
-            } else if survey.state.frozen.is_none() {
-                let parent = survey.state.directory(found.parent)?;
-                survey.state.erase(&parent, &found.record)?;
+            if checker.is_lost(found)? {
+                checker.state.undelete(found)?;
+                has_undeleted = true;
+            } else if checker.state.read_only.is_none() {
+                let parent = checker.state.directory(found.parent)?;
+                checker.state.erase(&parent, &found.record)?;
             }
         }
-        let mut report = survey.report;
-        if self.frozen.is_some() {
+        let mut report = checker.report;
+        if self.read_only.is_some() {
             return Ok(());
-        } else if has_revived {
-            report = Survey::run(self, None).report;
+        } else if has_undeleted {
+            report = Checker::run(self, None).report;
         }
         if let Some(Problem { path, description, damage, .. }) = report.problems.first() {
             let path = String::from_utf8_lossy(path.as_deref().unwrap_or_default());
@@ -39,8 +39,8 @@ impl State {
         if marked.is_empty() { Ok(()) } else { self.begin().and_then(|()| self.commit()) }
     }
 
-    fn revive(&mut self, Found { parent, record, .. }: &Found) -> Result<()> {
-        let (short, _) = Short(self.slot_at(record.place)?).revived().ok_or(Error::NotFound)?;
+    fn undelete(&mut self, Found { parent, record, .. }: &Found) -> Result<()> {
+        let (short, _) = Short(self.slot_at(record.place)?).undeleted().ok_or(Error::NotFound)?;
         self.store.edit(Stage::Publish, record.place, |slot| put(slot, 0, &short.0))?;
         self.indexes.remove(parent);
         if record.entry.is_directory() {
@@ -53,12 +53,12 @@ impl State {
     }
 }
 
-impl Survey<'_> {
-    /// Whether a marked entry's clusters are as it left them and nobody's, and its name is free.
+impl Checker<'_> {
+    /// Whether a marked entry's clusters are unchanged and in no other file, and its name is free.
     /// Another system may have used the volume since the crash.
     fn is_lost(&mut self, Found { parent, record, .. }: &Found) -> Result<bool> {
         let state = &mut *self.state;
-        let recorded = Short(state.slot_at(record.place)?).revived().map(|(_, print)| print);
+        let recorded = Short(state.slot_at(record.place)?).undeleted().map(|(_, print)| print);
         let now = state.fingerprint(&record.entry);
         let may_match = recorded.is_some_and(|was| was == now || [was, now].contains(&UNREADABLE));
         if !may_match || !record.entry.has_clusters() {

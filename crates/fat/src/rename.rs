@@ -9,7 +9,7 @@ use sectorlock_block::BlockDevice;
 
 use crate::directory::{Directory, Record, Use};
 use crate::error::bad_directory;
-use crate::nodes::Home;
+use crate::nodes::Location;
 use crate::ondisk::slot::{self, Short};
 use crate::ondisk::{Entry, SLOT, name, put};
 use crate::state::State;
@@ -19,7 +19,7 @@ use crate::{Defect, Error, NodeId, Result};
 
 const SLOTS_PER_BLOCK: u32 = (BLOCK / SLOT) as u32;
 
-/// The fingerprint of contents that cannot be read. It rules nothing out.
+/// The fingerprint of contents that cannot be read. It matches any contents.
 pub(crate) const UNREADABLE: u16 = 0;
 
 /// A rename that has passed its checks.
@@ -56,14 +56,14 @@ impl State {
             Some(_) if !replace => return Err(Error::Exists),
             // One entry changes, so the name leads to the old file or the new at every moment.
             Some(taken) => {
-                let (loser, lost) = self.check_removable(target.id, &taken, is_directory)?;
+                let (replaced, lost) = self.check_removable(target.id, &taken, is_directory)?;
                 self.transfer_clusters(
                     &moving,
                     taken.place,
                     short.named(lost.name(), lost.case()),
                 )?;
-                self.orphan(loser, lost)?;
-                self.nodes.set_home(id, Home::At(taken.place));
+                self.orphan(replaced, lost)?;
+                self.nodes.set_location(id, Location::At(taken.place));
             }
             None => {
                 let naming = self.choose_naming(&target, to.1)?;
@@ -78,7 +78,7 @@ impl State {
                     }
                 };
                 let place = self.admit(&target, start)?.place;
-                self.nodes.set_home(id, Home::At(place));
+                self.nodes.set_location(id, Location::At(place));
             }
         }
         if changes_parent {
@@ -148,7 +148,7 @@ impl State {
         if place / BLOCK == old.place / BLOCK {
             self.store.edit(Stage::Publish, old.place, slot::delete)?;
         } else if old.entry.has_clusters() {
-            // All that the marked entry describes must be there before it.
+            // The file's data and chain must be durable before the entry is marked.
             self.store.commit()?;
             let marked = short.in_transit(self.fingerprint(&old.entry));
             self.store.edit(Stage::Prepare, old.place, |slot| put(slot, 0, &marked.0))?;

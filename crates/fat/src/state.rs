@@ -34,7 +34,7 @@ pub(crate) struct State {
     pub(crate) indexes: HashMap<NodeId, Index>,
     pub(crate) nodes: Nodes,
     /// Why it takes no changes, short of a failure.
-    pub(crate) frozen: Option<String>,
+    pub(crate) read_only: Option<String>,
     /// It was found marked as in use. The marks stay, so that fsck reclaims what leaked.
     crashed: bool,
     changed: bool,
@@ -51,7 +51,7 @@ impl State {
             let how = format!("it needs {needed} bytes, and the device has {found}");
             return bad_boot_sector(Defect::Truncated, &how);
         }
-        let frozen = if layout.is_exfat() {
+        let read_only = if layout.is_exfat() {
             Some("writing to exFAT is not supported".to_owned())
         } else {
             (options.is_read_only() || device.is_read_only())
@@ -69,7 +69,7 @@ impl State {
             links_followed: 0,
             indexes,
             nodes,
-            frozen,
+            read_only,
             crashed,
             changed,
             fixed_time,
@@ -102,8 +102,8 @@ impl State {
 
     /// Called before each change.
     pub(crate) fn begin(&mut self) -> Result<()> {
-        self.store.require_sound()?;
-        if self.frozen.is_some() {
+        self.store.check_not_failed()?;
+        if self.read_only.is_some() {
             return Err(Error::ReadOnly);
         }
         if !std::mem::replace(&mut self.changed, true) {
@@ -134,7 +134,7 @@ impl State {
     }
 
     pub(crate) fn close(&mut self) -> Result<()> {
-        self.store.require_sound()?;
+        self.store.check_not_failed()?;
         if self.changed {
             for (id, _) in std::mem::take(&mut self.nodes.pins) {
                 self.reap(id)?;
@@ -145,7 +145,7 @@ impl State {
             self.commit()?;
             self.changed = false;
         }
-        self.frozen.get_or_insert_with(|| "it is closed".into());
+        self.read_only.get_or_insert_with(|| "it is closed".into());
         Ok(())
     }
 }

@@ -92,7 +92,7 @@ impl Store {
         Ok(())
     }
 
-    /// Writes past the cache, as part of the first stage.
+    /// Writes around the cache, as part of the first stage.
     pub(crate) fn write(&mut self, offset: u64, data: &[u8]) -> Result<()> {
         self.unflushed = true;
         self.attempt(|device| device.write_at(offset, data))
@@ -108,12 +108,12 @@ impl Store {
         self.write(offset, &cluster)
     }
 
-    pub(crate) fn is_crowded(&self) -> bool {
+    pub(crate) fn has_much_dirty(&self) -> bool {
         self.dirty.len() >= MOST_DIRTY
     }
 
     pub(crate) fn commit(&mut self) -> Result<()> {
-        self.require_sound()?;
+        self.check_not_failed()?;
         for stage in Stage::Prepare as usize..=Stage::Publish as usize {
             for (offset, run) in self.changed_runs(stage) {
                 let (table, size) = (self.layout.table, self.layout.table_size);
@@ -148,12 +148,12 @@ impl Store {
         runs
     }
 
-    pub(crate) fn require_sound(&self) -> Result<()> {
+    pub(crate) fn check_not_failed(&self) -> Result<()> {
         self.failure.clone().map_or(Ok(()), |failure| Err(Error::Failed(failure)))
     }
 
     fn attempt(&mut self, request: impl FnOnce(&Device) -> block::Result<()>) -> Result<()> {
-        self.require_sound()?;
+        self.check_not_failed()?;
         Ok(request(&self.device).inspect_err(|error| self.failure = Some(error.to_string()))?)
     }
 }

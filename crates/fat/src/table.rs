@@ -163,11 +163,11 @@ impl State {
         Ok(taken)
     }
 
-    /// Makes every change durable, and only then frees the clusters that those changes let go.
+    /// Makes every change durable, and only then frees the clusters that those changes released.
     pub(crate) fn commit(&mut self) -> Result<()> {
-        if self.frozen.is_some() {
+        if self.read_only.is_some() {
             // What recovery has mended stays in memory.
-            return self.store.require_sound();
+            return self.store.check_not_failed();
         }
         self.store.commit()?;
         if self.space.released.is_empty() {
@@ -182,16 +182,16 @@ impl State {
             }
             self.set_successor(Stage::Prepare, cluster, 0)?;
             self.space.lowest = self.space.lowest.min(cluster);
-            if self.store.is_crowded() {
+            if self.store.has_much_dirty() {
                 self.store.commit()?;
             }
         }
         self.store.commit()
     }
 
-    /// Keeps what waits in memory bounded.
-    pub(crate) fn commit_if_crowded(&mut self) -> Result<()> {
-        let is_crowded = self.store.is_crowded() || self.space.released.len() > 1 << 14;
-        if is_crowded { self.commit() } else { Ok(()) }
+    /// Bounds the memory that uncommitted changes take.
+    pub(crate) fn commit_if_much_is_dirty(&mut self) -> Result<()> {
+        let has_much_dirty = self.store.has_much_dirty() || self.space.released.len() > 1 << 14;
+        if has_much_dirty { self.commit() } else { Ok(()) }
     }
 }

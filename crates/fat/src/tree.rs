@@ -2,7 +2,7 @@
 
 use crate::directory::{Directory, Record, Use};
 use crate::error::unsupported;
-use crate::nodes::{Home, ROOT};
+use crate::nodes::{Location, ROOT};
 use crate::ondisk::name::{self, ShortName};
 use crate::ondisk::slot::{self, Short};
 use crate::ondisk::{SLOT, Slot, put};
@@ -72,7 +72,7 @@ impl State {
         self.clear_past_end(dir, end as u32).map(|()| start as u32)
     }
 
-    /// Whatever lies past the end mark must not come to life when the mark moves to slot `end`.
+    /// Old bytes past the end mark must not be read as entries when the mark moves to slot `end`.
     pub(crate) fn clear_past_end(&mut self, dir: &Directory, end: u32) -> Result<()> {
         for number in self.index(dir)?.uses.len() as u32..=end {
             self.edit_slot(Stage::Prepare, dir, number, |slot| slot[0] = slot::END)?;
@@ -131,7 +131,7 @@ impl State {
 
     pub(crate) fn touch(&mut self, id: NodeId) -> Result<()> {
         let now = self.now();
-        self.amend(id, |short| short.set_modified(now))
+        self.edit_entry(id, |short| short.set_modified(now))
     }
 
     /// A directory in which `name` can be made.
@@ -162,19 +162,19 @@ impl State {
     }
 
     pub(crate) fn create_unlinked(&mut self) -> NodeId {
-        let id = self.nodes.invent(Home::Nameless(Short::new(slot::ARCHIVE, self.now())));
+        let id = self.nodes.assign_id(Location::Nameless(Short::new(slot::ARCHIVE, self.now())));
         self.nodes.pins.insert(id, 1);
         id
     }
 
     pub(crate) fn link(&mut self, id: NodeId, dir: NodeId, name: &str) -> Result<()> {
-        let short = match self.nodes.home(id) {
-            Some(Home::Nameless(short)) if !short.has(slot::DIRECTORY) => short,
+        let short = match self.nodes.location(id) {
+            Some(Location::Nameless(short)) if !short.has(slot::DIRECTORY) => short,
             _ => return unsupported("a hard link on FAT"),
         };
         let mut dir = self.directory_for_new_name(dir, name)?;
         let record = self.insert(&mut dir, name, short)?;
-        self.nodes.set_home(id, Home::At(record.place));
+        self.nodes.set_location(id, Location::At(record.place));
         Ok(())
     }
 
@@ -204,7 +204,7 @@ impl State {
     pub(crate) fn orphan(&mut self, id: NodeId, short: Short) -> Result<()> {
         self.indexes.remove(&id);
         self.nodes.parents.remove(&id);
-        self.nodes.set_home(id, Home::Nameless(short));
+        self.nodes.set_location(id, Location::Nameless(short));
         self.reap(id)
     }
 

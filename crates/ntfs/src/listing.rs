@@ -134,7 +134,7 @@ impl Listing {
     }
 }
 
-/// Checks that a block was written whole, and puts back the bytes that showed it.
+/// Applies a block's update sequence (its fixups), which shows whether it was written whole.
 fn restore(block: &mut [u8]) -> Option<()> {
     let (start, count) = (number(block, 4, 2)? as usize, number(block, 6, 2)? as usize);
     let sequence = block.get(start..start + 2 * count)?.to_vec();

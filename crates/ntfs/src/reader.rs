@@ -90,8 +90,8 @@ pub(crate) fn bad_record<T>(defect: Defect, message: &str) -> Result<T, Fault> {
     Err(Fault(Structure::Inode.damaged(defect, message)))
 }
 
-/// The crate trusts the disk, so `record` checks whatever is known to make it panic. Catching one
-/// all the same costs a file, and not the mount.
+/// The crate trusts the disk, so `record` checks whatever is known to make it panic. Any other
+/// panic is caught, and fails one file instead of the mount.
 pub(crate) fn guarded<T>(
     device: &dyn BlockDevice,
     table: &Table,

@@ -12,7 +12,7 @@ const BLOCK: u64 = 1024;
 /// Where the three sets of features are.
 const COMPATIBLE: u64 = 1024 + 0x5c;
 const INCOMPATIBLE: u64 = 1024 + 0x60;
-const WRITER_ONLY: u64 = 1024 + 0x64;
+const RO_COMPAT: u64 = 1024 + 0x64;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -97,7 +97,7 @@ fn seed(kind: Kind, first_action: u8) -> Vec<u8> {
     if matches!(kind, Kind::Ext2 | Kind::Ext3) {
         // No extents, and `uninit_bg` in place of `metadata_csum`.
         toggle(&disk, INCOMPATIBLE, 0x40);
-        toggle(&disk, WRITER_ONLY, 0x410);
+        toggle(&disk, RO_COMPAT, 0x410);
     }
     if kind == Kind::Ext2 {
         toggle(&disk, COMPATIBLE, 0x4);
@@ -118,7 +118,7 @@ fn seed(kind: Kind, first_action: u8) -> Vec<u8> {
     }
     if kind == Kind::OrphanFile {
         toggle(&image, COMPATIBLE, 0x1000);
-        toggle(&image, WRITER_ONLY, 0x1_0000);
+        toggle(&image, RO_COMPAT, 0x1_0000);
         put(&image, 1024 + 0x280, &(file.0 as u32).to_le_bytes());
     }
     if kind == Kind::Inline {

@@ -45,7 +45,7 @@ impl State {
         Ok(blocks)
     }
 
-    /// Ends a reservation, or the wait of freed blocks for their commit.
+    /// Takes blocks off the busy list, after their write or the commit that freed them.
     pub(crate) fn release_blocks(&mut self, blocks: Range<u64>, claimed: bool) {
         if !claimed {
             self.placement.reopen(blocks.start);
@@ -136,7 +136,8 @@ impl State {
         self.find_in_group(self.layout.group_blocks(0), count, request)
     }
 
-    /// Looks at the goal, then for ever shorter runs. Damaged groups are passed over.
+    /// Tries the goal, and then searches for runs of falling length. Damaged groups are passed
+    /// over.
     fn search(
         &mut self,
         request: AllocationRequest,

@@ -1,4 +1,4 @@
-//! Group descriptors and their bitmaps, checked on the way in and sealed on the way out.
+//! Group descriptors and their bitmaps, verified when read and checksummed when written.
 
 use crate::ondisk::bitmap;
 use crate::ondisk::checksum::crc32c;
@@ -16,7 +16,7 @@ pub(crate) enum Bitmap {
 }
 
 /// What a descriptor says about one bitmap.
-struct Facts {
+struct BitmapFields {
     name: &'static str,
     structure: Structure,
     block: u64,
@@ -30,10 +30,10 @@ struct Facts {
 }
 
 impl Bitmap {
-    fn facts(self, group: &Group, layout: &Layout) -> Facts {
+    fn fields(self, group: &Group, layout: &Layout) -> BitmapFields {
         let blocks = layout.group_blocks(group.number);
         match self {
-            Self::Blocks => Facts {
+            Self::Blocks => BitmapFields {
                 name: "block",
                 structure: Structure::BlockBitmap,
                 block: group.block_bitmap,
@@ -45,7 +45,7 @@ impl Bitmap {
                 checksum: group.block_bitmap_checksum,
                 free: group.free_blocks,
             },
-            Self::Inodes => Facts {
+            Self::Inodes => BitmapFields {
                 name: "inode",
                 structure: Structure::InodeBitmap,
                 block: group.inode_bitmap,
@@ -62,7 +62,7 @@ impl Bitmap {
     /// The bitmap of a group in which nothing was ever allocated.
     fn fresh(self, group: &Group, layout: &Layout) -> Vec<u8> {
         let mut bytes = vec![0; layout.block_size as usize];
-        bitmap::fill(&mut bytes, self.facts(group, layout).bits..layout.block_size * 8, true);
+        bitmap::fill(&mut bytes, self.fields(group, layout).bits..layout.block_size * 8, true);
         if self == Self::Blocks {
             let own = layout.group_blocks(group.number);
             let offset = |block: u64| block.clamp(own.start, own.end) - own.start;
@@ -77,7 +77,7 @@ impl Bitmap {
     }
 }
 
-impl Facts {
+impl BitmapFields {
     fn checksum_of(&self, bytes: &[u8], layout: &Layout) -> Option<u32> {
         let stored_bits = if layout.descriptor_size >= 64 { !0 } else { 0xFFFF };
         layout
@@ -120,7 +120,7 @@ impl State {
     }
 
     /// Adds up what is free, and notes the system's blocks. A damaged group counts as full.
-    pub(crate) fn survey_groups(&mut self) {
+    pub(crate) fn count_all_groups(&mut self) {
         for number in 0..self.layout.groups() {
             match self.group(number) {
                 Ok(group) => self.count_group(&group),
@@ -138,22 +138,22 @@ impl State {
 
     pub(crate) fn bitmap(&mut self, group: &Group, which: Bitmap) -> Result<Block> {
         let layout = &self.layout;
-        let facts = which.facts(group, layout);
+        let fields = which.fields(group, layout);
         let damaged = |defect, how: &str| {
-            let how = format!("the {} bitmap of group {} {how}", facts.name, group.number);
-            Err(group.damaged(facts.structure, defect, how))
+            let how = format!("the {} bitmap of group {} {how}", fields.name, group.number);
+            Err(group.damaged(fields.structure, defect, how))
         };
-        let check_count = |bytes: &[u8]| match bitmap::count_clear(bytes, facts.bits) {
-            free if free == u64::from(facts.free) => Ok(()),
+        let check_count = |bytes: &[u8]| match bitmap::count_clear(bytes, fields.bits) {
+            free if free == u64::from(fields.free) => Ok(()),
             _ => damaged(Defect::Inconsistent, "disagrees with the group's count"),
         };
-        if group.flags & facts.uninitialised != 0 {
+        if group.flags & fields.uninitialised != 0 {
             let bytes = which.fresh(group, layout);
             return check_count(&bytes).map(|()| bytes.into());
         }
-        self.cache.read_as(facts.block, facts.role, |bytes| {
-            match facts.checksum_of(bytes, layout) {
-                Some(checksum) if checksum != facts.checksum => {
+        self.cache.read_as(fields.block, fields.role, |bytes| {
+            match fields.checksum_of(bytes, layout) {
+                Some(checksum) if checksum != fields.checksum => {
                     damaged(Defect::Checksum, "fails its checksum")
                 }
                 _ => check_count(bytes),
@@ -169,17 +169,17 @@ impl State {
         which: Bitmap,
         edit: impl FnOnce(&mut [u8]),
     ) -> Result<()> {
-        let facts = which.facts(group, &self.layout);
-        let bytes = if group.flags & facts.uninitialised == 0 {
-            self.cache.edit(facts.block, facts.role)?
+        let fields = which.fields(group, &self.layout);
+        let bytes = if group.flags & fields.uninitialised == 0 {
+            self.cache.edit(fields.block, fields.role)?
         } else {
-            group.flags &= !facts.uninitialised;
-            let bytes = self.cache.replace(facts.block, facts.role);
+            group.flags &= !fields.uninitialised;
+            let bytes = self.cache.replace(fields.block, fields.role);
             bytes.copy_from_slice(&which.fresh(group, &self.layout));
             bytes
         };
         edit(bytes);
-        let checksum = facts.checksum_of(bytes, &self.layout).unwrap_or(0);
+        let checksum = fields.checksum_of(bytes, &self.layout).unwrap_or(0);
         match which {
             Bitmap::Blocks => group.block_bitmap_checksum = checksum,
             Bitmap::Inodes => group.inode_bitmap_checksum = checksum,

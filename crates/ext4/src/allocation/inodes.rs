@@ -71,7 +71,7 @@ impl State {
             return Ok(None);
         }
         let number = group.number * per_group + index + 1;
-        // A bitmap with no checksum could offer a file that is alive.
+        // A bitmap with no checksum could mark an inode as free while it is in use.
         match self.inode(number) {
             Ok(inode) if inode.links() > 0 && self.layout.checksum_seed.is_none() => Err(
                 inode.damaged(Structure::Inode, Defect::Inconsistent, "is in use, but marked free")

@@ -39,7 +39,7 @@ impl Placement {
         others.map(|(_, run)| run.clone()).min_by_key(|run| run.start)
     }
 
-    /// Gives a file of `file_blocks` about as much again, from `block` on.
+    /// Sets a window aside from `block` on, about as long as the file of `file_blocks` is.
     pub(crate) fn open_window(&mut self, owner: u32, block: u64, file_blocks: u64) {
         let own = self.windows.iter().position(|window| window.0 == owner);
         let evicted = own.or((self.windows.len() == MAX_WINDOWS).then_some(0));

@@ -1,4 +1,4 @@
-//! A directory's blocks, checked on the way in and sealed on the way out.
+//! A directory's blocks, verified when read and checksummed when written.
 
 use super::index_node::Tier;
 use super::leaf::{self, Entry};

@@ -30,7 +30,7 @@ impl Path {
     }
 
     /// The deepest step that can move on to its next slot, and that slot's hash.
-    fn next_turn(&self) -> Option<(usize, u32)> {
+    fn next_branch(&self) -> Option<(usize, u32)> {
         self.steps.iter().enumerate().rev().find_map(|(level, (block, slot))| {
             let tier = tier_at(level);
             (slot + 1 < tier.count(&block.bytes))
@@ -40,7 +40,7 @@ impl Path {
 
     /// The hash at which the next leaf starts: odd, if this leaf has names with that hash too.
     pub(super) fn next_hash(&self) -> Option<u32> {
-        self.next_turn().map(|turn| turn.1)
+        self.next_branch().map(|branch| branch.1)
     }
 }
 
@@ -80,7 +80,7 @@ impl State {
 
     /// Moves on to the next leaf, if there is one.
     pub(super) fn advance(&mut self, directory: &Inode, path: &mut Path) -> Result<bool> {
-        let Some((level, _)) = path.next_turn() else { return Ok(false) };
+        let Some((level, _)) = path.next_branch() else { return Ok(false) };
         path.leaves_left = (path.leaves_left.checked_sub(1))
             .ok_or_else(|| directory.bad_directory(Defect::Loop, "whose index repeats itself"))?;
         let levels = path.steps.len() - 1;

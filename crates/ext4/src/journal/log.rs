@@ -25,7 +25,7 @@ const START: usize = 0x1C;
 const ERRNO: usize = 0x20;
 const COMPATIBLE: usize = 0x24;
 const INCOMPATIBLE: usize = 0x28;
-const WRITER_ONLY: usize = 0x2C;
+const RO_COMPAT: usize = 0x2C;
 const UUID: Range<usize> = 0x30..0x40;
 const USERS: usize = 0x40;
 const CHECKSUM_TYPE: usize = 0x50;
@@ -77,7 +77,7 @@ impl Log {
         log.read(disk, 0, &mut superblock)?;
         log.superblock = superblock;
         log.check(length).map_err(damaged)?;
-        let unknown = log.dialect().features & !KNOWN_FEATURES | log.field_since_v2(WRITER_ONLY);
+        let unknown = log.dialect().features & !KNOWN_FEATURES | log.field_since_v2(RO_COMPAT);
         if unknown != 0 {
             return Err(Error::Unsupported(format!("the journal feature {unknown:#x}")));
         }

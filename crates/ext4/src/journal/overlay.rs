@@ -61,7 +61,8 @@ impl BlockDevice for Overlay {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
         check_read(self, offset, buffer.len() as u64)?;
         let (first, size) = (offset / self.block_size, self.block_size as usize);
-        // What a copy stands in for is never read: it may be torn, and fail authentication.
+        // A block that has a copy in the log is never read in place: it may be torn, and fail
+        // authentication.
         let mut done = 0;
         for (&home, &copy) in self.copies.range(first..first + (buffer.len() / size) as u64) {
             let start = (home - first) as usize * size;

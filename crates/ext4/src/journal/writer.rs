@@ -152,7 +152,7 @@ impl Writer {
         Ok(self.head.unwrap_or(0))
     }
 
-    /// The tail's move is flushed before anything overwrites the transactions that it left.
+    /// Empties the log. The new tail is flushed before anything overwrites the old transactions.
     fn rewind(&mut self) -> Result<()> {
         let start = self.log.as_ref().map_or(0, |log| log.ring().start);
         if let Some(log) = &mut self.log {

@@ -1,4 +1,4 @@
-//! When a node dies: after its last name and its last pin.
+//! Deleting a node, once it has lost its last name and its last pin.
 
 use crate::range_lock::{Access, WHOLE};
 use crate::{Ext4, NodeId, Result};

@@ -155,7 +155,8 @@ impl Ext4 {
         Ok(Some(copy))
     }
 
-    /// The slow way to the same end, for a full filesystem.
+    /// Zeroes the tail in place, when there is no block for a copy. The new size is committed
+    /// first.
     fn clear_tail_after_commit(&self, id: NodeId, size: u64) -> Result<()> {
         let last = self.run_of(id, size / self.block_size)?;
         if matches!(last.backing, Backing::Written(_)) {

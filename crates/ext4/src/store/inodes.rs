@@ -89,7 +89,7 @@ impl State {
     }
 
     pub(crate) fn store(&mut self, inode: &Inode) -> Result<()> {
-        self.reshaped = true;
+        self.needs_datasync = true;
         self.store_times(inode)
     }
 

@@ -52,8 +52,8 @@ pub(crate) struct State {
     /// Each orphan, and the one before it on the list (0 for the first).
     pub(crate) orphans: HashMap<u32, u32>,
     pub(crate) effects: Vec<Effect>,
-    /// Whether the running transaction changes more than times.
-    pub(crate) reshaped: bool,
+    /// Whether the running transaction changes more than times, so that `fdatasync` must commit it.
+    pub(crate) needs_datasync: bool,
     /// Whether the running operation has changed a synchronous inode.
     pub(crate) must_commit: bool,
     /// What opening found wrong with the superblock or the journal.
@@ -84,7 +84,7 @@ impl State {
             recent_groups: RecentGroups::default(),
             orphans: HashMap::default(),
             effects: Vec::new(),
-            reshaped: false,
+            needs_datasync: false,
             must_commit: false,
             damage_at_open: None,
             last_generation: crc32c(time.seconds as u32 ^ time.nanoseconds, &superblock.hash_seed),
@@ -209,7 +209,8 @@ impl State {
             superblock.replace(&mut self.cache.edit(block, Role::Plain)?[offset..]);
             self.cache.keep_edits();
         }
-        (self.sealed_totals, self.superblock_edited, self.reshaped) = (self.totals, false, false);
+        (self.sealed_totals, self.superblock_edited, self.needs_datasync) =
+            (self.totals, false, false);
         let (blocks, revoked) = self.cache.seal();
         Ok(Some(Transaction { blocks, revoked, freed: mem::take(&mut self.freed) }))
     }

@@ -14,7 +14,7 @@ use sectorlock_testkit::{Rng, campaign, seeded_bytes};
 use crate::image::{Image, MIB, new_file};
 
 /// Reads and changes whatever can be reached. Any error will do, but every call must return.
-fn rummage(filesystem: &Ext4, rng: &mut Rng) {
+fn exercise(filesystem: &Ext4, rng: &mut Rng) {
     let _ = filesystem.check(&mut |_, _| ());
     let (mut pending, mut seen) = (vec![filesystem.root()], BTreeSet::new());
     while let Some(dir) = pending.pop() {
@@ -87,7 +87,7 @@ fn no_damage_panics_or_hangs() {
                 }
                 device.resize(4 * MIB).unwrap();
                 if let Ok(filesystem) = Ext4::open(Arc::new(device), &OpenOptions::new()) {
-                    rummage(&filesystem, &mut rng);
+                    exercise(&filesystem, &mut rng);
                 }
             }
         }

@@ -36,8 +36,8 @@ pub(crate) fn fold(name: &str) -> String {
     name.chars().map(upper).collect()
 }
 
-/// Keeps a name from the disk from acting as a path.
-pub(crate) fn harmless(name: String) -> String {
+/// Replaces whatever would make a name on the disk act as a path: `/`, NUL, `.` and `..`.
+pub(crate) fn sanitise(name: String) -> String {
     match name.as_str() {
         "" | "." | ".." => name + "\u{fffd}",
         _ if name.contains(['/', '\0']) => name.replace(['/', '\0'], "\u{fffd}"),
@@ -64,7 +64,7 @@ pub(crate) fn decode_short(mut short: ShortName, case: u8) -> String {
         text => text,
     };
     let (base, extension) = (part(&short[..8], LOWER_BASE), part(&short[8..], LOWER_EXTENSION));
-    harmless(if extension.is_empty() { base } else { format!("{base}.{extension}") })
+    sanitise(if extension.is_empty() { base } else { format!("{base}.{extension}") })
 }
 
 /// The flags of case with which `alias` spells `name`, if there are any.
@@ -93,7 +93,7 @@ pub(crate) fn alias(name: &str, attempt: u32) -> ShortName {
     let tail = match attempt {
         0 => String::new(),
         1..=4 => format!("~{attempt}"),
-        // Counting on would make a directory of similar names quadratic.
+        // Counting past 4 would make a directory of similar names quadratic.
         _ => format!("{:05X}~1", fnv(name.as_bytes()).wrapping_add(attempt) & 0xf_ffff),
     };
     let (mut base, extension) = (squeeze(base), squeeze(extension));

@@ -94,7 +94,7 @@ impl Short {
     }
 
     /// Undoes [`in_transit`](Self::in_transit), if this is such an entry, and gives the fingerprint.
-    pub(crate) fn revived(mut self) -> Option<(Self, u16)> {
+    pub(crate) fn undeleted(mut self) -> Option<(Self, u16)> {
         let is_marked = self.0[0] == DELETED && self.has(IN_TRANSIT) && !self.has(LABEL);
         if !is_marked || [END, DELETED, b'.'].contains(&self.0[13]) {
             return None;

@@ -29,13 +29,13 @@ impl Written {
 }
 
 /// Drops each flush that follows one kind of write.
-struct Careless {
+struct FlushDroppingDevice {
     device: Device,
     after: Written,
     dropping: AtomicBool,
 }
 
-impl BlockDevice for Careless {
+impl BlockDevice for FlushDroppingDevice {
     fn size(&self) -> u64 {
         self.device.size()
     }
@@ -71,7 +71,7 @@ impl Stack for WithoutFlush {
 
     fn open(&self, disk: Device) -> Result<Device, String> {
         let device = Luks::xts(512).open(disk)?;
-        Ok(Arc::new(Careless { device, after: self.0, dropping: false.into() }))
+        Ok(Arc::new(FlushDroppingDevice { device, after: self.0, dropping: false.into() }))
     }
 }
 
