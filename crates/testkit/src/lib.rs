@@ -4,21 +4,21 @@
 //! `let Some(e2fsck) = tool("e2fsck") else { return };`
 #![forbid(unsafe_code)]
 
+mod bad_sector;
 mod fixtures;
 mod judges;
 mod power_cut;
-mod worn;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+pub use bad_sector::BadSectorDevice;
 pub use fastrand::Rng;
 pub use fixtures::{Fixture, kernel_fixture, manifest, shared, unpack};
 pub use judges::{KernelVm, assert_e2fsck_clean, kernel_vm, run, tool};
 pub use power_cut::PowerCutDevice;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
-pub use worn::Worn;
 
 /// Says that the calling test is skipped, or fails it if `SECTORLOCK_NO_SKIPS` is set.
 pub fn skip(reason: &str) {

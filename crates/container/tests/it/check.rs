@@ -2,7 +2,7 @@ use std::fs;
 
 use sectorlock_container::block::{BlockDevice, MemoryDevice};
 use sectorlock_container::{CheckReport, CopyOptions, OpenOptions};
-use sectorlock_testkit::{Worn, seeded_bytes};
+use sectorlock_testkit::{BadSectorDevice, seeded_bytes};
 
 use crate::support::*;
 
@@ -76,7 +76,9 @@ fn a_damaged_destroyed_or_truncated_filesystem_is_not_clean() {
 
 fn check_worn(scratch: &Scratch, offset: u64) -> CheckReport {
     let disk = MemoryDevice::from_bytes(&fs::read(scratch.path("c")).unwrap()).with_read_only(true);
-    unlock_device(Worn(disk, HEADER + offset..HEADER + offset + 8192)).check(&mut |_| {}).unwrap()
+    unlock_device(BadSectorDevice(disk, HEADER + offset..HEADER + offset + 8192))
+        .check(&mut |_| {})
+        .unwrap()
 }
 
 #[test]

@@ -6,7 +6,7 @@ use sectorlock_container::block::{BlockDevice, MemoryDevice, Unaligned};
 use sectorlock_container::{
     Container, CopyOptions, ErrorKind, GrowOptions, OpenOptions, Payload, Storage, create_on,
 };
-use sectorlock_testkit::{Rng, Worn, campaign, run, seeded_bytes, skip, tool};
+use sectorlock_testkit::{BadSectorDevice, Rng, campaign, run, seeded_bytes, skip, tool};
 
 use crate::fat::{assert_same, sample};
 use crate::support::*;
@@ -159,7 +159,7 @@ fn damage_to_an_index_or_a_record_spares_the_other_files() {
     let block = find(&image, 4096, "long name 150", is_leaf);
     let sound = in_memory(&image);
     let bad = sound.volume().info().payload_offset + block as u64;
-    let worn = unlock_device(Worn(sound.storage().device().clone(), bad..bad + 1));
+    let worn = unlock_device(BadSectorDevice(sound.storage().device().clone(), bad..bad + 1));
     assert_most_names_are_spared(&worn.open_filesystem().unwrap(), "a bad sector");
     // A disk that fails for a while: here, its end is gone and comes back.
     let (container, disk) = (sound.open_filesystem().unwrap(), sound.storage().device());

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
 use sectorlock_fat::{Fat, Filesystem, OpenOptions, RenameMode};
-use sectorlock_testkit::{PowerCutDevice, Worn, campaign, run, scratch_folder, seeded_bytes, tool};
+use sectorlock_testkit::{
+    BadSectorDevice, PowerCutDevice, campaign, run, scratch_folder, seeded_bytes, tool,
+};
 
 use crate::crashes::assert_only_leaks;
 use crate::support::*;
@@ -165,7 +167,7 @@ fn a_read_error_during_recovery_does_not_lose_the_file() {
     let head = before().remove("/a/Long name").flatten().unwrap();
     let sector = image.to_vec().chunks(512).position(|sector| head.starts_with(sector)).unwrap();
     let bad = sector as u64 * 512;
-    open(&Arc::new(Worn(image.clone(), bad..bad + 512))).close().unwrap();
+    open(&Arc::new(BadSectorDevice(image.clone(), bad..bad + 512))).close().unwrap();
     assert!(read_only(&image) == before());
 }
 

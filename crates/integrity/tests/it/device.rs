@@ -8,7 +8,7 @@ use sectorlock_integrity::{
     Sectors,
 };
 use sectorlock_modes::xts::XtsAes;
-use sectorlock_testkit::{PowerCutDevice, Rng, Worn, seeded_bytes};
+use sectorlock_testkit::{BadSectorDevice, PowerCutDevice, Rng, seeded_bytes};
 
 use crate::support::{AEGIS, CONSTRUCTIONS, CRC, Rig, contents};
 
@@ -175,7 +175,7 @@ fn the_disk_and_not_the_callers_layout_says_what_is_there() {
 #[test]
 fn a_volume_shrinks_on_a_disk_that_cannot() {
     let rig = Rig::new(CRC, &CRC.options(4096), 1 << 20);
-    let fixed = Worn(rig.disk.clone(), 0..0);
+    let fixed = BadSectorDevice(rig.disk.clone(), 0..0);
     rig.open_on(fixed, &OpenOptions::new()).resize(8192).unwrap();
     assert_eq!(rig.open().size(), 8192);
 }

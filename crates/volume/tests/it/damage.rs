@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
-use sectorlock_testkit::{PowerCutDevice, Rng, Worn, campaign, seeded_bytes};
+use sectorlock_testkit::{BadSectorDevice, PowerCutDevice, Rng, campaign, seeded_bytes};
 use sectorlock_volume::{
     Credential, ErrorKind, Format, HeaderCopy, LuksHeader, OpenOptions, Volume, VolumeKey, Warning,
 };
@@ -195,6 +195,6 @@ fn no_value_in_any_field_causes_a_panic() {
 
 #[test]
 fn luks2_opens_when_its_first_sector_cannot_be_read() {
-    let volume = Volume::open(Worn(container(Format::Luks2), 0..512), "first").unwrap();
+    let volume = Volume::open(BadSectorDevice(container(Format::Luks2), 0..512), "first").unwrap();
     assert!(matches!(volume.info().warnings[..], [Warning::DamagedHeaderCopy { .. }]));
 }

@@ -2,7 +2,7 @@ use aes::Aes256;
 use ccm::consts::{U12, U16};
 use ccm::{AeadInOut, Ccm, KeyInit};
 use sectorlock_block::{BlockDevice, MemoryDevice};
-use sectorlock_testkit::{Rng, Worn, campaign};
+use sectorlock_testkit::{Rng, BadSectorDevice, campaign};
 use sectorlock_volume::{ErrorKind, OpenOptions, VolumeKey, Warning};
 use sectorlock_volume::{Format, Source};
 use sha2::{Digest, Sha256};
@@ -178,7 +178,8 @@ fn add_usage_map(disk: &MemoryDevice, bits: &[u8]) {
 fn a_usage_map_has_a_second_list_and_a_limit() {
     let Some(disk) = public("bitlocker/dissect-suspended.bin") else { return };
     add_usage_map(&disk, &[0]);
-    let volume = named().open(Worn(disk.clone(), LISTS[0]..LISTS[0] + 1), &passphrase(""));
+    let volume =
+        named().open(BadSectorDevice(disk.clone(), LISTS[0]..LISTS[0] + 1), &passphrase(""));
     assert!(volume.unwrap().info().warnings.contains(&Warning::PartlyEncrypted));
 
     add_usage_map(&disk, &vec![0x55; (1 << 17) + 1]);

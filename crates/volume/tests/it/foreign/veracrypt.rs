@@ -1,7 +1,7 @@
 use std::sync::{Arc, Mutex};
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
-use sectorlock_testkit::{Worn, run, scratch_folder, seeded_bytes, tool};
+use sectorlock_testkit::{BadSectorDevice, run, scratch_folder, seeded_bytes, tool};
 use sectorlock_volume::{
     ErrorKind, HeaderState, Keyfiles, NewVeraCrypt, NewVolume, OpenOptions, Protection, Role,
     TrueCryptOptions, Warning,
@@ -102,7 +102,7 @@ fn the_backup_stands_in_for_a_damaged_header() {
 
 #[test]
 fn the_backup_stands_in_for_a_header_that_cannot_be_read() {
-    let disk = Worn((*container(new())).clone().with_read_only(true), 0..1);
+    let disk = BadSectorDevice((*container(new())).clone().with_read_only(true), 0..1);
     let unlocked = opening(cheapest()).unlock(&disk, &passphrase("outer")).unwrap();
     assert_eq!(unlocked.info.warnings, [Warning::BackupHeader]);
     opening(cheapest().with_backup_header(true)).unlock(&disk, &passphrase("outer")).unwrap();

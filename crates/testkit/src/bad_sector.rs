@@ -4,9 +4,9 @@ use std::ops::Range;
 use sectorlock_block::{BlockDevice, Error, Operation, Result};
 
 /// A disk on which a range of bytes cannot be read.
-pub struct Worn<D>(pub D, pub Range<u64>);
+pub struct BadSectorDevice<D>(pub D, pub Range<u64>);
 
-impl<D: BlockDevice> BlockDevice for Worn<D> {
+impl<D: BlockDevice> BlockDevice for BadSectorDevice<D> {
     fn size(&self) -> u64 {
         self.0.size()
     }
