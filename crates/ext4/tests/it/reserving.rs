@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use sectorlock_block::{BlockDevice, MemoryDevice};
+use sectorlock_block::MemoryDevice;
 use sectorlock_ext4::{
     Changes, Error, Ext4, Filesystem, FormatOptions, NodeId, OpenOptions, SpaceChange,
 };
@@ -14,11 +14,16 @@ use crate::image::{Image, MIB, new_file};
 const BLOCK: u64 = 1024;
 
 /// Formatted over noise, so that a block which was never zeroed shows.
-fn noisy_image() -> Image {
+fn noisy_memory(size: u64, files: u64) -> MemoryDevice {
+    let device = Arc::new(MemoryDevice::from_bytes(&seeded_bytes(1, size as usize)));
+    let options = FormatOptions::new().with_block_size(BLOCK as u32).with_inodes(files + 20);
+    sectorlock_ext4::format(device.clone(), &options).unwrap();
+    Arc::into_inner(device).unwrap()
+}
+
+fn saved(device: &MemoryDevice) -> Image {
     let image = Image::blank(0);
-    std::fs::write(&image.path, seeded_bytes(1, 12 << 20)).unwrap();
-    let options = FormatOptions::new().with_block_size(BLOCK as u32);
-    sectorlock_ext4::format(image.device(), &options).unwrap();
+    std::fs::write(&image.path, device.to_vec()).unwrap();
     image
 }
 
@@ -31,7 +36,7 @@ fn contents(filesystem: &Ext4, file: NodeId) -> Vec<u8> {
 #[test]
 fn reserved_space_takes_writes_in_any_order() {
     for (keep_size, stride) in [(false, 1), (false, 7919), (true, 1), (true, 7919)] {
-        let image = noisy_image();
+        let image = saved(&noisy_memory(12 * MIB, 1));
         let filesystem = image.open();
         let file = new_file(&filesystem, "reserved");
         let blocks = filesystem.statistics().unwrap().available_blocks - 2;
@@ -100,20 +105,6 @@ fn write_at_random(filesystem: &Ext4, files: &mut [Reserved], rounds: usize, rng
     }
 }
 
-fn noisy_memory(size: u64, files: u64) -> MemoryDevice {
-    let device = Arc::new(MemoryDevice::new(size));
-    device.write_at(0, &seeded_bytes(1, size as usize)).unwrap();
-    let options = FormatOptions::new().with_block_size(BLOCK as u32).with_inodes(files + 20);
-    sectorlock_ext4::format(device.clone(), &options).unwrap();
-    Arc::into_inner(device).unwrap()
-}
-
-fn assert_clean(device: &MemoryDevice) {
-    let image = Image::blank(0);
-    std::fs::write(&image.path, device.to_vec()).unwrap();
-    image.assert_clean();
-}
-
 #[test]
 fn thousands_of_reservations_take_writes_on_a_full_disk() {
     for seed in 0..campaign(1, 20) {
@@ -127,7 +118,7 @@ fn thousands_of_reservations_take_writes_on_a_full_disk() {
         assert!(filesystem.statistics().unwrap().free_blocks >= free, "emergency blocks were used");
         assert!(files.iter().all(|file| contents(&filesystem, file.id) == file.expected));
         filesystem.close().unwrap();
-        assert_clean(&device);
+        saved(&device).assert_clean();
     }
 }
 
@@ -158,7 +149,7 @@ fn reserved_space_needs_none_of_the_emergency_blocks() {
         filesystem.change(file.id, &Changes::new().with_size(size)).unwrap();
     }
     filesystem.close().unwrap();
-    assert_clean(&device);
+    saved(&device).assert_clean();
 }
 
 #[test]
@@ -182,14 +173,29 @@ fn a_power_cut_shows_no_noise_in_reserved_space() {
                 assert!(found.iter().zip(&file.expected).all(|(&is, &last)| is == 0 || is == last));
             }
             recovered.close().unwrap();
-            assert_clean(&remains);
+            saved(&remains).assert_clean();
         }
     }
 }
 
 #[test]
+fn reserving_again_makes_room_in_a_full_leaf_from_e2fsprogs() {
+    let image = saved(&noisy_memory(12 * MIB, 1));
+    let ranges = (0..4).map(|extent| format!("fallocate f {} {}\n", extent * 5, extent * 5 + 2));
+    let commands = format!("write /dev/null f\n{}", String::from_iter(ranges));
+    let Some(_) = image.debugfs(&commands) else { return };
+    let filesystem = image.open();
+    let file = filesystem.lookup(filesystem.root(), b"f").unwrap();
+    filesystem.change_space(file.id, 0, BLOCK, SpaceChange::Reserve { keep_size: true }).unwrap();
+    let after = filesystem.metadata(file.id).unwrap();
+    assert_eq!((file.allocated, after.allocated), (12 * BLOCK, 13 * BLOCK));
+    filesystem.close().unwrap();
+    image.assert_clean();
+}
+
+#[test]
 fn a_reservation_that_cannot_be_met_changes_nothing() {
-    let image = noisy_image();
+    let image = saved(&noisy_memory(12 * MIB, 1));
     let filesystem = image.open();
     let file = new_file(&filesystem, "log");
     filesystem.write(file, 0, b"first").unwrap();
