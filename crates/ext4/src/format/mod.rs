@@ -33,7 +33,7 @@ fn journal_blocks(blocks: u64) -> u64 {
 }
 
 /// Makes an empty ext4 that fills `device`, with a journal, checksums and room to grow, as far as
-/// [`growth_limit`](crate::Ext4::growth_limit) tells. It is durable when this returns.
+/// [`growth_limit`](crate::Filesystem::growth_limit) tells. It is durable on return.
 ///
 /// # Errors
 /// [`Error::TooSmall`], [`Error::InvalidArgument`] for a bad option, or [`Error::Device`].
