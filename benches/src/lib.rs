@@ -1,16 +1,12 @@
 //! What the benchmarks share: peers, an interleaved timer and a bar chart.
+#![deny(unsafe_code)]
 
-#[forbid(unsafe_code)]
 mod chart;
-#[forbid(unsafe_code)]
 mod engine;
-#[forbid(unsafe_code)]
 mod job;
 mod limit;
 pub mod peers;
-#[forbid(unsafe_code)]
 mod race;
-#[forbid(unsafe_code)]
 mod report;
 
 pub use chart::BarChart;

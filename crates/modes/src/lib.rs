@@ -21,13 +21,14 @@
 //! over the block cipher, and fastest over this crate's [`Aes`]. No mode authenticates.
 //! Users of the `xts-mode` crate can start from [`compat`].
 //!
-//! Nothing here branches on a key or on data, or indexes a table by them. Whether that holds for a
-//! whole mode depends on its block cipher: it does for AES. Keys are wiped on drop, but what a call
-//! leaves on the stack, such as masks, is not.
+//! # Cargo features
 //!
-//! The cargo features `lrw`, `hctr2`, `adiantum` and `xcb` each turn on that mode and what it
-//! depends on. `research` adds modes that are only for study. Of the default features, `alloc`
-//! implements the traits for `Box` and `Arc`, and `std` converts [`Error`] to `io::Error`.
+//! | Feature | Adds |
+//! | --- | --- |
+//! | `alloc` (default) | The traits for `Box` and `Arc`. XTS itself never allocates. |
+//! | `std` (default) | The conversion of [`Error`] to `io::Error`, as below. |
+//! | `adiantum`, `hctr2`, `lrw`, `xcb` | That mode, and the crate that it depends on. |
+//! | `research` | Modes that are only for study, outside the promise of a stable interface. |
 //!
 //! ```
 //! # use sectorlock_modes::xts::XtsAes;
@@ -37,45 +38,39 @@
 //! assert_eq!(cipher(b"short").unwrap_err().kind(), std::io::ErrorKind::InvalidInput);
 //! ```
 //!
-//! The code has had no outside audit.
+//! # Security
+//!
+//! The code has had no outside audit. `unsafe` is denied everywhere but in the leaf modules that
+//! hold one CPU's instructions.
+//!
+//! Nothing here branches on a key or on data, or indexes a table by them. Whether that holds for a
+//! whole mode depends on its block cipher: it does for AES. Keys are wiped on drop, but what a call
+//! leaves on the stack, such as masks, is not.
 #![no_std]
+#![deny(unsafe_code)]
 
 #[cfg(feature = "alloc")]
 extern crate alloc;
 #[cfg(all(feature = "std", not(target_os = "none")))]
 extern crate std;
 
-#[forbid(unsafe_code)]
 mod block_cipher;
-#[forbid(unsafe_code)]
 pub mod cascade;
-#[forbid(unsafe_code)]
 pub mod compat;
-#[forbid(unsafe_code)]
 mod doubling;
-#[forbid(unsafe_code)]
 mod error;
-#[forbid(unsafe_code)]
 pub mod iv;
-#[forbid(unsafe_code)]
 pub mod narrow;
 #[cfg(feature = "research")]
 pub mod research;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64", feature = "research"))]
-#[forbid(unsafe_code)]
 mod round_keys;
-#[forbid(unsafe_code)]
 mod run;
-#[forbid(unsafe_code)]
 mod sector_cipher;
-#[forbid(unsafe_code)]
 mod single_block;
 mod support;
-#[forbid(unsafe_code)]
 mod tuned_aes;
-#[forbid(unsafe_code)]
 mod tweaks;
-#[forbid(unsafe_code)]
 mod unit_sizes;
 pub mod wide;
 pub mod xts;

@@ -3,12 +3,9 @@
 //! None is standardised or has published vectors. This module, and everything else behind the
 //! `research` feature, may change in any release.
 
-#[forbid(unsafe_code)]
 mod elephant_scc;
-#[forbid(unsafe_code)]
 mod mcb;
 mod scc;
-#[forbid(unsafe_code)]
 mod xts_variants;
 
 pub use elephant_scc::ElephantScc;

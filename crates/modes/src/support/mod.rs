@@ -1,24 +1,17 @@
 //! What the modes other than XTS share. They see the block cipher as an [`Engine`], so each is
 //! compiled once and not once for every cipher.
 
-#[forbid(unsafe_code)]
 pub(crate) mod backend;
-#[forbid(unsafe_code)]
 pub(crate) mod batches;
-#[forbid(unsafe_code)]
 pub(crate) mod chain;
-#[forbid(unsafe_code)]
 mod engine;
-#[forbid(unsafe_code)]
 mod keying;
 #[cfg(any(feature = "lrw", feature = "hctr2", feature = "xcb"))]
-#[forbid(unsafe_code)]
 pub(crate) mod masks;
 #[cfg(any(feature = "lrw", feature = "hctr2", feature = "xcb"))]
 pub(crate) mod polyval;
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod x86;
-#[forbid(unsafe_code)]
 mod xor;
 
 pub(crate) use engine::Engine;

@@ -124,14 +124,14 @@ fn mix(cipher: &dyn Engine, direction: Direction, unit: &mut [u8], t_star: Block
     };
 
     let m1 = xored(mp, &mc);
-    for (j, stretch) in blocks.chunks_mut(MIX_BLOCKS).enumerate() {
+    for (j, chunk) in blocks.chunks_mut(MIX_BLOCKS).enumerate() {
         let mut m = m1;
         if j > 0 {
-            let mp = xored(stretch[0], &m1);
+            let mp = xored(chunk[0], &m1);
             let mc = encipher(mp);
-            (stretch[0], m) = (xored(mc, &m1), xored(mp, &mc));
+            (chunk[0], m) = (xored(mc, &m1), xored(mp, &mc));
         }
-        add_doublings(&mut stretch[1..], m);
+        add_doublings(&mut chunk[1..], m);
     }
     blocks[0] = sum(&[mc, sum(&blocks[1..]), padded_tail, t_star]);
 }

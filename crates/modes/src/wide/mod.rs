@@ -6,24 +6,16 @@
 
 #[cfg(feature = "adiantum")]
 mod adiantum;
-#[forbid(unsafe_code)]
 mod cmc;
-#[forbid(unsafe_code)]
 pub(crate) mod diffusers;
-#[forbid(unsafe_code)]
 pub(crate) mod elephant;
-#[forbid(unsafe_code)]
 mod eme;
-#[forbid(unsafe_code)]
 mod eme2;
 #[cfg(feature = "hctr2")]
-#[forbid(unsafe_code)]
 mod hctr2;
 #[cfg(any(feature = "adiantum", feature = "hctr2"))]
-#[forbid(unsafe_code)]
 mod long_iv;
 #[cfg(feature = "xcb")]
-#[forbid(unsafe_code)]
 mod xcb;
 
 #[cfg(feature = "adiantum")]

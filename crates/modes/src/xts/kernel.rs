@@ -36,12 +36,12 @@ impl Kernel {
     ///
     /// Some emulators advertise instructions that they compute wrongly. The check runs once.
     pub fn is_available(self) -> bool {
-        static VERDICTS: [AtomicU8; FASTEST_FIRST.len()] = [const { AtomicU8::new(UNTRIED) }; _];
-        let verdict = &VERDICTS[self as usize];
-        if verdict.load(Relaxed) == UNTRIED {
-            verdict.store(if self_test::passes(self) { WORKS } else { FAILS }, Relaxed);
+        static RESULTS: [AtomicU8; FASTEST_FIRST.len()] = [const { AtomicU8::new(UNTRIED) }; _];
+        let result = &RESULTS[self as usize];
+        if result.load(Relaxed) == UNTRIED {
+            result.store(if self_test::passes(self) { WORKS } else { FAILS }, Relaxed);
         }
-        verdict.load(Relaxed) == WORKS
+        result.load(Relaxed) == WORKS
     }
 }
 

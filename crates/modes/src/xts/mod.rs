@@ -9,7 +9,6 @@
 //! - **Evidence:** every kernel passes the vectors of IEEE 1619 and NIST, and equals the `xts-mode`
 //!   crate. Linux opens what it encrypts.
 
-#[forbid(unsafe_code)]
 mod bits;
 // Targets without vector registers, as in an operating system's kernel, go the portable way too.
 #[cfg_attr(
@@ -20,19 +19,12 @@ mod bits;
     path = "unfused.rs"
 )]
 mod fused;
-#[forbid(unsafe_code)]
 mod generic;
-#[forbid(unsafe_code)]
 mod kernel;
-#[forbid(unsafe_code)]
 mod key;
-#[forbid(unsafe_code)]
 mod masks;
-#[forbid(unsafe_code)]
 pub(crate) mod over_ecb;
-#[forbid(unsafe_code)]
 mod self_test;
-#[forbid(unsafe_code)]
 mod tuned;
 
 pub use generic::Xts;

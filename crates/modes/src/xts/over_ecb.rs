@@ -12,7 +12,7 @@ use crate::{Direction, Tweak};
 const GROUP: usize = 32;
 
 /// The most blocks of one unit that go through the cipher together.
-const STRETCH: usize = 256;
+const BATCH: usize = 256;
 
 type Ecb<'a> = &'a dyn Fn(&mut [Array<u8, U16>]);
 
@@ -55,16 +55,16 @@ struct Passes<'a> {
 
 impl Passes<'_> {
     fn run(&self, data: &mut [u8], unit_size: usize, tweaks: &mut dyn Iterator<Item = Tweak>) {
-        let (mut of_units, mut room) = ([[0; BLOCK]; GROUP], [[0; BLOCK]; STRETCH]);
+        let (mut of_units, mut scratch) = ([[0; BLOCK]; GROUP], [[0; BLOCK]; BATCH]);
         for group in data.chunks_mut(unit_size.saturating_mul(GROUP)) {
             let of_units = &mut of_units[..group.len() / unit_size];
             of_units.iter_mut().zip(&mut *tweaks).for_each(|(slot, tweak)| *slot = tweak);
             (self.tweak)(Array::cast_slice_from_core_mut(of_units));
             for (unit, mask) in group.chunks_exact_mut(unit_size).zip(&mut *of_units) {
-                *mask = self.whole_blocks(unit, Masks::new(*mask), &mut room);
+                *mask = self.whole_blocks(unit, Masks::new(*mask), &mut scratch);
             }
             if !unit_size.is_multiple_of(BLOCK) {
-                self.stolen_blocks(group, unit_size, of_units, &mut room);
+                self.stolen_blocks(group, unit_size, of_units, &mut scratch);
             }
         }
     }
@@ -74,30 +74,30 @@ impl Passes<'_> {
         &self,
         unit: &mut [u8],
         mut masks: Masks,
-        room: &mut [Block; STRETCH],
+        scratch: &mut [Block; BATCH],
     ) -> Block {
         let (blocks, partial) = unit.as_chunks_mut::<BLOCK>();
         // Decryption takes the last two masks in the other order (IEEE 1619, 5.4.2).
         let swaps = self.direction == Direction::Decrypt && !partial.is_empty();
-        let mut stretches = blocks.chunks_mut(STRETCH);
+        let mut batches = blocks.chunks_mut(BATCH);
         let mut stolen = [0; BLOCK];
-        while let Some(stretch) = stretches.next() {
-            let room = &mut room[..stretch.len()];
-            room.fill_with(|| masks.advance());
-            if stretches.len() == 0 {
+        while let Some(batch) = batches.next() {
+            let scratch = &mut scratch[..batch.len()];
+            scratch.fill_with(|| masks.advance());
+            if batches.len() == 0 {
                 stolen = masks.advance();
                 if swaps {
-                    core::mem::swap(&mut stolen, &mut room[stretch.len() - 1]);
+                    core::mem::swap(&mut stolen, &mut scratch[batch.len() - 1]);
                 }
             }
-            self.masked(stretch, room);
+            self.masked(batch, scratch);
         }
         stolen
     }
 
-    fn stolen_blocks(&self, group: &mut [u8], size: usize, masks: &[Block], room: &mut [Block]) {
+    fn stolen_blocks(&self, group: &mut [u8], size: usize, masks: &[Block], scratch: &mut [Block]) {
         let last_whole = (size / BLOCK - 1) * BLOCK;
-        let blocks = &mut room[..masks.len()];
+        let blocks = &mut scratch[..masks.len()];
         for (unit, block) in group.chunks_exact_mut(size).zip(&mut *blocks) {
             sectorlock_cts::exchange(&mut unit[last_whole..], BLOCK);
             block.copy_from_slice(&unit[last_whole..][..BLOCK]);

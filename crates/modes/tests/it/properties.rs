@@ -20,10 +20,10 @@ fn for_every_mode<S: Strategy>(cases: u32, inputs: S, check: impl Fn(&Mode, S::V
     }
 }
 
-/// The nearest size at or below `wish` that the mode takes, or else its smallest.
-fn nearest_size(mode: &Mode, wish: usize) -> usize {
+/// The nearest size at or below `requested` that the mode takes, or else its smallest.
+fn nearest_size(mode: &Mode, requested: usize) -> usize {
     let sizes = mode.cipher.unit_sizes();
-    wish.clamp(sizes.min(), sizes.max()) / sizes.multiple() * sizes.multiple()
+    requested.clamp(sizes.min(), sizes.max()) / sizes.multiple() * sizes.multiple()
 }
 
 /// A unit size and a count: many small units or a few large ones.
@@ -41,9 +41,9 @@ fn encrypted(mode: &Mode, plain: &[u8], size: usize, tweaks: Tweaks<'_>) -> Vec<
     data
 }
 
-fn assert_equals_second_implementation(mode: &Mode, wish: usize, tweaks: &[Tweak]) {
-    let limit = if mode.name == "Adiantum" { LONGEST_ADIANTUM } else { wish };
-    let size = nearest_size(mode, wish.min(limit));
+fn assert_equals_second_implementation(mode: &Mode, requested: usize, tweaks: &[Tweak]) {
+    let limit = if mode.name == "Adiantum" { LONGEST_ADIANTUM } else { requested };
+    let size = nearest_size(mode, requested.min(limit));
     let plain = seeded_bytes(size as u64, size * tweaks.len());
     let mut data = encrypted(mode, &plain, size, Tweaks::list(tweaks));
     for ((ours, unit), tweak) in data.chunks(size).zip(plain.chunks(size)).zip(tweaks) {

@@ -1,4 +1,3 @@
-#[forbid(unsafe_code)]
 mod rounds;
 #[cfg(target_arch = "x86_64")]
 mod x86;

@@ -1,5 +1,4 @@
 mod nh;
-#[forbid(unsafe_code)]
 mod poly1305;
 
 use chacha20::{XChaCha8, XChaCha12, XChaCha20};

@@ -3,7 +3,7 @@
 //! Any vector instruction may take a cycle from AES, whose execution ports it shares. On Zen 3,
 //! doubling with carry-less multiplication reached 67% of the AES units' limit.
 
-use super::rounds::{Meanwhile, STEPS};
+use super::rounds::{Interleaved, STEPS};
 use super::simd::Simd;
 use crate::xts::{BLOCK, Block};
 
@@ -54,7 +54,7 @@ impl<'a, S: Simd, const DECRYPT: bool> Masks<'a, S, DECRYPT> {
 
     /// Fills `part` of a row between the rounds of a batch. [`end_row`](Self::end_row) follows.
     #[inline(always)]
-    pub(super) fn filling<'b>(&'b mut self, part: &'b mut [Block]) -> impl Meanwhile {
+    pub(super) fn filling<'b>(&'b mut self, part: &'b mut [Block]) -> impl Interleaved {
         Filling { masks: self, part }
     }
 
@@ -98,7 +98,7 @@ struct Filling<'a, M> {
     part: &'a mut [Block],
 }
 
-impl<S: Simd, const DECRYPT: bool> Meanwhile for Filling<'_, Masks<'_, S, DECRYPT>> {
+impl<S: Simd, const DECRYPT: bool> Interleaved for Filling<'_, Masks<'_, S, DECRYPT>> {
     #[inline(always)]
     fn step(&mut self, step: usize) {
         let share = self.part.len() / STEPS;

@@ -7,17 +7,11 @@
 #[cfg_attr(target_arch = "x86_64", path = "x86.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "armv8.rs")]
 mod cpu;
-#[forbid(unsafe_code)]
 mod kernel;
-#[forbid(unsafe_code)]
 mod lone_unit;
-#[forbid(unsafe_code)]
 mod masks;
-#[forbid(unsafe_code)]
 mod rounds;
-#[forbid(unsafe_code)]
 mod schedule;
-#[forbid(unsafe_code)]
 mod simd;
 
 use schedule::Schedule;

@@ -12,15 +12,15 @@ pub(super) type Buffers<'a> = InOutBuf<'a, 'a, u8>;
 
 const MAX_LANES: usize = 2;
 
-/// How many rounds call [`Meanwhile::step`]. Every key size has this many.
+/// How many rounds call [`Interleaved::step`]. Every key size has this many.
 pub(super) const STEPS: usize = 8;
 
 /// Work for the integer units, to be spread between the rounds.
-pub(super) trait Meanwhile {
+pub(super) trait Interleaved {
     fn step(&mut self, step: usize);
 }
 
-impl Meanwhile for () {
+impl Interleaved for () {
     #[inline(always)]
     fn step(&mut self, _: usize) {}
 }
@@ -32,7 +32,7 @@ fn masked_aes<S: Simd, const N: usize, const DECRYPT: bool>(
     keys: &RoundKeys,
     mut state: [S::Vector; N],
     masks: &[u8],
-    meanwhile: &mut impl Meanwhile,
+    interleaved: &mut impl Interleaved,
 ) -> [S::Vector; N] {
     let masks = &masks[..N * S::BYTES];
     for i in 0..N {
@@ -50,7 +50,7 @@ fn masked_aes<S: Simd, const N: usize, const DECRYPT: bool>(
                 state[i] = simd.round::<DECRYPT>(state[i], key);
             }
             if $round < STEPS {
-                meanwhile.step($round);
+                interleaved.step($round);
                 keep_order();
             }
         )+};
@@ -101,11 +101,11 @@ pub(super) fn batch<'a, S: Simd, const N: usize, const DECRYPT: bool>(
     keys: &RoundKeys,
     data: Buffers<'a>,
     masks: &[Block],
-    meanwhile: &mut impl Meanwhile,
+    interleaved: &mut impl Interleaved,
 ) -> Buffers<'a> {
     let (mut batch, rest) = data.split_at(N * S::BYTES);
     let state = load(simd, batch.get_in());
-    let state = masked_aes::<S, N, DECRYPT>(simd, keys, state, masks.as_flattened(), meanwhile);
+    let state = masked_aes::<S, N, DECRYPT>(simd, keys, state, masks.as_flattened(), interleaved);
     for i in 0..N {
         simd.store(state[i], &mut batch.get_out()[i * S::BYTES..]);
     }
