@@ -44,8 +44,9 @@
 //! hold one CPU's instructions.
 //!
 //! Nothing here branches on a key or on data, or indexes a table by them. Whether that holds for a
-//! whole mode depends on its block cipher: it does for AES. Keys are wiped on drop, but what a call
-//! leaves on the stack, such as masks, is not.
+//! whole mode depends on its block cipher: it does for AES, which a test under valgrind shows for
+//! every mode. Keys are wiped on drop, and [`XtsAes`](xts::XtsAes) and [`Aes`] clear the vector
+//! registers after each call. What a call leaves on the stack, such as masks, is not wiped.
 #![no_std]
 #![deny(unsafe_code)]
 
@@ -61,6 +62,7 @@ mod doubling;
 mod error;
 pub mod iv;
 pub mod narrow;
+mod registers;
 #[cfg(feature = "research")]
 pub mod research;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64", feature = "research"))]

@@ -32,10 +32,14 @@ impl<'a> Run<'a> {
     #[inline]
     pub fn in_place(data: &'a mut [u8], unit_size: usize, tweaks: Tweaks<'a>) -> Result<Self> {
         let length = data.len();
-        if length.checked_rem(unit_size) != Some(0) {
+        // A division would show in the time of a lone sector.
+        let units = if length == unit_size && length > 0 {
+            1
+        } else if length.checked_rem(unit_size) == Some(0) {
+            length / unit_size
+        } else {
             return Err(Error::PartialUnit { length, unit_size });
-        }
-        let units = length / unit_size;
+        };
         tweaks.check(units)?;
         Ok(Self { input: None, output: data, unit_size, units, tweaks })
     }
@@ -74,6 +78,11 @@ impl<'a> Run<'a> {
     pub fn tweaks(&self) -> impl ExactSizeIterator<Item = Tweak> + Clone + use<'a> {
         let tweaks = self.tweaks;
         (0..self.units).map(move |unit| tweaks.get(unit))
+    }
+
+    #[inline]
+    pub(crate) fn checked_tweaks(&self) -> Tweaks<'a> {
+        self.tweaks
     }
 
     /// The same data under other tweaks, as an IV scheme hands it to the mode beneath.

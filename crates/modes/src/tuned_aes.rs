@@ -6,6 +6,7 @@ use cipher::{
 };
 
 use crate::Direction;
+use crate::registers::clear_vector_registers;
 #[cfg(target_arch = "x86_64")]
 use crate::round_keys::RoundKeys;
 use crate::support::backend::SliceBackend;
@@ -15,8 +16,9 @@ use crate::support::{Engine, opaque_debug};
 
 /// AES with a key of 16, 24 or 32 bytes: the fastest block cipher to give the generic modes.
 ///
-/// It has a VAES kernel of its own, because the `aes` crate's is slower than AES-NI in a default
-/// release build. On other CPUs it is that crate. Its keys are wiped on drop.
+/// It has VAES kernels of its own, of 256 and 512 bits, because the `aes` crate's are slower than
+/// AES-NI in a default release build. On other CPUs it is that crate. Its keys are wiped on drop,
+/// and each call clears the vector registers.
 ///
 /// ```
 /// use sectorlock_modes::{Aes, SectorCipher, Tweaks, wide::Eme2};
@@ -57,6 +59,7 @@ impl Aes {
             Keys::Aes192(aes) => aes.apply(direction, bytes),
             Keys::Aes256(aes) => aes.apply(direction, bytes),
         }
+        clear_vector_registers();
     }
 }
 

@@ -58,6 +58,21 @@ impl<'a> Tweaks<'a> {
         }
     }
 
+    /// Fills `out` with the first tweaks among those checked for, and gives back the rest.
+    #[inline]
+    pub(crate) fn take_into(self, out: &mut [Tweak]) -> Self {
+        match self.0 {
+            Source::Counter { mut start, step } => {
+                for tweak in &mut *out {
+                    *tweak = start.to_le_bytes();
+                    start = start.wrapping_add(step.into());
+                }
+            }
+            Source::List(list) => out.copy_from_slice(&list[..out.len()]),
+        }
+        self.split_at(out.len()).1
+    }
+
     #[inline]
     pub(crate) fn split_at(self, units: usize) -> (Self, Self) {
         match self.0 {

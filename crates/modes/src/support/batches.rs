@@ -49,6 +49,7 @@ pub(crate) fn for_each_group(
 
 /// The tweaks of a run of at most [`GROUP`] units, written to the start of `buffer`.
 pub(crate) fn copy_tweaks<'a>(run: &Run<'_>, buffer: &'a mut [Tweak; GROUP]) -> &'a mut [Tweak] {
-    buffer.iter_mut().zip(run.tweaks()).for_each(|(slot, tweak)| *slot = tweak);
-    &mut buffer[..run.units()]
+    let tweaks = &mut buffer[..run.units()];
+    run.checked_tweaks().take_into(tweaks);
+    tweaks
 }

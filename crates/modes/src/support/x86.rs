@@ -48,23 +48,69 @@ pub(super) fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
 
 /// Proof of AES-NI, AVX2, VAES and VPCLMULQDQ that give right answers.
 #[derive(Clone, Copy)]
-pub(crate) struct Vaes(());
+pub(crate) struct Vaes {
+    /// Proof of the same on 512 bits.
+    has_512_bits: bool,
+}
 
 impl Vaes {
     pub(crate) fn detect() -> Option<Self> {
-        Kernel::Vaes.is_available().then_some(Self(()))
+        Self::for_kernel(Kernel::available().next()?)
+    }
+
+    fn for_kernel(kernel: Kernel) -> Option<Self> {
+        let is_vaes = matches!(kernel, Kernel::Vaes | Kernel::Vaes512) && kernel.is_available();
+        is_vaes.then_some(Self { has_512_bits: kernel == Kernel::Vaes512 })
     }
 
     /// AES on each whole block.
     pub(crate) fn aes<const ENCRYPT: bool>(self, keys: &RoundKeys, blocks: &mut [u8]) {
+        let mut blocks = super::blocks_of(blocks);
+        // Less than a batch is bound by latency, and would gain nothing from the width.
+        if self.has_512_bits && blocks.len() >= 32 {
+            let batches;
+            (batches, blocks) = blocks.as_chunks_mut();
+            // SAFETY: `self` proves the features.
+            unsafe { aes_512::<ENCRYPT>(keys, batches) }
+        }
         // SAFETY: `self` proves the features.
-        unsafe { aes::<ENCRYPT>(keys, super::blocks_of(blocks)) }
+        unsafe { aes::<ENCRYPT>(keys, blocks) }
     }
 
     /// As [`add_doublings`](super::add_doublings), eight blocks at a time. Gives the last mask.
     pub(super) fn add_doublings(self, octets: &mut [[Block; 8]], mask: u128) -> u128 {
         // SAFETY: `self` proves the features.
         unsafe { add_doublings(octets, mask) }
+    }
+}
+
+#[target_feature(enable = "avx512f,vaes")]
+fn aes_512<const ENCRYPT: bool>(keys: &RoundKeys, batches: &mut [[Block; 32]]) {
+    let key = |round| _mm512_broadcast_i32x4(vector(*keys.key(round)));
+    for batch in batches {
+        // SAFETY: both types are 512 bytes with no invalid values.
+        let mut states: [__m512i; 8] = unsafe { transmute(*batch) };
+        for state in &mut states {
+            *state = _mm512_xor_si512(*state, key(0));
+        }
+        for round in 1..keys.rounds() {
+            let key = key(round);
+            for state in &mut states {
+                *state = match ENCRYPT {
+                    true => _mm512_aesenc_epi128(*state, key),
+                    false => _mm512_aesdec_epi128(*state, key),
+                };
+            }
+        }
+        let key = key(keys.rounds());
+        for state in &mut states {
+            *state = match ENCRYPT {
+                true => _mm512_aesenclast_epi128(*state, key),
+                false => _mm512_aesdeclast_epi128(*state, key),
+            };
+        }
+        // SAFETY: as above.
+        *batch = unsafe { transmute::<[__m512i; 8], [Block; 32]>(states) };
     }
 }
 
@@ -145,4 +191,40 @@ fn add_doublings(octets: &mut [[Block; 8]], mask: u128) -> u128 {
         }
     }
     u128::from_le_bytes(pair(last_used)[1])
+}
+
+#[cfg(test)]
+mod tests {
+    use cipher::KeyInit;
+    use sectorlock_testkit::seeded_bytes;
+
+    use super::*;
+    use crate::Direction;
+    use crate::support::Engine;
+
+    /// `Aes` takes one width, so its own tests would leave the other out.
+    #[test]
+    fn each_width_of_this_cpu_equals_the_aes_crate() {
+        let key = seeded_bytes(1, 32);
+        let references: [(usize, &dyn Engine); 3] = [
+            (16, &::aes::Aes128::new_from_slice(&key[..16]).unwrap()),
+            (24, &::aes::Aes192::new_from_slice(&key[..24]).unwrap()),
+            (32, &::aes::Aes256::new_from_slice(&key).unwrap()),
+        ];
+        for cpu in Kernel::available().filter_map(Vaes::for_kernel) {
+            for (key_length, reference) in references {
+                let keys = RoundKeys::for_encryption(&key[..key_length]);
+                for blocks in 0..=97 {
+                    let case = (cpu.has_512_bits, key_length, blocks);
+                    let plain = seeded_bytes(blocks as u64, 16 * blocks);
+                    let (mut data, mut expected) = (plain.clone(), plain.clone());
+                    reference.apply(Direction::Encrypt, &mut expected);
+                    cpu.aes::<true>(&keys, &mut data);
+                    assert!(data == expected, "encrypt {case:?}");
+                    cpu.aes::<false>(&keys.inverted(), &mut data);
+                    assert!(data == plain, "decrypt {case:?}");
+                }
+            }
+        }
+    }
 }

@@ -23,7 +23,7 @@ pub(super) fn passes(kernel: Kernel) -> bool {
         && data.iter().copied().eq(plaintext())
 }
 
-/// A lone sector gets its masks from other instructions than a run does.
+/// On narrow vectors, a lone sector gets its masks from other instructions than a run does.
 fn round_trip_by_the_other_path(xts: &XtsAes, data: &mut [u8]) -> bool {
     let sectors = &mut data[..1024];
     xts.encrypt(sectors, 512, Tweaks::counter(0)).is_ok()

@@ -4,9 +4,11 @@ use aes::{Aes128, Aes192, Aes256};
 
 use super::fused::Fused;
 use super::{Kernel, UNIT_SIZES, Xts, key};
+use crate::registers::clear_vector_registers;
 use crate::{Direction, Error, Result, Run, SectorCipher, UnitSizes};
 
-/// XTS-AES on the fastest kernel that this CPU has. Its keys are wiped on drop.
+/// XTS-AES on the fastest kernel that this CPU has. Its keys are wiped on drop, and each call
+/// clears the vector registers.
 ///
 /// Moving a value leaves a copy that nothing wipes, so box one that will live long.
 #[derive(Clone)]
@@ -70,12 +72,14 @@ impl SectorCipher for XtsAes {
     }
 
     fn process(&self, direction: Direction, run: Run<'_>) -> Result<()> {
-        match &self.keys {
+        let result = match &self.keys {
             Keys::Fused(xts) => xts.process(direction, run),
             Keys::Aes128(xts) => xts.process(direction, run),
             Keys::Aes192(xts) => xts.process(direction, run),
             Keys::Aes256(xts) => xts.process(direction, run),
-        }
+        };
+        clear_vector_registers();
+        result
     }
 }
 

@@ -15,3 +15,7 @@ impl Fused {
         match *self {}
     }
 }
+
+pub(super) fn avoids_512_bits() -> bool {
+    false
+}

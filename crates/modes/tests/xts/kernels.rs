@@ -9,6 +9,9 @@ fn advertised() -> Vec<Kernel> {
     if is_x86_feature_detected!("aes") && is_x86_feature_detected!("pclmulqdq") {
         let vaes = is_x86_feature_detected!("vaes") && is_x86_feature_detected!("vpclmulqdq");
         kernels.extend(vaes.then_some(Kernel::Vaes));
+        if vaes && is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vl") {
+            kernels.insert(usize::from(is_ice_lake_or_tiger_lake()), Kernel::Vaes512);
+        }
         kernels.extend(is_x86_feature_detected!("avx").then_some(Kernel::AesNiAvx));
         kernels.push(Kernel::AesNi);
     }
@@ -16,6 +19,13 @@ fn advertised() -> Vec<Kernel> {
     kernels.extend(std::arch::is_aarch64_feature_detected!("aes").then_some(Kernel::Armv8));
     kernels.extend([Kernel::Portable]);
     kernels
+}
+
+#[cfg(target_arch = "x86_64")]
+fn is_ice_lake_or_tiger_lake() -> bool {
+    let cpu = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let has_model = |model| cpu.contains(&format!("family\t: 6\nmodel\t\t: {model}\n"));
+    [106, 108, 125, 126, 157, 140, 141].into_iter().any(has_model)
 }
 
 /// A broken kernel fails its known-answer check and drops out of every other test, so this one

@@ -4,6 +4,8 @@ mod compat;
 mod kernels;
 mod reference;
 mod refusals;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod registers;
 mod vectors;
 
 use sectorlock_modes::xts::{Kernel, XtsAes};

@@ -22,10 +22,10 @@ where
     xts.encrypt_area(data, size, 0, |unit| tweaks[unit as usize].into());
 }
 
-/// `tweaks` must amount to `listed`. The data begins `seed % 32` bytes into its allocation.
+/// `tweaks` must amount to `listed`. The data begins `seed % 64` bytes into its allocation.
 fn compare(seed: u64, key_length: usize, size: usize, tweaks: Tweaks<'_>, listed: &[Tweak]) {
     let key = seeded_bytes(!seed, key_length);
-    let start = seed as usize % 32;
+    let start = seed as usize % 64;
     let plain = &seeded_bytes(seed, start + size * listed.len())[start..];
     let mut expected = plain.to_vec();
     match key_length {
@@ -36,7 +36,7 @@ fn compare(seed: u64, key_length: usize, size: usize, tweaks: Tweaks<'_>, listed
 
     for xts in on_every_kernel(&key) {
         let case = format!("{xts:?}, {key_length}-byte key, {} units of {size}", listed.len());
-        let mut allocation = vec![0xa5; start + plain.len() + 32];
+        let mut allocation = vec![0xa5; start + plain.len() + 64];
         let data = &mut allocation[start..][..plain.len()];
         xts.encrypt_to(plain, data, size, tweaks).unwrap();
         assert!(data == expected, "encrypt_to: {case}");
@@ -65,8 +65,8 @@ fn compare_counted(
 }
 
 #[test]
-fn every_unit_size_up_to_four_batches() {
-    for size in 16..=1040 {
+fn every_unit_size_up_to_two_of_the_widest_batches() {
+    for size in 16..=1057 {
         for units in [1, 3] {
             compare_counted(size as u64, [32, 48, 64][size % 3], size, units, 7, 1);
         }
@@ -82,6 +82,17 @@ fn every_count_of_units_up_to_two_groups() {
     }
 }
 
+/// Each path of the widest kernel once, in little enough work for an emulator.
+#[test]
+fn boundaries_of_the_widest_batch() {
+    let sizes =
+        [16, 17, 63, 64, 81, 496, 511, 512, 513, 520, 527, 528, 529, 1024, 1039, 1057, 4104];
+    let shapes = sizes.into_iter().flat_map(|size| [(size, 1), (size, 2)]);
+    for (i, (size, units)) in shapes.chain([(17, 33), (31, 65), (520, 5)]).enumerate() {
+        compare_counted(i as u64, [32, 48, 64][i % 3], size, units, u64::MAX.into(), 1);
+    }
+}
+
 #[test]
 fn the_largest_unit() {
     compare_counted(1, 32, campaign(1 << 17, UNIT_SIZES.max()) - 1, 1, 0, 1);
@@ -93,7 +104,7 @@ fn near(boundaries: &'static [usize], reach: usize) -> impl Strategy<Value = usi
 
 fn unit_sizes() -> impl Strategy<Value = usize> {
     const SECTORS: &[usize] = &[512, 520, 528, 1024, 4096, 4104, 4160];
-    prop_oneof![select(SECTORS), near(&[33, 128, 256, 512, 768, 1024, 4096, 8192], 17)]
+    prop_oneof![select(SECTORS), near(&[33, 128, 256, 512, 768, 1024, 1536, 4096, 8192], 17)]
 }
 
 fn unit_counts() -> impl Strategy<Value = usize> {

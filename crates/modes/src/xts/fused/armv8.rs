@@ -4,7 +4,7 @@
 use core::arch::aarch64::*;
 use core::mem::transmute;
 
-use super::simd::{Paired, Simd};
+use super::simd::{OneLane, Paired, Simd};
 use super::{Entry, entry};
 use crate::doubling::REDUCTION;
 use crate::xts::{Block, Kernel};
@@ -17,6 +17,10 @@ pub(super) fn detect(kernel: Kernel) -> Option<Entry> {
         Kernel::Armv8 => entry!(has_aes, "aes", Paired(Neon(())), 4),
         _ => None,
     }
+}
+
+pub(in crate::xts) fn avoids_512_bits() -> bool {
+    false
 }
 
 /// Proof of NEON and the AES instructions.
@@ -47,9 +51,15 @@ fn mix<const DECRYPT: bool>(state: uint8x16_t) -> uint8x16_t {
 
 impl Simd for Neon {
     type Vector = uint8x16_t;
+    type OneLane = Self;
 
     const LANES: usize = 1;
     const KEY_FIRST: bool = true;
+
+    #[inline(always)]
+    fn one_lane(self) -> Self {
+        self
+    }
 
     #[inline(always)]
     fn load(self, bytes: &[u8]) -> uint8x16_t {
@@ -69,9 +79,19 @@ impl Simd for Neon {
     }
 
     #[inline(always)]
-    fn last_lane(self, vector: uint8x16_t) -> Block {
+    fn first_lane(self, vector: uint8x16_t) -> Block {
         // SAFETY: any 16 bytes are a block.
         unsafe { transmute(vector) }
+    }
+
+    #[inline(always)]
+    fn last_lane(self, vector: uint8x16_t) -> Block {
+        self.first_lane(vector)
+    }
+
+    #[inline(always)]
+    fn with_last_lane(self, _: uint8x16_t, block: &Block) -> uint8x16_t {
+        self.load(block)
     }
 
     #[inline(always)]
@@ -105,11 +125,22 @@ impl Simd for Neon {
     }
 
     #[inline(always)]
-    fn times_x8(self, masks: uint8x16_t) -> uint8x16_t {
-        // SAFETY: `self` proves the instructions.
-        unsafe {
-            let carries = vget_low_u8(vextq_u8::<15>(masks, vdupq_n_u8(0)));
-            self.xor(vextq_u8::<15>(vdupq_n_u8(0), masks), self.reduce(carries))
+    fn shift_bytes(self, mut masks: uint8x16_t, bytes: usize) -> uint8x16_t {
+        for _ in 0..bytes {
+            // SAFETY: `self` proves the instructions.
+            masks = unsafe {
+                let carries = vget_low_u8(vextq_u8::<15>(masks, vdupq_n_u8(0)));
+                self.xor(vextq_u8::<15>(vdupq_n_u8(0), masks), self.reduce(carries))
+            };
         }
+        masks
+    }
+}
+
+impl OneLane for Neon {
+    #[inline(always)]
+    fn shuffle(self, vector: uint8x16_t, indices: uint8x16_t) -> uint8x16_t {
+        // SAFETY: `self` proves the instruction.
+        unsafe { vqtbl1q_u8(vector, indices) }
     }
 }

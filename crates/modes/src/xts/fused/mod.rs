@@ -4,16 +4,18 @@
 //! inlined would be compiled without the CPU's features.
 #![allow(clippy::needless_range_loop)]
 
-#[cfg_attr(target_arch = "x86_64", path = "x86.rs")]
+#[cfg_attr(target_arch = "x86_64", path = "x86/mod.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "armv8.rs")]
 mod cpu;
+mod integer_masks;
 mod kernel;
-mod lone_unit;
-mod masks;
 mod rounds;
 mod schedule;
 mod simd;
+mod stealing;
+mod vector_masks;
 
+pub(super) use cpu::avoids_512_bits;
 use schedule::Schedule;
 
 use super::{Kernel, UNIT_SIZES};

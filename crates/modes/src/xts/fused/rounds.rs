@@ -10,7 +10,20 @@ use crate::xts::{BLOCK, Block};
 
 pub(super) type Buffers<'a> = InOutBuf<'a, 'a, u8>;
 
-const MAX_LANES: usize = 2;
+/// The blocks in the widest kernel's batch.
+pub(super) const MAX_BATCH: usize = 32;
+
+/// Blocks that vector loads take without crossing a cache line.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub(super) struct Aligned<const N: usize>(pub(super) [Block; N]);
+
+impl<const N: usize> Aligned<N> {
+    #[inline(always)]
+    pub(super) const fn zeros() -> Self {
+        Self([[0; BLOCK]; N])
+    }
+}
 
 /// How many rounds call [`Interleaved::step`]. Every key size has this many.
 pub(super) const STEPS: usize = 8;
@@ -25,21 +38,41 @@ impl Interleaved for () {
     fn step(&mut self, _: usize) {}
 }
 
+/// Where the masks of a batch are.
+pub(super) trait BatchMasks<S: Simd> {
+    fn vector(&self, simd: S, index: usize) -> S::Vector;
+}
+
+/// In registers.
+impl<S: Simd, const N: usize> BatchMasks<S> for [S::Vector; N] {
+    #[inline(always)]
+    fn vector(&self, _: S, index: usize) -> S::Vector {
+        self[index]
+    }
+}
+
+/// In memory, from where they are loaded for each use.
+impl<S: Simd> BatchMasks<S> for [Block] {
+    #[inline(always)]
+    fn vector(&self, simd: S, index: usize) -> S::Vector {
+        simd.load(&self.as_flattened()[index * S::BYTES..])
+    }
+}
+
 /// `AES(state ^ mask) ^ mask` for each of `N` vectors.
 #[inline(always)]
 fn masked_aes<S: Simd, const N: usize, const DECRYPT: bool>(
     simd: S,
     keys: &RoundKeys,
     mut state: [S::Vector; N],
-    masks: &[u8],
+    masks: &(impl BatchMasks<S> + ?Sized),
     interleaved: &mut impl Interleaved,
 ) -> [S::Vector; N] {
-    let masks = &masks[..N * S::BYTES];
     for i in 0..N {
         if !S::KEY_FIRST {
             state[i] = simd.xor(state[i], simd.splat(keys.key(0)));
         }
-        state[i] = simd.xor(state[i], simd.load(&masks[i * S::BYTES..]));
+        state[i] = simd.xor(state[i], masks.vector(simd, i));
     }
 
     // Written out, because a loop this long might be left rolled.
@@ -66,7 +99,7 @@ fn masked_aes<S: Simd, const N: usize, const DECRYPT: bool>(
 
     let last_key = simd.splat(keys.key(rounds));
     for i in 0..N {
-        let closing = simd.xor(last_key, simd.load(&masks[i * S::BYTES..]));
+        let closing = simd.xor(last_key, masks.vector(simd, i));
         state[i] = if S::KEY_FIRST {
             let key = simd.splat(keys.key(rounds.saturating_sub(1)));
             simd.xor(simd.last_round::<DECRYPT>(state[i], key), closing)
@@ -100,12 +133,12 @@ pub(super) fn batch<'a, S: Simd, const N: usize, const DECRYPT: bool>(
     simd: S,
     keys: &RoundKeys,
     data: Buffers<'a>,
-    masks: &[Block],
+    masks: &(impl BatchMasks<S> + ?Sized),
     interleaved: &mut impl Interleaved,
 ) -> Buffers<'a> {
     let (mut batch, rest) = data.split_at(N * S::BYTES);
     let state = load(simd, batch.get_in());
-    let state = masked_aes::<S, N, DECRYPT>(simd, keys, state, masks.as_flattened(), interleaved);
+    let state = masked_aes::<S, N, DECRYPT>(simd, keys, state, masks, interleaved);
     for i in 0..N {
         simd.store(state[i], &mut batch.get_out()[i * S::BYTES..]);
     }
@@ -121,7 +154,7 @@ pub(super) fn any_blocks<S: Simd, const N: usize, const DECRYPT: bool>(
     mut masks: &[Block],
 ) {
     while data.len() >= N * S::BYTES {
-        data = batch::<S, N, DECRYPT>(simd, keys, data, masks, &mut ());
+        data = batch::<S, N, DECRYPT>(simd, keys, data, &masks[..N * S::LANES], &mut ());
         masks = &masks[N * S::LANES..];
     }
     // These do not depend on one another, so the CPU overlaps them.
@@ -144,8 +177,8 @@ pub(super) fn one_block<S: Simd, const DECRYPT: bool>(
     block: &Block,
     mask: &Block,
 ) -> Block {
-    let masks = [*mask; MAX_LANES];
-    let state = [simd.splat(block)];
-    let [state] = masked_aes::<S, 1, DECRYPT>(simd, keys, state, masks.as_flattened(), &mut ());
-    simd.last_lane(state)
+    let lane = simd.one_lane();
+    let (state, masks) = ([lane.load(block)], [lane.load(mask)]);
+    let [state] = masked_aes::<S::OneLane, 1, DECRYPT>(lane, keys, state, &masks, &mut ());
+    lane.first_lane(state)
 }
