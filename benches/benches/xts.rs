@@ -2,13 +2,14 @@
 #![forbid(unsafe_code)]
 
 use criterion::{Criterion, criterion_group, criterion_main};
-use sectorlock_benches::{Buffer, Job};
+use sectorlock_benches::{Buffer, Job, cpu_name, peers, widest_aes_bits};
 use sectorlock_modes::xts::Kernel;
 
 #[path = "common/compare.rs"]
 mod compare;
 
 fn one_core(criterion: &mut Criterion) {
+    println!("{}.\n{}", cpu_name(), peers::versions(widest_aes_bits()));
     for job in [512, 520, 4096].into_iter().flat_map(Job::variants) {
         let ours = |kernel| job.in_runs(&format!("sectorlock {kernel}"), job.tuned(kernel));
         let entrants = Kernel::available().map(ours).chain([job.xts_mode()]).chain(job.c_peers());

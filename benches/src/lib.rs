@@ -12,6 +12,6 @@ mod report;
 pub use chart::BarChart;
 pub use engine::ThreadEngine;
 pub use job::Job;
-pub use limit::aes_limit;
+pub use limit::{aes_limit, widest_aes_bits};
 pub use race::{Buffer, Entrant, Race, best_rates};
 pub use report::{asked_for, cpu_name, heading, size_name};

@@ -8,10 +8,10 @@ use std::time::Instant;
 use rayon::ThreadPoolBuilder;
 use sectorlock_batch::Parallel;
 use sectorlock_benches::{Buffer, Entrant, Job, Race, ThreadEngine, heading, size_name};
-use sectorlock_modes::xts::{Kernel, XtsAes};
+use sectorlock_modes::xts::XtsAes;
 use sectorlock_modes::{SectorCipher, Tweaks};
 
-use crate::{agreed, run_each};
+use crate::{Tier, agreed, run_each};
 
 /// The argument that makes this program one of the two separate processes.
 pub(crate) const CHILD: &str = "child";
@@ -21,7 +21,7 @@ const SHARED_LENGTH: usize = 16 << 20;
 /// entrant has the same chance to find its data in cache.
 const PASSES: usize = 4;
 
-pub(crate) fn threads(_: Kernel) {
+pub(crate) fn threads(_: Tier) {
     let job = Job::new(4096);
     let pool = Arc::new(ThreadPoolBuilder::new().num_threads(2).build().expect("two threads"));
     let parallel = || Parallel::new(tuned(job)).with_pool(Arc::clone(&pool));
@@ -104,7 +104,7 @@ pub(crate) fn child() {
     }
 }
 
-pub(crate) fn engine(_: Kernel) {
+pub(crate) fn engine(_: Tier) {
     let job = Job::new(512);
     let columns = ["Run", "Per sector", "Extended", "Ratio"];
     heading("An ECB engine on another thread, AES-256, units of 512", &columns);

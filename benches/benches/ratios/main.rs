@@ -1,21 +1,22 @@
 //! The tables and the chart of docs/performance.md, from interleaved rounds.
 //!
-//! Arguments name the tables to print (all, if none does). `aes-ni` measures as if the CPU had no
-//! VAES, and `chart` redraws the chart in docs/.
+//! Arguments name the tables to print (all, if none does). `vaes-256` measures as if the CPU had
+//! no AVX-512, `aes-ni` as if it had no VAES, and `chart` redraws the chart in docs/.
 #![forbid(unsafe_code)]
 
 mod batch;
 mod one_core;
+mod tier;
 
 use std::time::Duration;
 
 use sectorlock_benches::{Entrant, Job, Race, asked_for, cpu_name, peers};
-use sectorlock_modes::xts::Kernel;
+use tier::Tier;
 
 /// The time given to each row of a table.
 const ROW_TIME: Duration = Duration::from_millis(300);
 
-type Table = fn(Kernel);
+type Table = fn(Tier);
 
 const TABLES: [(&str, Table); 5] = [
     ("peers", one_core::peers),
@@ -29,19 +30,13 @@ fn main() {
     if asked_for(batch::CHILD) {
         return batch::child();
     }
-    let without_vaes = asked_for("aes-ni");
-    if without_vaes {
-        peers::hide_vaes_from_libgcrypt();
-    }
-    let kernel = Kernel::available().find(|&kernel| !(without_vaes && kernel == Kernel::Vaes));
-    let kernel = kernel.expect("a kernel that works");
-    let versions = [peers::openssl_version(), peers::libgcrypt_version()];
-    let versions: Vec<String> = versions.into_iter().flatten().collect();
-    println!("{}; {kernel} kernel; {}. Speeds are in GB/s.", cpu_name(), versions.join("; "));
+    let tier = Tier::from_arguments();
+    println!("{}; {} kernel. Speeds are in GB/s.", cpu_name(), tier.kernel);
+    println!("{}", peers::versions(tier.bits));
 
     let all = !TABLES.iter().any(|(name, _)| asked_for(name));
     for (_, table) in TABLES.iter().filter(|(name, _)| all || asked_for(name)) {
-        table(kernel);
+        table(tier);
     }
 }
 

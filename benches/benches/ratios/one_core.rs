@@ -1,12 +1,12 @@
 //! One core against the peers.
 
+use sectorlock_benches::peers::flagged;
 use sectorlock_benches::{
     BarChart, Buffer, Entrant, Job, Race, aes_limit, asked_for, cpu_name, heading,
 };
-use sectorlock_modes::xts::Kernel;
 use sectorlock_modes::{SectorCipher, Tweaks};
 
-use crate::{agreed, run_each};
+use crate::{Tier, agreed, run_each};
 
 const IN_CACHE: usize = 256 << 10;
 
@@ -15,11 +15,11 @@ fn every_job() -> impl Iterator<Item = Job> {
 }
 
 /// Runs of sectors in cache, against each peer and the hardware's limit.
-pub(crate) fn peers(kernel: Kernel) {
+pub(crate) fn peers(Tier { kernel, bits }: Tier) {
     let results = run_each(every_job(), |job| {
         let ours = job.in_runs("sectorlock", job.tuned(kernel));
         let mut entrants = agreed(job, [ours, job.xts_mode()].into_iter().chain(job.c_peers()));
-        entrants.extend(aes_limit(kernel, job));
+        entrants.extend(aes_limit(bits, job));
         Race::new(entrants, Buffer::new(IN_CACHE, job.unit_size))
     });
     heading(
@@ -30,13 +30,13 @@ pub(crate) fn peers(kernel: Kernel) {
         BarChart::new(format!("XTS-AES-256 encryption, GB/s, one core: {}", cpu_name()));
     for (job, Race { entrants, rates, .. }) in results {
         let ours = rates[0];
-        let real = rates.len() - usize::from(aes_limit(kernel, job).is_some());
+        let real = rates.len() - usize::from(aes_limit(bits, job).is_some());
         let of_limit = rates.get(real).map(|limit| format!("{:.0}%", 100.0 * ours / limit));
         println!(
             "| {} | {} | {} | {:.0} | {} |",
             job.unit_size,
             job.name(),
-            against_fastest(ours, &entrants[2..real], &rates[2..real]),
+            against_fastest(bits, ours, &entrants[2..real], &rates[2..real]),
             ours / rates[1],
             of_limit.unwrap_or_default(),
         );
@@ -52,7 +52,7 @@ pub(crate) fn peers(kernel: Kernel) {
 }
 
 /// Data that is not in cache, the smallest calls, and a second buffer.
-pub(crate) fn other_calls(kernel: Kernel) {
+pub(crate) fn other_calls(Tier { kernel, bits }: Tier) {
     heading("Other calls", &["Call", "Cipher", "sectorlock", "Fastest C peer", "Ratio"]);
     let rows = |call: &str, unit_size, length, ours: &dyn Fn(Job) -> Entrant| {
         let results = run_each(Job::variants(unit_size), |job| {
@@ -60,7 +60,7 @@ pub(crate) fn other_calls(kernel: Kernel) {
             Race::new(entrants, Buffer::new(length, unit_size))
         });
         for (job, Race { entrants, rates, .. }) in results {
-            let comparison = against_fastest(rates[0], &entrants[1..], &rates[1..]);
+            let comparison = against_fastest(bits, rates[0], &entrants[1..], &rates[1..]);
             println!("| {call} | {} | {comparison} |", job.name());
         }
     };
@@ -80,7 +80,7 @@ pub(crate) fn other_calls(kernel: Kernel) {
 }
 
 /// Safe, generic code against the crate that does the same job.
-pub(crate) fn generic(_: Kernel) {
+pub(crate) fn generic(_: Tier) {
     heading("Generic XTS over `aes`, 256 KiB", &["Unit", "Cipher", "Generic", "xts-mode", "Ratio"]);
     for (job, Race { rates, .. }) in run_each(every_job(), |job| {
         let entrants = agreed(job, [job.generic(), job.xts_mode()]);
@@ -92,9 +92,11 @@ pub(crate) fn generic(_: Kernel) {
 }
 
 /// Three cells: our speed, the fastest peer with its speed, and the ratio.
-fn against_fastest(ours: f64, peers: &[Entrant], rates: &[f64]) -> String {
+fn against_fastest(bits: usize, ours: f64, peers: &[Entrant], rates: &[f64]) -> String {
     match peers.iter().zip(rates).max_by(|a, b| a.1.total_cmp(b.1)) {
-        Some((peer, rate)) => format!("{ours:.2} | {rate:.2} {} | {:.2}", peer.name, ours / rate),
+        Some((peer, rate)) => {
+            format!("{ours:.2} | {rate:.2} {} | {:.2}", flagged(&peer.name, bits), ours / rate)
+        }
         None => format!("{ours:.2} | none installed | "),
     }
 }

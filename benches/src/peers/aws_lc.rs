@@ -1,4 +1,4 @@
-use std::ffi::{c_int, c_uint};
+use std::ffi::{CStr, c_int, c_uint};
 
 use aws_lc_sys::{AES_KEY, AES_set_decrypt_key, AES_set_encrypt_key, CRYPTO_library_init};
 
@@ -15,6 +15,12 @@ unsafe extern "C" {
         tweak: &[u8; 16],
         encrypt: c_int,
     ) -> c_int;
+}
+
+/// Such as `aws-lc 5.16.0`.
+pub fn aws_lc_version() -> Option<String> {
+    let number = CStr::from_bytes_until_nul(aws_lc_sys::AWSLC_VERSION_NUMBER_STRING).ok()?;
+    Some(format!("aws-lc {}", number.to_string_lossy()))
 }
 
 /// aws-lc's XTS, called beneath its EVP layer, which is slower and lacks AES-128.

@@ -17,13 +17,13 @@ const DISABLE_HARDWARE_FEATURE: c_int = 63;
 static LIBRARY: LazyLock<Option<Library>> =
     LazyLock::new(|| load("libgcrypt", &["libgcrypt.so.20"]));
 
-/// Makes libgcrypt run as it would on a CPU with AES-NI alone. Call it before anything else here.
-pub fn hide_vaes_from_libgcrypt() {
+/// Makes libgcrypt run as if the CPU lacked `feature`. Call it before anything else here.
+pub fn hide_from_libgcrypt(feature: &CStr) {
     let Some(library) = LIBRARY.as_ref() else { return };
     // SAFETY: the signature is the header's, and this command takes a name and a null pointer.
     unsafe {
         let control = function!(library, gcry_control(c_int, ...) -> c_uint);
-        control(DISABLE_HARDWARE_FEATURE, c"intel-vaes-vpclmul".as_ptr(), null::<c_void>());
+        control(DISABLE_HARDWARE_FEATURE, feature.as_ptr(), null::<c_void>());
     }
 }
 

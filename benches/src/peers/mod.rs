@@ -7,12 +7,14 @@
 mod aws_lc;
 mod libgcrypt;
 mod openssl;
+mod versions;
 
 #[cfg(feature = "aws-lc")]
-pub use aws_lc::aws_lc;
-pub use libgcrypt::{hide_vaes_from_libgcrypt, libgcrypt, libgcrypt_version};
+pub use aws_lc::{aws_lc, aws_lc_version};
+pub use libgcrypt::{hide_from_libgcrypt, libgcrypt, libgcrypt_version};
 use libloading::Library;
 pub use openssl::{openssl, openssl_version};
+pub use versions::{flagged, versions};
 
 /// Stands in for aws-lc when it is not compiled.
 #[cfg(not(feature = "aws-lc"))]
@@ -22,10 +24,19 @@ pub fn aws_lc(_: crate::Job) -> Option<crate::Entrant> {
     None
 }
 
-/// The first of `files` that loads.
+/// Nothing, when aws-lc is not compiled.
+#[cfg(not(feature = "aws-lc"))]
+pub fn aws_lc_version() -> Option<String> {
+    None
+}
+
+/// The first of `files` that loads, from where `scripts/install-peers` puts it or else the system.
 fn load(name: &str, files: &[&str]) -> Option<Library> {
-    // SAFETY: these are the system's own libraries, whose initialisers ask nothing of us.
-    let library = files.iter().find_map(|file| unsafe { Library::new(*file) }.ok());
+    let folders = [concat!(env!("CARGO_MANIFEST_DIR"), "/../target/peers/lib/"), ""];
+    let mut paths =
+        folders.iter().flat_map(|folder| files.iter().map(move |file| format!("{folder}{file}")));
+    // SAFETY: these libraries' initialisers ask nothing of us.
+    let library = paths.find_map(|path| unsafe { Library::new(path) }.ok());
     if library.is_none() {
         eprintln!("SKIPPED {name}: {} is not installed", files.join(" or "));
     }
