@@ -15,6 +15,24 @@ unsafe extern "C" {
         tweak: &[u8; 16],
         encrypt: c_int,
     ) -> c_int;
+    #[link_name = "aws_lc_0_48_0_aes_hw_xts_encrypt"]
+    fn aes_hw_xts_encrypt(
+        input: *const u8,
+        output: *mut u8,
+        length: usize,
+        data_key: &AES_KEY,
+        tweak_key: &AES_KEY,
+        tweak: &[u8; 16],
+    );
+    #[link_name = "aws_lc_0_48_0_aes_hw_xts_decrypt"]
+    fn aes_hw_xts_decrypt(
+        input: *const u8,
+        output: *mut u8,
+        length: usize,
+        data_key: &AES_KEY,
+        tweak_key: &AES_KEY,
+        tweak: &[u8; 16],
+    );
 }
 
 /// Such as `aws-lc 5.16.0`.
@@ -43,14 +61,28 @@ pub fn aws_lc(job: Job) -> Option<Entrant> {
         );
     }
     Some(Entrant::new("aws-lc", move |data| {
+        let (data_key, tweak_key) = (&data_key, &tweak_key);
         for (sector, number) in data.chunks_exact_mut(job.unit_size).zip(0u128..) {
             let (bytes, length) = (sector.as_mut_ptr(), sector.len());
             let (tweak, encrypts) = (number.to_le_bytes(), job.encrypts().into());
             // SAFETY: the CPU has AES, and the pointer comes with its length.
-            let done = unsafe {
-                aes_hw_xts_cipher(bytes, bytes, length, &data_key, &tweak_key, &tweak, encrypts)
-            };
-            assert_eq!(done, 1);
+            unsafe {
+                // The general entry point may choose the 512-bit routine, which knows only AES-256.
+                match (job.key_bits, job.encrypts()) {
+                    (128, true) => {
+                        aes_hw_xts_encrypt(bytes, bytes, length, data_key, tweak_key, &tweak)
+                    }
+                    (128, false) => {
+                        aes_hw_xts_decrypt(bytes, bytes, length, data_key, tweak_key, &tweak)
+                    }
+                    _ => assert_eq!(
+                        aes_hw_xts_cipher(
+                            bytes, bytes, length, data_key, tweak_key, &tweak, encrypts
+                        ),
+                        1
+                    ),
+                }
+            }
         }
     }))
 }
