@@ -39,7 +39,7 @@ pub(super) fn process<S: Simd, const N: usize, const DECRYPT: bool>(
         let mut mask = one_block::<S, false>(simd, &schedule.tweak, &tweaks.get(0), &[0; BLOCK]);
         vector_masks::lone_unit::<S, N, DECRYPT>(simd, keys, data.reborrow(), &mut mask);
         if !size.is_multiple_of(BLOCK) {
-            stolen_blocks::<S, N, DECRYPT>(simd, keys, data, size, &[mask], &mut [[0; BLOCK]]);
+            stolen_blocks::<S, 1, DECRYPT>(simd, keys, data, size, &[mask], &mut [[0; BLOCK]]);
         }
         return;
     }

@@ -136,5 +136,5 @@ fn short_batch<S: Simd, const N: usize, const DECRYPT: bool>(
         }
         *stolen_mask = masks[blocks];
     }
-    any_blocks::<S, N, DECRYPT>(simd, keys, data, masks);
+    any_blocks::<S, 1, DECRYPT>(simd, keys, data, masks);
 }
