@@ -63,7 +63,7 @@ impl IntegrityDevice {
     /// # Errors
     /// Failed I/O. What an earlier flush made durable is still safe.
     pub fn settle(&self) -> block::Result<()> {
-        self.store.settle()
+        self.store.checkpoint()
     }
 
     fn tags_for(&self, length: usize) -> usize {
@@ -160,7 +160,7 @@ impl BlockDevice for IntegrityDevice {
         let (home, device) = (self.store.home(), self.store.home().device());
         // New sectors bypass the journal, which must hold nothing for them from a larger past.
         self.store.recover()?;
-        self.store.settle()?;
+        self.store.checkpoint()?;
         if end > device.size() {
             device.resize(end)?;
         }

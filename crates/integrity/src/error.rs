@@ -47,8 +47,8 @@ pub enum Error {
         index: usize,
     },
     /// The system gave no random bytes.
-    #[error("could not get random bytes: {0}")]
-    Random(io::Error),
+    #[error("could not get random bytes")]
+    Random(#[source] io::Error),
     /// The device failed.
     #[error(transparent)]
     Device(#[from] sectorlock_block::Error),
@@ -74,5 +74,20 @@ impl From<Error> for io::Error {
 }
 
 pub(crate) fn fill_random(bytes: &mut [u8]) -> Result<()> {
-    getrandom::fill(bytes).map_err(|error| Error::Random(io::Error::other(error.to_string())))
+    getrandom::fill(bytes).map_err(|error| Error::Random(io::Error::other(error)))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::error::Error as _;
+
+    use super::*;
+
+    #[test]
+    fn a_cause_is_the_source_and_is_not_in_the_message() {
+        let error = Error::Random(io::Error::other("no entropy"));
+        assert_eq!(error.to_string(), "could not get random bytes");
+        assert_eq!(error.source().unwrap().to_string(), "no entropy");
+        assert_eq!(io::Error::from(error).source().unwrap().to_string(), "no entropy");
+    }
 }

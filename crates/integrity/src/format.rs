@@ -80,7 +80,7 @@ impl FormatOptions {
     pub fn device_size_for(&self, size: u64) -> Result<u64> {
         let too_large = || Error::invalid(format!("no device holds {size} bytes"));
         let size = size.max(1).checked_next_multiple_of(GRAIN).ok_or_else(too_large)?;
-        // The journal grows with the device, but far more slowly, so this settles in a few steps.
+        // The journal grows with the device, but far more slowly, so this converges in a few steps.
         let mut device_size = 0u64;
         loop {
             let geometry = self.geometry(device_size.saturating_sub(self.offset))?;

@@ -27,27 +27,23 @@
 //! A [`SectorAuthenticator`] makes and checks tags: [`Aead`] and [`EncryptThenMac`] encrypt too,
 //! and [`Checksum`] does not. A [`Layout`] says where sectors, tags and the journal lie.
 //! [`IntegrityDevice`] joins the two.
+//!
+//! # Features
+//!
+//! - `gcm-siv`, off by default, adds AES-GCM-SIV. Linux cannot open a volume that uses it.
+//!
+//! The code has had no outside audit.
 
-#[forbid(unsafe_code)]
 mod device;
-#[forbid(unsafe_code)]
 mod error;
-#[forbid(unsafe_code)]
 mod format;
-#[forbid(unsafe_code)]
 mod geometry;
-#[forbid(unsafe_code)]
 mod home;
-#[forbid(unsafe_code)]
 mod journal;
-#[forbid(unsafe_code)]
 mod layout;
-#[forbid(unsafe_code)]
 mod open;
 mod sectors;
-#[forbid(unsafe_code)]
 mod store;
-#[forbid(unsafe_code)]
 mod superblock;
 
 pub use device::IntegrityDevice;

@@ -121,7 +121,7 @@ impl Store {
     }
 
     /// Makes everything durable at home and empties the journal, if anything has been written.
-    pub(crate) fn settle(&self) -> Result<()> {
+    pub(crate) fn checkpoint(&self) -> Result<()> {
         if !self.journalled && self.recovered.load(Ordering::Acquire) {
             return self.flush();
         }

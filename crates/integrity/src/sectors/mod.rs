@@ -1,15 +1,10 @@
 //! Making and checking tags, a run of sectors at a time.
 
-#[forbid(unsafe_code)]
 mod aead;
 mod aegis;
-#[forbid(unsafe_code)]
 mod checksum;
-#[forbid(unsafe_code)]
 mod encrypt_then_mac;
-#[forbid(unsafe_code)]
 mod hash;
-#[forbid(unsafe_code)]
 mod iv;
 
 use std::sync::Arc;
