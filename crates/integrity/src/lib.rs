@@ -32,6 +32,8 @@
 //!
 //! - `gcm-siv`, off by default, adds AES-GCM-SIV. Linux cannot open a volume that uses it.
 //!
+//! On Unix for x86-64 and AArch64 the build needs a C compiler, for `ring`.
+//!
 //! The code has had no outside audit.
 
 mod device;

@@ -1,15 +1,15 @@
+mod keys;
+#[cfg(target_arch = "x86_64")]
+mod with_graviola;
+#[cfg(all(unix, any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod with_ring;
+
 use std::fmt;
 
-use aes::{Aes128, Aes192, Aes256};
-use aes_gcm::aead::consts::{U12, U16};
-use aes_gcm::aead::inout::InOutBuf;
-use aes_gcm::{AeadInOut, AesGcm, KeyInit};
-#[cfg(feature = "gcm-siv")]
-use aes_gcm_siv::AesGcmSiv;
-use chacha20poly1305::ChaCha20Poly1305;
+use keys::Keys;
 
-use super::aegis::Aegis128;
 use super::iv::Framing;
+use super::stack::with_stack_wiped;
 use super::{Iv, SectorAuthenticator, Sectors};
 use crate::{Error, Result};
 
@@ -68,24 +68,13 @@ impl fmt::Display for AeadAlgorithm {
     }
 }
 
-/// Sectors under an [`AeadAlgorithm`], as dm-crypt applies it. Its keys are wiped on drop.
+/// Sectors under an [`AeadAlgorithm`], as dm-crypt applies it.
+///
+/// Its keys are wiped on drop, and sealing and opening wipe the stack that they used. Making or
+/// moving the value can leave a copy behind, as with any Rust value.
 pub struct Aead {
     keys: Keys,
     framing: Framing,
-}
-
-/// Nothing is boxed, so that a caller can keep all of it in locked memory.
-#[allow(clippy::large_enum_variant)]
-enum Keys {
-    Gcm128(AesGcm<Aes128, U12>),
-    Gcm192(AesGcm<Aes192, U12>),
-    Gcm256(AesGcm<Aes256, U12>),
-    ChaCha(ChaCha20Poly1305),
-    Aegis(Aegis128),
-    #[cfg(feature = "gcm-siv")]
-    Siv128(AesGcmSiv<Aes128>),
-    #[cfg(feature = "gcm-siv")]
-    Siv256(AesGcmSiv<Aes256>),
 }
 
 /// The cipher for a single sector. Callers give it the lengths that it needs.
@@ -94,19 +83,6 @@ pub(super) trait OneSector {
 
     /// If the sector is bad, `data` may hold anything afterwards.
     fn decrypt(&self, iv: &[u8], extra: &[u8], data: &mut [u8], mac: &[u8]) -> bool;
-}
-
-impl<A: AeadInOut<NonceSize = U12, TagSize = U16>> OneSector for A {
-    fn encrypt(&self, iv: &[u8], extra: &[u8], plain: &[u8], sealed: &mut [u8]) -> [u8; MAC_SIZE] {
-        let iv = iv.try_into().expect("the framing gives twelve bytes");
-        let buffers = InOutBuf::new(plain, sealed).expect("both are a sector");
-        self.encrypt_inout_detached(iv, extra, buffers).expect("a sector is not too long").into()
-    }
-
-    fn decrypt(&self, iv: &[u8], extra: &[u8], data: &mut [u8], mac: &[u8]) -> bool {
-        let (Ok(iv), Ok(mac)) = (iv.try_into(), mac.try_into()) else { return false };
-        self.decrypt_inout_detached(iv, extra, data.into(), mac).is_ok()
-    }
 }
 
 impl Aead {
@@ -128,36 +104,9 @@ impl Aead {
     /// # Errors
     /// [`Error::InvalidInput`] for the length of the key.
     pub fn new_allowing_repeated_ivs(algorithm: AeadAlgorithm, key: &[u8], iv: Iv) -> Result<Self> {
-        fn keyed<A: KeyInit>(key: &[u8]) -> Option<A> {
-            A::new_from_slice(key).ok()
-        }
-        let keys = match (algorithm, key.len()) {
-            (AeadAlgorithm::AesGcm, 16) => keyed(key).map(Keys::Gcm128),
-            (AeadAlgorithm::AesGcm, 24) => keyed(key).map(Keys::Gcm192),
-            (AeadAlgorithm::AesGcm, _) => keyed(key).map(Keys::Gcm256),
-            (AeadAlgorithm::ChaCha20Poly1305, _) => keyed(key).map(Keys::ChaCha),
-            (AeadAlgorithm::Aegis128, _) => Aegis128::new(key).map(Keys::Aegis),
-            #[cfg(feature = "gcm-siv")]
-            (AeadAlgorithm::AesGcmSiv, 16) => keyed(key).map(Keys::Siv128),
-            #[cfg(feature = "gcm-siv")]
-            (AeadAlgorithm::AesGcmSiv, _) => keyed(key).map(Keys::Siv256),
-        };
+        let keys = Keys::new(algorithm, key);
         let refused = || Error::invalid(format!("{algorithm} takes no key of {} bytes", key.len()));
         Ok(Self { keys: keys.ok_or_else(refused)?, framing: algorithm.framing(iv) })
-    }
-
-    fn cipher(&self) -> &dyn OneSector {
-        match &self.keys {
-            Keys::Gcm128(cipher) => cipher,
-            Keys::Gcm192(cipher) => cipher,
-            Keys::Gcm256(cipher) => cipher,
-            Keys::ChaCha(cipher) => cipher,
-            Keys::Aegis(cipher) => cipher,
-            #[cfg(feature = "gcm-siv")]
-            Keys::Siv128(cipher) => cipher,
-            #[cfg(feature = "gcm-siv")]
-            Keys::Siv256(cipher) => cipher,
-        }
     }
 }
 
@@ -172,18 +121,22 @@ impl SectorAuthenticator for Aead {
         let sectors =
             plain.chunks_exact(at.sector_size()).zip(sealed.chunks_exact_mut(at.sector_size()));
         let tags = tags.chunks_exact_mut(self.tag_size());
-        for (index, ((plain, sealed), tag)) in sectors.zip(tags).enumerate() {
-            let extra = self.framing.associated_data(at, index, tag);
-            let mac = self.cipher().encrypt(extra.iv(), extra.bytes(), plain, sealed);
-            tag[..MAC_SIZE].copy_from_slice(&mac);
-        }
+        with_stack_wiped(|| {
+            for (index, ((plain, sealed), tag)) in sectors.zip(tags).enumerate() {
+                let extra = self.framing.associated_data(at, index, tag);
+                let mac = self.keys.cipher().encrypt(extra.iv(), extra.bytes(), plain, sealed);
+                tag[..MAC_SIZE].copy_from_slice(&mac);
+            }
+        });
         Ok(())
     }
 
     fn open(&self, at: Sectors, data: &mut [u8], tags: &[u8]) -> Result<()> {
-        at.verify(data, tags, self.tag_size(), |index, sector, tag| {
-            let extra = self.framing.associated_data(at, index, tag);
-            self.cipher().decrypt(extra.iv(), extra.bytes(), sector, &tag[..MAC_SIZE])
+        with_stack_wiped(|| {
+            at.verify(data, tags, self.tag_size(), |index, sector, tag| {
+                let extra = self.framing.associated_data(at, index, tag);
+                self.keys.cipher().decrypt(extra.iv(), extra.bytes(), sector, &tag[..MAC_SIZE])
+            })
         })
     }
 }
