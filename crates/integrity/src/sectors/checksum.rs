@@ -1,6 +1,7 @@
 use std::fmt;
 
-use super::hash::{Hasher, MAX_DIGEST};
+use super::hash::{Digest, Hasher, MAX_DIGEST};
+use super::iv::AssociatedData;
 use super::{HashAlgorithm, SectorAuthenticator, Sectors, same};
 use crate::{Error, Layout, Result};
 
@@ -55,21 +56,28 @@ impl Checksum {
         Ok(Self { hasher, salt: layout.salt, tag_size: layout.tag_size() })
     }
 
-    fn make_tag(&self, number: u64, sector: &[u8], tag: &mut [u8]) {
+    fn digests(&self, at: Sectors, data: &[u8]) -> Vec<Digest> {
         let salt = self.salt.as_ref().map_or(&[][..], |salt| salt);
-        let parts = [salt, &number.to_le_bytes(), sector];
-        let mut digest = [0; MAX_DIGEST];
-        match &self.hasher {
-            Some(hasher) => digest = hasher.digest(&parts),
-            None => {
-                let crc = parts.into_iter().fold(0, crc32c::crc32c_append);
-                digest[..4].copy_from_slice(&crc.to_le_bytes());
-            }
+        let sectors = data.chunks_exact(at.sector_size());
+        let prefixes =
+            (0..sectors.len()).map(|index| AssociatedData::salted(salt, at.number(index)));
+        if let Some(hasher) = &self.hasher {
+            return hasher.digests(&Vec::from_iter(prefixes), data, at.sector_size());
         }
-        let (kept, padding) = tag.split_at_mut(self.tag_size.min(MAX_DIGEST));
-        kept.copy_from_slice(&digest[..kept.len()]);
-        padding.fill(0);
+        Vec::from_iter(prefixes.zip(sectors).map(|(prefix, sector)| {
+            let crc = [prefix.bytes(), sector].into_iter().fold(0, crc32c::crc32c_append);
+            let mut digest = [0; MAX_DIGEST];
+            digest[..4].copy_from_slice(&crc.to_le_bytes());
+            digest
+        }))
     }
+}
+
+/// Cuts `digest` short, or pads it with zeros.
+fn write_tag(digest: &Digest, tag: &mut [u8]) {
+    let (kept, padding) = tag.split_at_mut(tag.len().min(MAX_DIGEST));
+    kept.copy_from_slice(&digest[..kept.len()]);
+    padding.fill(0);
 }
 
 impl SectorAuthenticator for Checksum {
@@ -80,18 +88,18 @@ impl SectorAuthenticator for Checksum {
     fn seal(&self, at: Sectors, plain: &[u8], sealed: &mut [u8], tags: &mut [u8]) -> Result<()> {
         at.count([plain.len(), sealed.len()], tags.len(), self.tag_size)?;
         sealed.copy_from_slice(plain);
-        let sectors =
-            sealed.chunks_exact(at.sector_size()).zip(tags.chunks_exact_mut(self.tag_size));
-        for (index, (sector, tag)) in sectors.enumerate() {
-            self.make_tag(at.number(index), sector, tag);
+        for (digest, tag) in
+            self.digests(at, sealed).iter().zip(tags.chunks_exact_mut(self.tag_size))
+        {
+            write_tag(digest, tag);
         }
         Ok(())
     }
 
     fn open(&self, at: Sectors, data: &mut [u8], tags: &[u8]) -> Result<()> {
-        let mut expected = vec![0; self.tag_size];
-        at.verify(data, tags, self.tag_size, |index, sector, tag| {
-            self.make_tag(at.number(index), sector, &mut expected);
+        let (digests, mut expected) = (self.digests(at, data), vec![0; self.tag_size]);
+        at.verify(data, tags, self.tag_size, |index, _, tag| {
+            write_tag(&digests[index], &mut expected);
             same(&expected, tag)
         })
     }

@@ -3,7 +3,7 @@ use std::fmt;
 use sectorlock_modes::{SectorCipher, Tweak, Tweaks};
 
 use super::hash::Hasher;
-use super::iv::Framing;
+use super::iv::{AssociatedData, Framing};
 use super::{HashAlgorithm, Iv, SectorAuthenticator, Sectors, same};
 use crate::{Error, Result};
 
@@ -51,10 +51,14 @@ impl<C: SectorCipher> EncryptThenMac<C> {
         Ok(Self { cipher, mac: Hasher::hmac(hash, mac_key), framing: hash.framing(iv) })
     }
 
-    fn tweaks(&self, at: Sectors, tags: &[u8]) -> Vec<Tweak> {
+    fn associated_data(&self, at: Sectors, tags: &[u8]) -> Vec<AssociatedData> {
         let tags = tags.chunks_exact(self.tag_size()).enumerate();
-        tags.map(|(index, tag)| self.framing.associated_data(at, index, tag).tweak()).collect()
+        tags.map(|(index, tag)| self.framing.associated_data(at, index, tag)).collect()
     }
+}
+
+fn tweaks(extras: &[AssociatedData]) -> Vec<Tweak> {
+    extras.iter().map(AssociatedData::tweak).collect()
 }
 
 impl<C: SectorCipher> SectorAuthenticator for EncryptThenMac<C> {
@@ -65,27 +69,27 @@ impl<C: SectorCipher> SectorAuthenticator for EncryptThenMac<C> {
     fn seal(&self, at: Sectors, plain: &[u8], sealed: &mut [u8], tags: &mut [u8]) -> Result<()> {
         at.count([plain.len(), sealed.len()], tags.len(), self.tag_size())?;
         self.framing.draw_ivs(tags)?;
+        let (size, mac_size) = (at.sector_size(), self.framing.mac_size);
+        let extras = self.associated_data(at, tags);
         self.cipher
-            .encrypt_to(plain, sealed, at.sector_size(), Tweaks::list(&self.tweaks(at, tags)))
+            .encrypt_to(plain, sealed, size, Tweaks::list(&tweaks(&extras)))
             .map_err(Error::invalid)?;
-        let sectors =
-            sealed.chunks_exact(at.sector_size()).zip(tags.chunks_exact_mut(self.tag_size()));
-        for (index, (sector, tag)) in sectors.enumerate() {
-            let extra = self.framing.associated_data(at, index, tag);
-            let mac = &self.mac.digest(&[extra.bytes(), sector])[..self.framing.mac_size];
-            tag[..mac.len()].copy_from_slice(mac);
+        let macs = self.mac.digests(&extras, sealed, size);
+        for (tag, mac) in tags.chunks_exact_mut(self.tag_size()).zip(&macs) {
+            tag[..mac_size].copy_from_slice(&mac[..mac_size]);
         }
         Ok(())
     }
 
     fn open(&self, at: Sectors, data: &mut [u8], tags: &[u8]) -> Result<()> {
-        at.verify(data, tags, self.tag_size(), |index, sector, tag| {
-            let extra = self.framing.associated_data(at, index, tag);
-            let mac = &self.mac.digest(&[extra.bytes(), sector])[..self.framing.mac_size];
-            same(mac, &tag[..mac.len()])
+        at.count([data.len(); 2], tags.len(), self.tag_size())?;
+        let (size, mac_size) = (at.sector_size(), self.framing.mac_size);
+        let extras = self.associated_data(at, tags);
+        let macs = self.mac.digests(&extras, data, size);
+        at.verify(data, tags, self.tag_size(), |index, _, tag| {
+            same(&macs[index][..mac_size], &tag[..mac_size])
         })?;
-        let tweaks = self.tweaks(at, tags);
-        self.cipher.decrypt(data, at.sector_size(), Tweaks::list(&tweaks)).map_err(Error::invalid)
+        self.cipher.decrypt(data, size, Tweaks::list(&tweaks(&extras))).map_err(Error::invalid)
     }
 }
 

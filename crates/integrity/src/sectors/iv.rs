@@ -30,13 +30,21 @@ pub(super) struct Framing {
     pub(super) mac_size: usize,
 }
 
-/// A sector's number and then its whole IV.
+/// What a tag covers ahead of the sector: its number and then its whole IV, or a salt and its number.
 pub(super) struct AssociatedData {
     bytes: [u8; 24],
     length: usize,
 }
 
 impl AssociatedData {
+    /// `salt` has at most 16 bytes.
+    pub(super) fn salted(salt: &[u8], number: u64) -> Self {
+        let mut bytes = [0; 24];
+        bytes[..salt.len()].copy_from_slice(salt);
+        bytes[salt.len()..][..8].copy_from_slice(&number.to_le_bytes());
+        Self { bytes, length: salt.len() + 8 }
+    }
+
     pub(super) fn bytes(&self) -> &[u8] {
         &self.bytes[..self.length]
     }

@@ -6,6 +6,7 @@ mod checksum;
 mod encrypt_then_mac;
 mod hash;
 mod iv;
+mod sha256;
 mod stack;
 
 use std::sync::Arc;

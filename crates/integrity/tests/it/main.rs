@@ -4,5 +4,6 @@ mod crashes;
 mod damage;
 mod device;
 mod layout;
+mod stacks;
 mod support;
 mod tampering;
