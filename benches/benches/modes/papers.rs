@@ -7,13 +7,13 @@ use aes::cipher::KeyInit;
 use aes::cipher::consts::{U16, U20, U32};
 use sectorlock_batch::Parallel;
 use sectorlock_benches::{BarChart, Buffer, Job, Race};
+use sectorlock_ciphers::Twofish;
 use sectorlock_modes::iv::{Benbi, Essiv, WithIv};
 use sectorlock_modes::narrow::{BitOrder, Cbc, Cfb, Lrw};
 use sectorlock_modes::research::{ElephantScc, Scc};
 use sectorlock_modes::wide::Elephant;
 use sectorlock_modes::xts::{Xts, XtsAes};
 use sectorlock_modes::{Aes, BlockCipher, Result, SectorCipher};
-use twofish::Twofish;
 
 use crate::{heading, key, rates_in_cache, save};
 
@@ -84,25 +84,19 @@ pub(crate) fn alomari() -> Result<()> {
         &format!("Encrypting 512-byte sectors under 256-bit keys, in MB/s, on {threads} threads"),
         &["Cipher", "Mode", "Serial", "Parallel", "Speed-up", "Efficiency"],
     );
-    // The `twofish` crate would take seconds over each pass of the longer buffer.
-    let ciphers: [(&str, usize, Shared, _); 3] = [
-        ("AES", 8 << 20, Arc::new(XtsAes::new(&key(64))?), older_modes::<Aes>(32)?),
-        (
-            "Twofish",
-            256 << 10,
-            Arc::new(Xts::<Twofish>::new(&key(64))?),
-            older_modes::<Twofish>(32)?,
-        ),
-        ("RC6", 8 << 20, Arc::new(Xts::<Rc6>::new(&key(64))?), older_modes::<Rc6>(32)?),
+    let ciphers: [(&str, Shared, _); 3] = [
+        ("AES", Arc::new(XtsAes::new(&key(64))?), older_modes::<Aes>(32)?),
+        ("Twofish", Arc::new(Xts::<Twofish>::new(&key(64))?), older_modes::<Twofish>(32)?),
+        ("RC6", Arc::new(Xts::<Rc6>::new(&key(64))?), older_modes::<Rc6>(32)?),
     ];
     let job = Job::new(SECTOR);
     let (mut names, mut races) = (Vec::new(), Vec::new());
-    for (cipher, length, xts, [cbc, _, lrw]) in ciphers {
+    for (cipher, xts, [cbc, _, lrw]) in ciphers {
         names.push(cipher);
         races.extend([xts, cbc, lrw].map(|mode| {
             let serial = job.in_runs("serial", mode.clone());
             let pair = vec![serial, job.in_runs("parallel", Parallel::new(mode))];
-            Race::new(pair, Buffer::new(length, SECTOR))
+            Race::new(pair, Buffer::new(8 << 20, SECTOR))
         }));
     }
     Race::run_all(&mut races, Duration::from_millis(600));
