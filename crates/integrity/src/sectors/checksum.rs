@@ -2,6 +2,7 @@ use std::fmt;
 
 use super::hash::{Digest, Hasher, MAX_DIGEST};
 use super::iv::AssociatedData;
+use super::wiped::Wiped;
 use super::{HashAlgorithm, SectorAuthenticator, Sectors, same};
 use crate::{Error, Layout, Result};
 
@@ -35,7 +36,7 @@ impl ChecksumAlgorithm {
 /// Tags with no encryption, as integritysetup makes them.
 pub struct Checksum {
     /// `None` is CRC32C.
-    hasher: Option<Hasher>,
+    hasher: Option<Wiped<Hasher>>,
     salt: Option<[u8; 16]>,
     tag_size: usize,
 }
@@ -53,7 +54,7 @@ impl Checksum {
             (ChecksumAlgorithm::Hash(hash), []) => Some(Hasher::plain(hash)),
             (ChecksumAlgorithm::Crc32c, []) => None,
         };
-        Ok(Self { hasher, salt: layout.salt, tag_size: layout.tag_size() })
+        Ok(Self { hasher: hasher.map(Wiped::new), salt: layout.salt, tag_size: layout.tag_size() })
     }
 
     fn digests(&self, at: Sectors, data: &[u8]) -> Vec<Digest> {

@@ -4,6 +4,7 @@ use sectorlock_modes::{SectorCipher, Tweak, Tweaks};
 
 use super::hash::Hasher;
 use super::iv::{AssociatedData, Framing};
+use super::wiped::Wiped;
 use super::{HashAlgorithm, Iv, SectorAuthenticator, Sectors, same};
 use crate::{Error, Result};
 
@@ -24,7 +25,7 @@ use crate::{Error, Result};
 /// ```
 pub struct EncryptThenMac<C> {
     cipher: C,
-    mac: Hasher,
+    mac: Wiped<Hasher>,
     framing: Framing,
 }
 
@@ -48,7 +49,7 @@ impl<C: SectorCipher> EncryptThenMac<C> {
         if mac_key.is_empty() {
             return Err(Error::invalid("an HMAC needs a key"));
         }
-        Ok(Self { cipher, mac: Hasher::hmac(hash, mac_key), framing: hash.framing(iv) })
+        Ok(Self { cipher, mac: Wiped::new(Hasher::hmac(hash, mac_key)), framing: hash.framing(iv) })
     }
 
     fn associated_data(&self, at: Sectors, tags: &[u8]) -> Vec<AssociatedData> {

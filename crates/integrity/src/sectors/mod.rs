@@ -8,6 +8,7 @@ mod hash;
 mod iv;
 mod sha256;
 mod stack;
+mod wiped;
 
 use std::sync::Arc;
 

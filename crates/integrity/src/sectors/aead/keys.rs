@@ -18,6 +18,7 @@ use super::with_graviola::GraviolaKey;
 use super::with_ring::RingKey;
 use super::{AeadAlgorithm, MAC_SIZE, OneSector};
 use crate::sectors::aegis::Aegis128;
+use crate::sectors::wiped::Wiped;
 
 /// Nothing is boxed, so that a caller can keep all of it in locked memory.
 #[allow(clippy::large_enum_variant)]
@@ -58,8 +59,8 @@ const LIBRARIES: &[Library] = &[
 
 impl Keys {
     /// `None` if the algorithm takes no key of that size.
-    pub(super) fn new(algorithm: AeadAlgorithm, key: &[u8]) -> Option<Self> {
-        LIBRARIES.iter().find_map(|library| library(algorithm, key))
+    pub(super) fn new(algorithm: AeadAlgorithm, key: &[u8]) -> Option<Wiped<Self>> {
+        LIBRARIES.iter().find_map(|library| library(algorithm, key)).map(Wiped::new)
     }
 
     fn portable(algorithm: AeadAlgorithm, key: &[u8]) -> Option<Self> {
@@ -196,30 +197,23 @@ mod tests {
         }
     }
 
-    /// The key's own bytes are the first round keys of AES, and the state of ChaCha20.
     #[test]
     #[cfg(target_os = "linux")]
-    fn every_library_has_its_key_inline_until_it_is_dropped() {
+    fn nothing_is_left_after_a_drop() {
         use std::os::unix::fs::FileExt;
 
         let memory = std::fs::File::open("/proc/self/mem").unwrap();
-        for (algorithm, length) in [(AesGcm, 16), (AesGcm, 32), (ChaCha20Poly1305, 32)] {
-            let key = seeded_bytes(length as u64, length);
-            for (index, library) in LIBRARIES.iter().enumerate() {
-                let Some(keys) = library(algorithm, &key) else { continue };
-                let used = (std::ptr::from_ref(keys.cipher()).addr(), size_of_val(keys.cipher()));
-                let (offset, size) = (used.0 - std::ptr::from_ref(&keys).addr(), used.1);
-                let mut slot = vec![keys];
-                let holds_key = |slot: &Vec<Keys>| {
-                    let (start, mut bytes) = (std::hint::black_box(slot.as_ptr()), vec![0; size]);
-                    memory.read_exact_at(&mut bytes, (start.addr() + offset) as u64).unwrap();
-                    bytes.windows(16).any(|window| key.chunks(16).any(|half| half == window))
-                };
-                // Without AES instructions, the round keys are stored in another form.
-                assert!(holds_key(&slot) || algorithm == AesGcm);
-                slot.clear();
-                assert!(!holds_key(&slot), "{algorithm}, {length} bytes, library {index}");
-            }
+        let is_blank = |slot: &Vec<Wiped<Keys>>| {
+            let mut bytes = vec![1; size_of::<Keys>()];
+            let start = std::hint::black_box(slot.as_ptr()).addr();
+            memory.read_exact_at(&mut bytes, start as u64).unwrap();
+            bytes.iter().all(|&byte| byte == 0)
+        };
+        for algorithm in [AesGcm, ChaCha20Poly1305] {
+            let mut slot = vec![Keys::new(algorithm, &[7; 32]).unwrap()];
+            assert!(!is_blank(&slot));
+            slot.clear();
+            assert!(is_blank(&slot), "{algorithm}");
         }
     }
 }

@@ -10,6 +10,7 @@ use keys::Keys;
 
 use super::iv::Framing;
 use super::stack::with_stack_wiped;
+use super::wiped::Wiped;
 use super::{Iv, SectorAuthenticator, Sectors};
 use crate::{Error, Result};
 
@@ -73,7 +74,7 @@ impl fmt::Display for AeadAlgorithm {
 /// Its keys are wiped on drop, and sealing and opening wipe the stack that they used. Making or
 /// moving the value can leave a copy behind, as with any Rust value.
 pub struct Aead {
-    keys: Keys,
+    keys: Wiped<Keys>,
     framing: Framing,
 }
 

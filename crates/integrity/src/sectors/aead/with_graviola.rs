@@ -4,7 +4,6 @@ use graviola::aead::AesGcm;
 
 use super::{MAC_SIZE, OneSector};
 
-/// graviola wipes its keys on drop.
 pub(super) struct GraviolaKey(AesGcm);
 
 impl GraviolaKey {

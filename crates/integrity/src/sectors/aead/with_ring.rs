@@ -6,33 +6,22 @@ use ring::aead::{
 
 use super::{MAC_SIZE, OneSector};
 
-/// "Less safe" means that the caller chooses the IVs, as the format requires.
+/// "Less safe" means that the caller chooses the IVs, as the format requires. ring does not wipe
+/// its keys, so the owner must.
 pub(super) struct RingKey(LessSafeKey);
 
 impl RingKey {
     /// `None` unless the key has 16 or 32 bytes.
     pub(super) fn aes_gcm(key: &[u8]) -> Option<Self> {
-        expand(if key.len() == 16 { &AES_128_GCM } else { &AES_256_GCM }, key).map(Self)
+        Self::new(if key.len() == 16 { &AES_128_GCM } else { &AES_256_GCM }, key)
     }
 
     pub(super) fn chacha20_poly1305(key: &[u8]) -> Option<Self> {
-        expand(&CHACHA20_POLY1305, key).map(Self)
+        Self::new(&CHACHA20_POLY1305, key)
     }
-}
 
-fn expand(algorithm: &'static Algorithm, key: &[u8]) -> Option<LessSafeKey> {
-    UnboundKey::new(algorithm, key).ok().map(LessSafeKey::new)
-}
-
-/// ring wipes nothing, and its fields are private. A key of zeros for the same algorithm has the
-/// same layout, so it overwrites every secret byte.
-impl Drop for RingKey {
-    fn drop(&mut self) {
-        let algorithm = self.0.algorithm();
-        if let Some(blank) = expand(algorithm, &[0; 32][..algorithm.key_len()]) {
-            self.0 = blank;
-            zeroize::optimization_barrier(&self.0);
-        }
+    fn new(algorithm: &'static Algorithm, key: &[u8]) -> Option<Self> {
+        UnboundKey::new(algorithm, key).ok().map(LessSafeKey::new).map(Self)
     }
 }
 
