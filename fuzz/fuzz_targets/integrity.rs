@@ -84,7 +84,7 @@ fn run(bytes: &[u8]) -> Option<()> {
         device.resize(layout.size() + 4096).unwrap();
         device.resize(layout.size()).unwrap();
     }
-    device.settle().unwrap();
+    device.checkpoint().unwrap();
     let reopened = open(&options, &disk, checked).expect("closing spoilt it");
     assert_eq!(reopened.journal_state(), JournalState::Clean);
     assert!(view(&reopened) == expected, "closing lost data");

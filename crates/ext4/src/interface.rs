@@ -14,6 +14,10 @@ impl Filesystem for Ext4 {
         "ext4"
     }
 
+    fn has_owners(&self) -> bool {
+        true
+    }
+
     fn can_grow(&self) -> bool {
         true
     }

@@ -36,6 +36,11 @@ pub trait Filesystem: Send + Sync {
         false
     }
 
+    /// Whether each file records its owner.
+    fn has_owners(&self) -> bool {
+        false
+    }
+
     /// Whether damage may cause a panic that it catches and returns as an error. A program that
     /// uses such a filesystem must let panics unwind.
     fn catches_panics(&self) -> bool {

@@ -25,7 +25,7 @@ thread_local! {
 ///
 /// Up to 8 MiB of writes wait in memory until a [`flush`](BlockDevice::flush). After one write or
 /// flush has failed, all do. [`resize`](BlockDevice::resize) takes multiples of 4096 bytes, and
-/// writes every new sector. There is no discard. Dropping the device [settles](Self::settle) it.
+/// writes every new sector. There is no discard. Dropping the device makes a [checkpoint](Self::checkpoint).
 pub struct IntegrityDevice {
     store: Store,
     authenticator: Box<dyn SectorAuthenticator>,
@@ -62,7 +62,7 @@ impl IntegrityDevice {
     ///
     /// # Errors
     /// Failed I/O. What an earlier flush made durable is still safe.
-    pub fn settle(&self) -> block::Result<()> {
+    pub fn checkpoint(&self) -> block::Result<()> {
         self.store.checkpoint()
     }
 
@@ -183,8 +183,8 @@ impl BlockDevice for IntegrityDevice {
 
 impl Drop for IntegrityDevice {
     fn drop(&mut self) {
-        // Whoever needs to know has called `flush` or `settle`.
-        let _ = self.settle();
+        // Whoever needs to know has called `flush` or `checkpoint`.
+        let _ = self.checkpoint();
     }
 }
 

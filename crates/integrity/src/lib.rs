@@ -15,7 +15,7 @@
 //!
 //! let device = OpenOptions::new().open(disk.clone(), &layout, gcm)?;
 //! device.write_at(8192, &[1; 4096])?;
-//! device.settle()?;
+//! device.checkpoint()?;
 //!
 //! // Someone changes the disk behind our back.
 //! disk.write_at(layout.data_offset(8192), &[0; 512])?;

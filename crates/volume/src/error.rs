@@ -97,7 +97,7 @@ pub enum Error {
     Keyless,
     /// A key was given for a volume that takes none, so nothing could check it.
     #[error("wrong key: this BitLocker volume takes none")]
-    NeedlessKey,
+    UnexpectedKey,
     /// What is named has been made over the first copy of the header, which an edit would mend.
     #[error("the header is read-only: {0} has been made over its first copy")]
     Overlaid(&'static str),
@@ -235,7 +235,7 @@ impl Error {
             | Self::PaddedVolumeKey
             | Self::IgnoredKeySlot { .. }
             | Self::WrongTags(_)
-            | Self::NeedlessKey
+            | Self::UnexpectedKey
             | Self::NoKeySlots => ErrorKind::WrongKey,
             Self::NotEnoughMemory { .. } => ErrorKind::OutOfMemory,
             Self::Unrecognised

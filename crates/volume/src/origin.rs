@@ -57,7 +57,7 @@ impl Origin {
             _ if expected == Some(Self::FreeOtfe) || names(Format::FreeOtfe) => {
                 Some(Self::FreeOtfe)
             }
-            _ if names(Format::Plain) => None,
+            _ if expected.is_none() && description == format!("{} volume", Format::Plain) => None,
             AFTER_ONE_HEADER if !is_truecrypt => Some(Self::FreeOtfe),
             _ if !plain.counts_from_device_start() => None,
             AFTER_ONE_HEADER | AFTER_BOTH_HEADERS => {

@@ -150,7 +150,7 @@ impl Volume {
     pub fn checkpoint(&self) -> block::Result<()> {
         match &self.payload {
             Payload::Encrypted(_) => Ok(()),
-            Payload::Authenticated(device) => device.settle(),
+            Payload::Authenticated(device) => device.checkpoint(),
         }?;
         self.write_count.as_ref().map_or(Ok(()), WriteCount::save)
     }

@@ -64,28 +64,28 @@ pub(crate) enum Cli {
 
 impl Cli {
     pub(crate) fn request(self, flags: &mut Flags) -> Parsed {
-        use Purpose::{Description, Payload};
+        use Purpose::{Description, Reading, Writing};
         match self {
             Self::Create(command) => command.request(flags),
-            Self::Mount(command) => command.request(flags, Payload, mount::Mount::run),
+            Self::Mount(command) => command.request(flags, Writing, mount::Mount::run),
             Self::Unmount(command) => request(command, mount::Unmount::run),
             Self::Status(command) => request(command, mount::Status::run),
             Self::Info(command) => command.request(flags, Description, commands::Info::run),
-            Self::Ls(command) => command.request(flags, Payload, commands::Ls::run),
-            Self::Cat(command) => command.request(flags, Payload, commands::Cat::run),
-            Self::Get(command) => command.request(flags, Payload, commands::Get::run),
-            Self::Put(command) => command.request(flags, Payload, commands::Put::run),
-            Self::Rm(command) => command.request(flags, Payload, commands::Rm::run),
-            Self::Decrypt(command) => command.request(flags, Payload, commands::Decrypt::run),
-            Self::Grow(command) => command.request(flags, Payload, commands::Grow::run),
-            Self::Check(command) => command.request(flags, Payload, commands::Check::run),
+            Self::Ls(command) => command.request(flags, Reading, commands::Ls::run),
+            Self::Cat(command) => command.request(flags, Reading, commands::Cat::run),
+            Self::Get(command) => command.request(flags, Reading, commands::Get::run),
+            Self::Put(command) => command.request(flags, Writing, commands::Put::run),
+            Self::Rm(command) => command.request(flags, Writing, commands::Rm::run),
+            Self::Decrypt(command) => command.request(flags, Reading, commands::Decrypt::run),
+            Self::Grow(command) => command.request(flags, Writing, commands::Grow::run),
+            Self::Check(command) => command.request(flags, Reading, commands::Check::run),
             Self::Encrypt(command) => command.request(flags),
             Self::Convert(command) => command.request(flags),
             Self::Key(command) => command.request(flags),
             Self::Header(command) => command.request(flags),
             Self::Benchmark(command) => request(command, commands::Benchmark::run),
-            Self::Completions(command) => request(command, commands::Completions::run),
-            Self::Man(command) => request(command, commands::Man::run),
+            Self::Completions(command) => request(command, |it| it.run(Self::command())),
+            Self::Man(command) => request(command, |it| it.run(all_commands())),
         }
     }
 }
@@ -129,6 +129,10 @@ mod tests {
                 .map(str::trim)
                 .filter(|part| part.starts_with(name))
                 .collect();
+            assert!(
+                !command.get_about().unwrap().to_string().contains('`'),
+                "{name} has a doc comment for help"
+            );
             assert!(!examples.is_empty(), "{name} has no example");
             for example in examples {
                 if let Err(error) = Cli::try_parse_from(example.split_whitespace()) {

@@ -1,9 +1,8 @@
 //! `completions`, generated from the argument definitions.
 
-use clap::CommandFactory;
+use clap::Command;
 use clap_complete::Shell;
 
-use crate::cli::Cli;
 use crate::failure::Result;
 use crate::terminal::print_bytes;
 
@@ -19,9 +18,9 @@ pub(crate) struct Completions {
 }
 
 impl Completions {
-    pub(crate) fn run(self) -> Result<()> {
+    pub(crate) fn run(self, mut program: Command) -> Result<()> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "sectorlock", &mut script);
+        clap_complete::generate(self.shell, &mut program, "sectorlock", &mut script);
         print_bytes(&script)
     }
 }

@@ -108,12 +108,12 @@ impl Put {
                 // Whatever feeds it may have to read this container first.
                 stdio::await_data(&input);
             }
-            edit(open, |container| container.write_from(path, &mut input, &options))?;
+            edit(open, self.owner, |container| container.write_from(path, &mut input, &options))?;
         } else {
             // It is copied as a node, and so would replace a file with nothing.
             let is_stream = stdio::is_stream(&self.source.symlink_metadata().about(&self.source)?);
             let options = options.with_overwrite(self.force && !is_stream);
-            let copied = edit(open, |container| {
+            let copied = edit(open, self.owner, |container| {
                 with_progress(|progress| container.put(&self.source, path, &options, progress))
             });
             report(&copied.map_err(|failure| match failure.exit {
@@ -139,7 +139,7 @@ pub(crate) struct Rm {
 
 impl Rm {
     pub(crate) fn run(self, open: &Opening) -> Result<()> {
-        edit(open, |container| {
+        edit(open, None, |container| {
             with_spinner("removing", || container.remove_all(self.path.as_bytes()))
         })
     }
@@ -155,10 +155,15 @@ fn umask() -> u16 {
 /// Makes a change, and closes the container cleanly whether or not that worked.
 fn edit<T>(
     open: &Opening,
+    owner: Option<Owner>,
     change: impl FnOnce(&Container) -> sectorlock_container::Result<T>,
 ) -> Result<T> {
     signals::watch()?;
     let container = open.container(Access::ReadWrite)?;
+    if owner.is_some() && !container.filesystem().has_owners() {
+        return Err(Failure::usage("--owner has no effect: this filesystem has no owners"))
+            .about(open.file());
+    }
     let changed = change(&container);
     let closed = with_spinner("syncing", || container.close());
     changed.and_then(|value| closed.map(|()| value)).about(open.file())

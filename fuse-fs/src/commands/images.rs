@@ -165,7 +165,7 @@ pub(crate) struct Convert {
 
 impl Convert {
     pub(crate) fn request(self, flags: &mut Flags) -> Parsed {
-        let open = self.open.parse(flags, Purpose::Payload)?;
+        let open = self.open.parse(flags, Purpose::Reading)?;
         let making = self.make.parse(flags, open.files.locks, &Extras::default())?;
         flags.refuse_unused::<MakeArgs>()?;
         request((open, self.new, making), |(open, new, making)| convert(&open, &new, &making))

@@ -5,7 +5,6 @@ use std::io::{self, Write};
 use clap::Command;
 use clap_mangen::Man as Page;
 
-use crate::cli::all_commands;
 use crate::failure::{Failure, Result};
 use crate::terminal::print_bytes;
 
@@ -20,8 +19,7 @@ pub(crate) struct Man {
 }
 
 impl Man {
-    pub(crate) fn run(self) -> Result<()> {
-        let commands = all_commands();
+    pub(crate) fn run(self, commands: Vec<Command>) -> Result<()> {
         let wanted = [&["sectorlock".to_owned()], &self.command[..]].concat().join(" ");
         let command = commands.iter().find(|command| name(command) == wanted).ok_or_else(|| {
             Failure::usage(format!("there is no command `{wanted}`"))

@@ -202,7 +202,7 @@ fn volume_hint(error: &volume::Error) -> Option<&'static str> {
         (Error::Keyless, _) => {
             Some("if you expected that, add --type bitlocker; if not, the file has been replaced")
         }
-        (Error::NeedlessKey, _) => {
+        (Error::UnexpectedKey, _) => {
             Some("if you expected that, give no key; if not, the file has been replaced")
         }
         (Error::Overlaid(_), _) => {

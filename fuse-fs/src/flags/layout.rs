@@ -95,7 +95,7 @@ impl LayoutArgs {
         let mut no_journal = false;
         let mut keeps_journal = |flags: &mut Flags| {
             no_journal =
-                purpose == Purpose::Payload && take!(flags, self.tags.integrity_no_journal);
+                purpose == Purpose::Writing && take!(flags, self.tags.integrity_no_journal);
             !no_journal
         };
         let luks = |options: LuksOptions, journal| {

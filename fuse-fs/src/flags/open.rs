@@ -14,7 +14,7 @@ use crate::stdio;
 
 pub(crate) const OPENING: &str = "Opening";
 
-/// A command `C` that opens a container.
+// A command `C` that opens a container. A doc comment here would become its help.
 #[derive(clap::Args)]
 pub(crate) struct Opens<C: clap::Args> {
     #[command(flatten)]
@@ -27,7 +27,8 @@ pub(crate) struct Opens<C: clap::Args> {
 /// What a container is opened for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
-    Payload,
+    Reading,
+    Writing,
     /// No passphrase is asked for, unless the header is encrypted.
     Description,
     KeySlots,

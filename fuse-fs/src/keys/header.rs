@@ -50,6 +50,7 @@ impl HeaderCommand {
 #[command(
     after_help = "Examples:\n  sectorlock header backup vault.img --header-backup-file vault.header"
 )]
+#[group(skip)]
 pub(crate) struct Backup {
     /// The backup to write
     #[arg(long, value_name = "FILE")]
@@ -79,6 +80,7 @@ impl Backup {
 #[command(
     after_help = "Examples:\n  sectorlock header restore vault.img --header-backup-file vault.header"
 )]
+#[group(skip)]
 pub(crate) struct Restore {
     /// The backup to read
     #[arg(long, value_name = "FILE")]

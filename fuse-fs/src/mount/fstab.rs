@@ -7,6 +7,7 @@ use std::path::Path;
 use clap::Args;
 
 use super::Mount;
+use crate::flags::open::Opens;
 
 /// Supplies a missing `mount`, and turns each option of `-o` that names a long flag into that flag.
 pub(crate) fn rewrite_fstab_arguments(
@@ -46,7 +47,7 @@ pub(crate) fn rewrite_fstab_arguments(
 }
 
 fn expand(list: &[u8]) -> Vec<OsString> {
-    let command = Mount::augment_args(clap::Command::new("mount"));
+    let command = Opens::<Mount>::augment_args(clap::Command::new("mount"));
     let is_flag = |name: &str| {
         command.get_arguments().any(|flag| {
             flag.get_long() == Some(name)

@@ -180,7 +180,7 @@ impl Opening {
             Key::Prompt => Gathered::read(storage.clone(), None, file, tries)?,
             Key::File(path) => match passphrase::read_key_file(path)? {
                 empty if empty.is_empty() && is_unprotected() => {
-                    return Err(volume::Error::NeedlessKey).about(file);
+                    return Err(volume::Error::UnexpectedKey).about(file);
                 }
                 passphrase => with(passphrase.into()),
             },

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::target::check_storage;
 use super::wipe::wipe_signatures;
 use super::{Created, Target};
 use crate::detachable::Detachable;
@@ -104,8 +105,12 @@ impl CreatePlan<'_> {
     /// [`HiddenVolumeExists`](crate::Error::HiddenVolumeExists). No new file is left then, but
     /// whatever was overwritten in place is lost.
     pub fn run(mut self, passphrase: &Passphrase, progress: OnProgress<'_>) -> Result<Created> {
+        // Storage that the caller shares may have been put to use since it was planned.
+        check_storage(&self.target.storage, &self.target.options)?;
         match self.info().abilities.is_hidden {
-            true => self.check_hidden(passphrase)?,
+            true => Stage::DerivingKey
+                .announce(progress)
+                .and_then(|()| self.check_hidden(passphrase))?,
             false => self.make_room(progress)?,
         }
         let (payload, key) = self.write_volume(passphrase, progress)?;

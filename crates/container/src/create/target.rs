@@ -77,18 +77,12 @@ impl Target {
                 "storage that is open already brings its own detached header",
             ));
         }
-        if options.volume.outer_and_hidden().is_some() {
-            storage.require_unclaimed(Access::ReadOnly)?;
-            hidden::check_container(storage, options)?;
-        } else {
-            storage.require_unclaimed(Access::ReadWrite)?;
-            for device in storage.detached_header().into_iter().chain([storage.device()]) {
-                if !options.overwrite && !is_blank(device)? {
-                    return Err(Error::invalid("the device holds a volume or other data already"));
-                }
-            }
-        }
-        Self::new(storage.clone(), Some(storage.device().size()).filter(|&size| size > 0), options)
+        check_storage(storage, options)?;
+        let size = Some(storage.device().size()).filter(|&size| size > 0);
+        let target = Self::new(storage.clone(), size, options)?;
+        #[cfg(unix)]
+        target.check_against(&options.inputs)?;
+        Ok(target)
     }
 
     fn new(storage: Storage, fixed_size: Option<u64>, options: &CreateOptions) -> Result<Self> {
@@ -113,7 +107,7 @@ impl Target {
         old.chain(self.storage.identities()).collect()
     }
 
-    /// For inputs that were not known when it was claimed.
+    /// Refuses to write over any of the `inputs`.
     #[cfg(unix)]
     pub(super) fn check_against(&self, inputs: &Inputs) -> Result<()> {
         let path = self.storage.path().unwrap_or("the new container".as_ref());
@@ -137,6 +131,21 @@ impl Target {
         }
         Ok(())
     }
+}
+
+/// Refuses storage that is in use, or holds what the options do not allow to be overwritten.
+pub(super) fn check_storage(storage: &Storage, options: &CreateOptions) -> Result<()> {
+    if options.volume.outer_and_hidden().is_some() {
+        storage.require_unclaimed(Access::ReadOnly)?;
+        return hidden::check_container(storage, options);
+    }
+    storage.require_unclaimed(Access::ReadWrite)?;
+    for device in storage.detached_header().into_iter().chain([storage.device()]) {
+        if !options.overwrite && !is_blank(device)? {
+            return Err(Error::invalid("the device holds a volume or other data already"));
+        }
+    }
+    Ok(())
 }
 
 /// A block device needs no new file.

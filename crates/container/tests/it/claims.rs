@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sectorlock_container::block::{BlockDevice, MemoryDevice};
-use sectorlock_container::{ErrorKind, OpenOptions, Storage, create_on};
+use sectorlock_container::{Contents, ErrorKind, OpenOptions, Storage, Target, create_on};
 use sectorlock_testkit::seeded_bytes;
 
 use crate::support::*;
@@ -74,4 +74,16 @@ fn closing_frees_the_lock_though_a_payload_is_kept() {
     first.close().unwrap();
     assert!(!is_free());
     assert_eq!(second.read("file").unwrap(), b"theirs");
+}
+
+#[test]
+fn a_plan_spares_a_container_that_was_made_since() {
+    let storage = Storage::from_device(MemoryDevice::new(16 * MIB), &OpenOptions::new());
+    let plan = || Target::on(&storage, &quick()).unwrap().plan(Contents::Files).unwrap();
+    let [first, second, third] = [plan(), plan(), plan()];
+    let made = first.run(&passphrase(), &mut |_| {}).unwrap();
+    assert_fails(second.run(&"other".into(), &mut |_| {}), ErrorKind::InUse, "unlocked");
+    drop(made);
+    assert_fails(third.run(&"other".into(), &mut |_| {}), ErrorKind::InvalidInput, "already");
+    assert_clean(&storage.unlock(&passphrase().into()).unwrap());
 }

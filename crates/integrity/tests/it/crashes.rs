@@ -43,7 +43,7 @@ fn record(
         current[first..first + count].fill(version);
         match rng.u8(..10) {
             0..4 => device.flush().unwrap(),
-            4 => device.settle().unwrap(),
+            4 => device.checkpoint().unwrap(),
             _ => continue,
         }
         durable.push((recorder.moment(), current));

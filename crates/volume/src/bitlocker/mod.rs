@@ -126,7 +126,7 @@ impl<'a> BitLocker<'a> {
     fn key_for(&self, given: &[u8], method: Method) -> Result<(VolumeKey, u32)> {
         let clear = given.is_empty();
         if !clear && !self.takes_a_secret() {
-            return Err(Error::NeedlessKey);
+            return Err(Error::UnexpectedKey);
         }
         let mut protectors = Vec::from_iter((0..).zip(self.protectors()));
         protectors.retain(|(_, protector)| clear == (protector.secret == Secret::ClearKey));
@@ -246,7 +246,7 @@ impl Locked for BitLocker<'_> {
         let (method, (mut layout, _)) = (self.method()?, self.layout()?);
         let (key, key_slot) = match (method, credential) {
             (None, Credential::Passphrase(given)) if given.is_empty() => (VolumeKey::new([]), None),
-            (None, _) => return Err(Error::NeedlessKey),
+            (None, _) => return Err(Error::UnexpectedKey),
             (Some(method), Credential::Passphrase(given)) => {
                 let (key, index) = with_stack_wiped(|| self.key_for(given.expose(), method))?;
                 (key, Some(index))

@@ -30,9 +30,9 @@ macro_rules! with_cipher {
             #[cfg(feature = "legacy-ciphers")]
             (Cipher::Camellia, _) => $function::<camellia::Camellia256>($($argument),*),
             #[cfg(feature = "legacy-ciphers")]
-            (Cipher::Serpent, _) => $function::<serpent::Serpent>($($argument),*),
+            (Cipher::Serpent, _) => $function::<sectorlock_ciphers::Serpent>($($argument),*),
             #[cfg(feature = "legacy-ciphers")]
-            (Cipher::Twofish, _) => $function::<twofish::Twofish>($($argument),*),
+            (Cipher::Twofish, _) => $function::<sectorlock_ciphers::Twofish>($($argument),*),
             #[cfg(not(feature = "legacy-ciphers"))]
             _ => unreachable!("no specification that names it parses"),
         }

@@ -19,8 +19,7 @@ use crate::{Error, Result};
 /// These need an [`Integrity`](crate::Integrity): XTS with the IV `random`, and `aes-gcm`,
 /// `chacha20` and `aegis128` with `random` or, for old volumes, `plain64`.
 ///
-/// Twofish and Camellia take a time that depends on the key and the data, and Twofish runs at only a
-/// few megabytes a second.
+/// Twofish and Camellia take a time that depends on the key and the data.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CipherSpec {
     pub(super) cipher: Cipher,

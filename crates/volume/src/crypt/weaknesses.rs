@@ -55,9 +55,8 @@ impl CipherSpec {
             (Mode::Lrw, _) => Some("LRW is obsolete, and needs the benbi IV to number its blocks"),
             _ => None,
         };
-        let cipher = (self.cipher == Cipher::Twofish).then_some(
-            "here Twofish runs at a few megabytes a second, in a time that depends on the key",
-        );
+        let cipher = (self.cipher == Cipher::Twofish)
+            .then_some("Twofish runs in a time that depends on the key");
         let weak = self.iv_warning(payload_size).or(mode.or(cipher).map(|why| self.weak(why)));
         weak.into_iter().chain(self.tearing_warning(sector_size)).collect()
     }

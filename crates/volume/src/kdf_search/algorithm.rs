@@ -63,8 +63,8 @@ impl Algorithm {
         }
         match self {
             Self::Aes => keyed::<Aes>(key),
-            Self::Serpent => keyed::<serpent::Serpent>(key),
-            Self::Twofish => keyed::<twofish::Twofish>(key),
+            Self::Serpent => keyed::<sectorlock_ciphers::Serpent>(key),
+            Self::Twofish => keyed::<sectorlock_ciphers::Twofish>(key),
             Self::Camellia => keyed::<camellia::Camellia256>(key),
             #[cfg(feature = "truecrypt")]
             Self::Kuznyechik => keyed::<kuznyechik::Kuznyechik>(key),

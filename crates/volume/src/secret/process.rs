@@ -15,7 +15,7 @@ pub fn forbid_core_dumps() {
 
 /// Runs `work`, then wipes the stack that it used, where hashes and key schedules leave copies.
 pub(crate) fn with_stack_wiped<T>(work: impl FnOnce() -> T) -> T {
-    wiping::<{ 64 << 10 }, T>(work)
+    wiping::<{ if cfg!(debug_assertions) { 128 << 10 } else { 64 << 10 } }, T>(work)
 }
 
 /// The same for a cipher that has its keys already. Optimised, the deepest but Elephant uses

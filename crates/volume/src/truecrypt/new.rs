@@ -139,8 +139,8 @@ impl NewFormat for NewVeraCrypt {
     }
 
     fn device_size_for(&self, payload_size: u64) -> Result<u64> {
-        let outer = if self.hidden_size.is_some() { LEAST_OUTER } else { 0 };
-        Ok(payload_size.min(u64::MAX / 2).next_multiple_of(UNIT as u64) + outer + 2 * HEADERS)
+        let (size, outer) = self.hidden_size.map_or((payload_size, 0), |size| (size, LEAST_OUTER));
+        Ok(size.min(u64::MAX / 2).next_multiple_of(UNIT as u64) + outer + 2 * HEADERS)
     }
 
     fn describe(&self, device_size: u64) -> Result<Info> {

@@ -80,7 +80,7 @@ fn weak_choices_warn() {
         (with_cipher("aes-cbc-plain64"), MIB, "predictable"),
         (with_cipher("aes-cbc-essiv:sha256"), MIB, "flip chosen bits"),
         (with_cipher("aes-lrw-benbi"), MIB, "tweak key"),
-        (with_cipher("twofish-xts-plain64"), MIB, "a few megabytes"),
+        (with_cipher("twofish-xts-plain64"), MIB, "depends on the key"),
         (with_cipher("twofish-xts-plain64").with_integrity(Integrity::HmacSha256), MIB, "Twofish"),
         (with_cipher("aes-xts-null"), MIB, "same IV"),
         (with_cipher("aes-xts-plain"), 3 << 40, "2 TiB"),

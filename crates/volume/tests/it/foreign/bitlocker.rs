@@ -2,7 +2,7 @@ use aes::Aes256;
 use ccm::consts::{U12, U16};
 use ccm::{AeadInOut, Ccm, KeyInit};
 use sectorlock_block::{BlockDevice, MemoryDevice};
-use sectorlock_testkit::{Rng, BadSectorDevice, campaign};
+use sectorlock_testkit::{BadSectorDevice, Rng, campaign};
 use sectorlock_volume::{ErrorKind, OpenOptions, VolumeKey, Warning};
 use sectorlock_volume::{Format, Source};
 use sha2::{Digest, Sha256};
