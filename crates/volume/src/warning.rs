@@ -1,28 +1,37 @@
 use std::fmt;
 
+const MENDED: &str = "the other copy is in use, and the next change to a key mends it";
+
 /// Something the user should hear about, although the operation can go ahead.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Warning {
     /// One of LUKS2's two header copies is unusable.
+    #[error("the {copy} copy of the header is damaged; {MENDED}")]
     #[non_exhaustive]
     DamagedHeaderCopy {
         /// Which one.
         copy: HeaderCopy,
     },
     /// One of LUKS2's two header copies is older than the other.
+    #[error("the {copy} copy of the header is out of date; {MENDED}")]
     #[non_exhaustive]
     OutdatedHeaderCopy {
         /// Which one.
         copy: HeaderCopy,
     },
     /// The device ends in the middle of a sector, which is left out of the payload.
+    #[error(
+        "the last {bytes} bytes are not a whole sector and are ignored; \
+         the container may be truncated"
+    )]
     #[non_exhaustive]
     PartialSector {
         /// How many bytes are left out.
         bytes: u64,
     },
     /// The cipher has a known weakness.
+    #[error("{cipher} is a weak choice: {reason}")]
     #[non_exhaustive]
     WeakCipher {
         /// Its specification.
@@ -31,36 +40,61 @@ pub enum Warning {
         reason: &'static str,
     },
     /// The hash chosen for a new volume is obsolete.
+    #[error("{hash} is a weak choice: prefer sha256")]
     #[non_exhaustive]
     WeakHash {
         /// Its name.
         hash: &'static str,
     },
     /// CBC or a wide-block cipher has sectors that a disk may write only in part.
+    #[error(
+        "with this cipher, a power cut in mid-write can damage a whole \
+         {sector_size}-byte sector, even data that was synced; 512-byte sectors are safe"
+    )]
     #[non_exhaustive]
     TornSectors {
         /// The sector size in bytes.
         sector_size: usize,
     },
     /// HCTR2 was chosen with LUKS1, whose key slots must then use it too.
+    #[error("cryptsetup before 2.7.3 cannot open LUKS1 with HCTR2: prefer LUKS2")]
     Hctr2KeySlots,
     /// The HMACs of a dm-integrity volume are cut short, by a superblock that nothing authenticates.
+    #[error(
+        "the tags are cut to {bytes} bytes, which makes them easier to guess; \
+         if you did not choose that, the volume has been tampered with"
+    )]
     #[non_exhaustive]
     ShortTags {
         /// What is left of each.
         bytes: usize,
     },
     /// Authenticated sectors are to be written without their journal.
+    #[error(
+        "without the integrity journal, a crash in mid-write can leave sectors unreadable, \
+         and lose even data that was synced"
+    )]
     NoJournal,
     /// The journal of an authenticated payload holds sectors that no crash explains.
+    #[error(
+        "the integrity journal is damaged, and Linux will refuse the volume; \
+         if it opens for writing, the first write mends it"
+    )]
     DamagedJournal,
     /// The new volume has tags and no encryption.
+    #[error("an integrity volume is not encrypted: anyone can read it")]
     NotEncrypted,
     /// The first header of a TrueCrypt or VeraCrypt volume did not open, and its backup did.
+    #[error(
+        "the header is damaged or has another passphrase, so its backup is in use; \
+         VeraCrypt's Restore Volume Header mends it"
+    )]
     BackupHeader,
     /// The first copy of BitLocker's metadata is unusable.
+    #[error("a copy of BitLocker's metadata is damaged; another is in use")]
     DamagedMetadataCopy,
     /// The device ends before the volume that its header describes.
+    #[error("the container has {size} bytes, and its volume had {needed}: the rest is missing")]
     #[non_exhaustive]
     CutShort {
         /// The device's size in bytes.
@@ -69,10 +103,16 @@ pub enum Warning {
         needed: u64,
     },
     /// BitLocker is suspended or turned off, so an empty passphrase opens the volume.
+    #[error("BitLocker is suspended or turned off: anyone can read this volume")]
     Unprotected,
     /// Part of a BitLocker volume is stored in the clear.
+    #[error("only part of this volume is encrypted")]
     PartlyEncrypted,
     /// A used-space-only BitLocker volume has lost the record of which parts are encrypted.
+    #[error(
+        "the record of which parts are encrypted is lost; all are taken to be, \
+         so any that are not will read as noise"
+    )]
     LostEncryptionMap,
 }
 
@@ -92,69 +132,5 @@ impl fmt::Display for HeaderCopy {
             Self::Primary => "primary",
             Self::Secondary => "secondary",
         })
-    }
-}
-
-impl fmt::Display for Warning {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const MENDED: &str = "the other copy is in use, and the next change to a key mends it";
-        match self {
-            Self::DamagedHeaderCopy { copy } => {
-                write!(f, "the {copy} copy of the header is damaged; {MENDED}")
-            }
-            Self::OutdatedHeaderCopy { copy } => {
-                write!(f, "the {copy} copy of the header is out of date; {MENDED}")
-            }
-            Self::PartialSector { bytes } => write!(
-                f,
-                "the last {bytes} bytes are not a whole sector and are ignored; \
-                 the container may be truncated"
-            ),
-            Self::WeakCipher { cipher, reason } => write!(f, "{cipher} is a weak choice: {reason}"),
-            Self::Hctr2KeySlots => {
-                f.write_str("cryptsetup before 2.7.3 cannot open LUKS1 with HCTR2: prefer LUKS2")
-            }
-            Self::ShortTags { bytes } => write!(
-                f,
-                "the tags are cut to {bytes} bytes, which makes them easier to guess; \
-                 if you did not choose that, the volume has been tampered with"
-            ),
-            Self::NoJournal => f.write_str(
-                "without the integrity journal, a crash in mid-write can leave sectors unreadable, \
-                 and lose even data that was synced",
-            ),
-            Self::DamagedJournal => f.write_str(
-                "the integrity journal is damaged, and Linux will refuse the volume; \
-                 if it opens for writing, the first write mends it",
-            ),
-            Self::NotEncrypted => {
-                f.write_str("an integrity volume is not encrypted: anyone can read it")
-            }
-            Self::BackupHeader => f.write_str(
-                "the header is damaged or has another passphrase, so its backup is in use; \
-                 VeraCrypt's Restore Volume Header mends it",
-            ),
-            Self::DamagedMetadataCopy => {
-                f.write_str("a copy of BitLocker's metadata is damaged; another is in use")
-            }
-            Self::CutShort { size, needed } => write!(
-                f,
-                "the container has {size} bytes, and its volume had {needed}: the rest is missing"
-            ),
-            Self::Unprotected => {
-                f.write_str("BitLocker is suspended or turned off: anyone can read this volume")
-            }
-            Self::PartlyEncrypted => f.write_str("only part of this volume is encrypted"),
-            Self::LostEncryptionMap => f.write_str(
-                "the record of which parts are encrypted is lost; all are taken to be, \
-                 so any that are not will read as noise",
-            ),
-            Self::WeakHash { hash } => write!(f, "{hash} is a weak choice: prefer sha256"),
-            Self::TornSectors { sector_size } => write!(
-                f,
-                "with this cipher, a power cut in mid-write can damage a whole \
-                 {sector_size}-byte sector, even data that was synced; 512-byte sectors are safe"
-            ),
-        }
     }
 }

@@ -48,11 +48,14 @@ impl Ls {
         // A pipe gets the exact bytes, so that a script can pass a name back to us.
         let on_terminal = io::stdout().is_terminal();
         let name = |bytes: &[u8]| if on_terminal { escape(bytes).into() } else { bytes.to_vec() };
-        let widths = Widths::of(&entries);
+        let widest = |cell: fn(&Metadata) -> String| {
+            entries.iter().map(|entry| cell(&entry.metadata).len()).max().unwrap_or(0)
+        };
+        let widths = (widest(owner), widest(|metadata| metadata.size.to_string()));
         let mut text = Vec::new();
         for entry in &entries {
             if self.long {
-                text.extend(widths.details(&entry.metadata).bytes());
+                text.extend(details(&entry.metadata, widths).bytes());
             }
             text.extend(name(&entry.name));
             if let (true, Some(target)) = (self.long, &entry.target) {
@@ -65,30 +68,11 @@ impl Ls {
     }
 }
 
-/// The widths of the columns of a long listing.
-struct Widths {
-    owner: usize,
-    size: usize,
-}
-
-impl Widths {
-    fn of(entries: &[Entry]) -> Self {
-        let widest = |cell: fn(&Metadata) -> String| {
-            entries.iter().map(|entry| cell(&entry.metadata).len()).max().unwrap_or(0)
-        };
-        Self { owner: widest(owner), size: widest(|metadata| metadata.size.to_string()) }
-    }
-
-    fn details(&self, metadata: &Metadata) -> String {
-        let (mode, time) = (mode(metadata), format_time(metadata.modified.seconds));
-        format!(
-            "{mode} {:<2$} {:>3$} {time} ",
-            owner(metadata),
-            metadata.size,
-            self.owner,
-            self.size
-        )
-    }
+/// The columns of a long listing that come before the name.
+fn details(metadata: &Metadata, (owner_width, size_width): (usize, usize)) -> String {
+    let (mode, owner, size) = (mode(metadata), owner(metadata), metadata.size);
+    let time = format_time(metadata.modified.seconds);
+    format!("{mode} {owner:<owner_width$} {size:>size_width$} {time} ")
 }
 
 fn owner(metadata: &Metadata) -> String {
@@ -97,16 +81,8 @@ fn owner(metadata: &Metadata) -> String {
 
 /// As `ls -l` writes it, such as `drwxr-sr-x`.
 fn mode(metadata: &Metadata) -> String {
-    let mut text = String::from(kind(metadata.kind).0);
-    for (shift, special, letters) in [(6, 0o4000, "-xSs"), (3, 0o2000, "-xSs"), (0, 0o1000, "-xTt")]
-    {
-        let bits = metadata.mode >> shift;
-        text.push(if bits & 4 == 0 { '-' } else { 'r' });
-        text.push(if bits & 2 == 0 { '-' } else { 'w' });
-        let letter = usize::from(bits & 1) + 2 * usize::from(metadata.mode & special != 0);
-        text.push_str(&letters[letter..=letter]);
-    }
-    text
+    let permissions = unix_mode::to_string(metadata.mode.into());
+    format!("{}{}", kind(metadata.kind).0, &permissions[1..])
 }
 
 fn kind(kind: FileKind) -> (char, &'static str) {

@@ -16,7 +16,7 @@ impl<D: BlockDevice> LuksHeader<D> {
 
     /// Whether the payload begins within the header's own size, so that they cannot share a device.
     pub fn is_detached(&self) -> bool {
-        !self.precedes_payload()
+        self.metadata.segment.offset < self.metadata.size
     }
 
     /// Copies the header and its key slots to `target`, which is enlarged if need be, and flushed.

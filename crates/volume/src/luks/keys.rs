@@ -213,7 +213,7 @@ impl<D: BlockDevice> LuksHeader<D> {
     }
 }
 
-/// The recipe for a new slot, with its costs timed if `options` ask for that.
+/// The parameters of a new slot, with its costs timed if `options` ask for that.
 pub(super) fn new_wrapping(
     metadata: &Metadata,
     key_length: usize,

@@ -51,6 +51,15 @@ impl Slot {
         let salts = [self, other].map(|slot| slot.wrapping.as_ref().map(|it| &it.salt));
         (self.index, &self.area) == (other.index, &other.area) && salts[0] == salts[1]
     }
+
+    /// Whether its material may be whole. That is random, so a sector of zeros is a loss.
+    pub(super) fn may_open(&self, device: &dyn BlockDevice) -> bool {
+        let Ok(wrapping) = &self.wrapping else { return true };
+        let size = material_size(wrapping.key_length, wrapping.stripes.min(STRIPES));
+        let mut material = vec![0; size as usize];
+        device.read_at(self.area.start, &mut material).is_ok()
+            && material.chunks(512).all(|sector| sector.iter().any(|&byte| byte != 0))
+    }
 }
 
 impl Metadata {
@@ -207,15 +216,4 @@ pub(super) fn field_of<const N: usize>(text: &str) -> Result<[u8; N]> {
         return Err(Error::invalid(format!("{text:?} must be at most {most} bytes, none zero")));
     }
     Ok(std::array::from_fn(|index| text.as_bytes().get(index).copied().unwrap_or(0)))
-}
-
-impl Slot {
-    /// Whether its material may be whole. That is random, so a sector of zeros is a loss.
-    pub(super) fn may_open(&self, device: &dyn BlockDevice) -> bool {
-        let Ok(wrapping) = &self.wrapping else { return true };
-        let size = material_size(wrapping.key_length, wrapping.stripes.min(STRIPES));
-        let mut material = vec![0; size as usize];
-        device.read_at(self.area.start, &mut material).is_ok()
-            && material.chunks(512).all(|sector| sector.iter().any(|&byte| byte != 0))
-    }
 }

@@ -128,7 +128,7 @@ impl<D: BlockDevice> LuksHeader<D> {
     /// Describes the volume. A detached header does not know the size of its payload.
     pub fn info(&self) -> Info {
         let mut info = match self.data_size {
-            None if self.precedes_payload() => {
+            None if !self.is_detached() => {
                 self.metadata.info(self.device.size()).with_layout_on(&self.device)
             }
             size => self.metadata.info(size.unwrap_or(0)),
@@ -206,14 +206,10 @@ impl<D: BlockDevice> LuksHeader<D> {
         if key_length.is_some() {
             spec.check_key_bits(bits).map_err(Error::blame_header)?;
         }
-        if self.data_size.is_none() && !self.precedes_payload() {
+        if self.data_size.is_none() && self.is_detached() {
             return Err(Error::DetachedHeader);
         }
         segment.check_fits(self.data_size.unwrap_or(self.device.size()))
-    }
-
-    fn precedes_payload(&self) -> bool {
-        self.metadata.segment.offset >= self.metadata.size
     }
 }
 

@@ -21,7 +21,7 @@ pub(super) const SECTOR: u64 = 512;
 /// New key material begins on a multiple of this.
 pub(super) const AREA_ALIGNMENT: u64 = 4096;
 
-/// The recipe for a key slot's material: stretch the passphrase, split the key, encrypt the split.
+/// How a key slot's material is made: stretch the passphrase, split the key, encrypt the split.
 #[derive(Clone, Debug)]
 pub(super) struct Wrapping {
     pub(super) kdf: Kdf,

@@ -78,7 +78,8 @@ pub(super) fn with_slot(json: &str, slot: &NewSlot<'_>, digest: &str) -> Result<
         root.merge(&json!({"keyslots": {&name: fields}}))?;
         root.within("tokens", |all| {
             all.unlist(&name, tokens::describes_passphrase, |_| Ok(true))?;
-            if *is_recovery_key { add_recovery_token(all, &name) } else { Ok(()) }
+            let token = json!({"type": tokens::RECOVERY, "keyslots": [&name]});
+            if *is_recovery_key { all.set(&free_token(all)?, &token) } else { Ok(()) }
         })?;
         root.within("digests", |digests| {
             digests.within(digest, |digest| {
@@ -90,10 +91,6 @@ pub(super) fn with_slot(json: &str, slot: &NewSlot<'_>, digest: &str) -> Result<
             })
         })
     })
-}
-
-fn add_recovery_token(all: &mut Object, slot: &str) -> Result<()> {
-    all.set(&free_token(all)?, &json!({"type": tokens::RECOVERY, "keyslots": [slot]}))
 }
 
 fn free_token(all: &Object) -> Result<String> {

@@ -28,7 +28,7 @@ pub(super) struct Header {
 impl Header {
     /// A header with no key yet.
     pub(super) fn new(blueprint: &Blueprint, digest: &KeyDigest) -> Result<Self> {
-        let mut current = Replica::new(&blueprint.uuid, &blueprint.label, String::new())?;
+        let mut current = Replica::new(&blueprint.uuid, &blueprint.label)?;
         let keyslots_size = blueprint.header_size - 2 * current.size();
         current.json =
             edit::new(&blueprint.segment, digest, current.json_area_size(), keyslots_size);
@@ -43,9 +43,10 @@ impl Header {
         let primary = sound(0);
         let secondary = match &primary {
             Ok(primary) => sound(primary.size()),
-            Err(_) => {
-                replica::sizes().map(sound).reduce(more_telling).unwrap_or(Err(Error::Unrecognised))
-            }
+            Err(_) => replica::sizes()
+                .map(sound)
+                .reduce(most_informative)
+                .unwrap_or(Err(Error::Unrecognised)),
         };
         let damaged = |copy| Some((copy, Warning::DamagedHeaderCopy { copy }));
         let outdated = |copy| Some((copy, Warning::OutdatedHeaderCopy { copy }));
@@ -59,7 +60,7 @@ impl Header {
             (Ok(first), Ok(_)) => (first, None),
             (Ok(first), Err(_)) => (first, damaged(HeaderCopy::Secondary)),
             (Err(_), Ok(second)) => (second, damaged(HeaderCopy::Primary)),
-            (first, second) => (more_telling(first, second)?, None),
+            (first, second) => (most_informative(first, second)?, None),
         };
         Ok(Self { current, flaw })
     }
@@ -83,7 +84,7 @@ impl Header {
 }
 
 /// A copy is better than an error, and a reason better than finding nothing.
-fn more_telling(first: Result<Replica>, second: Result<Replica>) -> Result<Replica> {
+fn most_informative(first: Result<Replica>, second: Result<Replica>) -> Result<Replica> {
     match (&first, &second) {
         (Err(Error::Unrecognised), _) | (Err(_), Ok(_)) => second,
         _ => first,

@@ -18,7 +18,7 @@ use crate::{Error, Result};
 const SECONDARY_MAGIC: [u8; 6] = *b"SKUL\xba\xbe";
 const BINARY_SIZE: usize = size_of::<Binary>();
 /// A copy's size is a power of two between these. The secondary copy begins at that offset.
-pub(super) const MIN_SIZE: u64 = 16 << 10;
+const MIN_SIZE: u64 = 16 << 10;
 const MAX_SIZE: u64 = 4 << 20;
 
 pub(super) fn sizes() -> impl Iterator<Item = u64> {
@@ -55,7 +55,7 @@ fn magic_at(offset: u64) -> [u8; 6] {
 
 impl Replica {
     /// A copy of the smallest size.
-    pub(super) fn new(uuid: &str, label: &str, json: String) -> Result<Self> {
+    pub(super) fn new(uuid: &str, label: &str) -> Result<Self> {
         let binary = Box::new(Binary {
             version: 2.into(),
             size: MIN_SIZE.into(),
@@ -64,7 +64,7 @@ impl Replica {
             uuid: field_of(uuid)?,
             ..Binary::new_zeroed()
         });
-        Ok(Self { binary, json })
+        Ok(Self { binary, json: String::new() })
     }
 
     /// Reads the copy at `offset`, or gives [`Error::Unrecognised`] if none begins there.
