@@ -1,15 +1,15 @@
 //! Progress bars, shown on a terminal once work has lasted a second.
 
 use std::io::{self, IsTerminal};
-use std::sync::Mutex;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle, WeakProgressBar};
+use parking_lot::Mutex;
 use sectorlock_container::{OnProgress, Progress};
 
-const PATIENCE: Duration = Duration::from_secs(1);
+const DELAY: Duration = Duration::from_secs(1);
 const FRAME: Duration = Duration::from_millis(100);
 
 const WAITING: &str = "{spinner} {msg}";
@@ -21,7 +21,7 @@ static LATEST: Mutex<Option<WeakProgressBar>> = Mutex::new(None);
 
 /// Changes what the running spinner says, from any thread.
 pub(crate) fn rename(what: String) {
-    if let Some(bar) = LATEST.lock().ok().and_then(|latest| latest.as_ref()?.upgrade()) {
+    if let Some(bar) = LATEST.lock().as_ref().and_then(WeakProgressBar::upgrade) {
         bar.set_message(what);
     }
 }
@@ -68,9 +68,7 @@ struct Display {
 impl Display {
     fn start(what: &str) -> Self {
         let bar = ProgressBar::hidden().with_style(style(WAITING)).with_message(what.to_owned());
-        if let Ok(mut latest) = LATEST.lock() {
-            *latest = Some(bar.downgrade());
-        }
+        *LATEST.lock() = Some(bar.downgrade());
         let animator = io::stderr().is_terminal().then(|| animate(bar.clone())).flatten();
         Self { bar, animator }
     }
@@ -80,7 +78,7 @@ fn animate(bar: ProgressBar) -> Option<(Sender<()>, JoinHandle<()>)> {
     let (stop, stopped) = mpsc::channel();
     let thread = thread::Builder::new().spawn(move || {
         let still_working = |wait| stopped.recv_timeout(wait) == Err(RecvTimeoutError::Timeout);
-        if still_working(PATIENCE) {
+        if still_working(DELAY) {
             bar.set_draw_target(ProgressDrawTarget::stderr());
             while still_working(FRAME) {
                 bar.tick();

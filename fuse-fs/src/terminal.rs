@@ -4,10 +4,9 @@
 
 use std::fmt::{Display, Write as _};
 use std::io::{self, IsTerminal, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-pub(crate) use sectorlock_container::text::{escape, is_control};
+pub(crate) use sectorlock_container::text::{escape, is_control, shown};
 
 use crate::failure::{Failure, Result};
 
@@ -44,10 +43,6 @@ pub(crate) fn advise(text: impl Display) {
     if io::stderr().is_terminal() {
         note(text);
     }
-}
-
-pub(crate) fn shown(path: &Path) -> String {
-    escape(path.as_os_str().as_bytes())
 }
 
 /// `path` as one word of a command that the user may paste into a shell.

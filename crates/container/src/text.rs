@@ -34,7 +34,8 @@ pub fn is_control(character: char) -> bool {
         || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-pub(crate) fn shown(path: &Path) -> String {
+/// A path on the host, [escaped](escape).
+pub fn shown(path: &Path) -> String {
     escape(path.as_os_str().as_encoded_bytes())
 }
 

@@ -4,8 +4,6 @@ use std::sync::Arc;
 use sectorlock_container::fs::Filesystem;
 use sectorlock_container::{Container, Payload, Result};
 
-use crate::adaptor::Source;
-
 /// What a mount shows. Nothing else may change it meanwhile, since the kernel caches what it reads.
 #[non_exhaustive]
 pub enum Content {
@@ -38,18 +36,11 @@ impl Content {
         storage.current_path().or_else(|| storage.path().map(PathBuf::from))
     }
 
-    pub(crate) fn source(&self) -> Source {
-        match self {
-            Self::Files(container) => Source::Files(container.filesystem().clone()),
-            Self::Raw(payload) => Source::Raw(payload.device()),
-            Self::Filesystem(filesystem) => Source::Files(filesystem.clone()),
-        }
-    }
-
     pub(crate) fn is_read_only(&self) -> bool {
-        match self.source() {
-            Source::Files(filesystem) => filesystem.read_only_reason().is_some(),
-            Source::Raw(device) => device.is_read_only(),
+        match self {
+            Self::Files(container) => container.filesystem().read_only_reason().is_some(),
+            Self::Raw(payload) => payload.device().is_read_only(),
+            Self::Filesystem(filesystem) => filesystem.read_only_reason().is_some(),
         }
     }
 

@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 
 use rustix::io::Errno;
 use rustix::mount::UnmountFlags;
+use sectorlock_container::text::shown;
 
 use crate::table::{self, Entry};
 use crate::{Error, MountOptions, Result, point};
@@ -55,7 +56,7 @@ impl Entry {
         point::remove_if_made_by_us(&self.point);
         warn(&format!(
             "cleared a dead mount on {}; changes from its last seconds are kept if they were synced",
-            crate::error::shown(&self.point)
+            shown(&self.point)
         ));
         Ok(())
     }

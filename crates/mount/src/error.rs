@@ -1,8 +1,7 @@
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use sectorlock_container::text::escape;
+use sectorlock_container::text::{escape, shown};
 
 /// The outcome of anything in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -51,8 +50,4 @@ impl Error {
     pub(crate) fn host<E: Into<io::Error>>(path: &Path) -> impl FnOnce(E) -> Self {
         move |source| Self::Host { path: path.to_owned(), source: source.into() }
     }
-}
-
-pub(crate) fn shown(path: &Path) -> String {
-    escape(path.as_os_str().as_bytes())
 }

@@ -9,7 +9,6 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use sectorlock_container::{block, fs};
 
-use crate::adaptor::Observer;
 use crate::error_log::ErrorLog;
 use crate::sync_option::SyncOption;
 
@@ -107,13 +106,12 @@ pub(crate) struct Shared {
 }
 
 impl Shared {
-    fn send(&self, event: Event) {
+    pub(crate) fn send(&self, event: Event) {
         let _ = self.events.send(event);
     }
-}
 
-impl Observer for Shared {
-    fn problem(&self, error: &fs::Error) {
+    /// Logs a failure that its error number cannot convey.
+    pub(crate) fn problem(&self, error: &fs::Error) {
         match error {
             fs::Error::Failed(reason) => self.log.fail(reason.clone()),
             fs::Error::Device(block::Error::Authentication { offset }) => {
@@ -126,7 +124,8 @@ impl Observer for Shared {
         }
     }
 
-    fn ended(&self, outcome: io::Result<()>) {
+    /// The kernel has let go of the mount, and every request is answered.
+    pub(crate) fn ended(&self, outcome: io::Result<()>) {
         self.closing.store(true, Ordering::Relaxed);
         if let Err(error) = outcome {
             self.log.report(format!("the connection to the kernel failed: {error}"));
@@ -134,15 +133,9 @@ impl Observer for Shared {
         self.send(Event::Ended);
     }
 
-    fn lost(&self, what: &str) {
-        self.log.lose(what);
-    }
-
-    fn changed(&self) {
-        self.send(Event::Changed);
-    }
-
-    fn wants_each_change_committed(&self) -> bool {
+    /// Whether a change to names or attributes must be durable before it is acknowledged. The
+    /// kernel leaves the `sync` and `dirsync` options to us, except for writes.
+    pub(crate) fn wants_each_change_committed(&self) -> bool {
         self.dirsync.load(Ordering::SeqCst) || self.sync.get().is_none_or(SyncOption::is_set)
     }
 }

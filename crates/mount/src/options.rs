@@ -1,10 +1,10 @@
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fuser::MountOption;
+use fuser::{Config, MountOption, SessionACL};
 use rustix::mount::MountFlags;
 
-use crate::adaptor::Settings;
 use crate::error_log::WarningSink;
 use crate::table;
 
@@ -12,14 +12,14 @@ use crate::table;
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct MountOptions {
-    read_only: bool,
+    pub(crate) read_only: bool,
     suid: bool,
     devices: bool,
     no_exec: bool,
     sync: bool,
     pub(crate) dirsync: bool,
     allow_other: bool,
-    map_owner: bool,
+    pub(crate) map_owner: bool,
     pub(crate) idle: Option<Duration>,
     pub(crate) warnings: WarningSink,
 }
@@ -82,10 +82,10 @@ impl MountOptions {
         Self { warnings: WarningSink(Some(Arc::new(sink))), ..self }
     }
 
-    /// With `source` as the name in the mount table.
-    pub(crate) fn settings(&self, source: String, is_read_only: bool) -> Settings {
+    /// With `file` as the name in the mount table.
+    pub(crate) fn config(&self, file: Option<&Path>, read_only: bool) -> Config {
         let flags = [
-            (self.read_only || is_read_only, MountOption::RO),
+            (read_only, MountOption::RO),
             (self.suid, MountOption::Suid),
             (self.devices, MountOption::Dev),
             (self.no_exec, MountOption::NoExec),
@@ -95,12 +95,12 @@ impl MountOptions {
         // fuser's own option for the subtype is lost when root mounts.
         let subtype = MountOption::CUSTOM(format!("subtype={}", table::SUBTYPE));
         let flags = flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag));
-        Settings {
-            options: flags.chain([MountOption::FSName(source), subtype]).collect(),
-            allow_other: self.allow_other,
-            map_owner: self.map_owner,
-            watch_activity: self.idle.is_some(),
-        }
+        let source = file.map_or(table::SUBTYPE.into(), |file| file.to_string_lossy().into_owned());
+        let mut config = Config::default();
+        config.mount_options = flags.chain([MountOption::FSName(source), subtype]).collect();
+        config.mount_options.extend([MountOption::DefaultPermissions, MountOption::NoAtime]);
+        config.acl = if self.allow_other { SessionACL::All } else { SessionACL::Owner };
+        config
     }
 
     pub(crate) fn remount_flags(&self) -> MountFlags {

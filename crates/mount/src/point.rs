@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
+use sectorlock_container::text::shown;
 
-use crate::error::shown;
 use crate::{Error, Result, table};
 
 /// The sticky bit marks a folder as one that we made, so that it is known even after a crash.

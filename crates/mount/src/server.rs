@@ -10,11 +10,11 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use sectorlock_container::block::BlockDevice;
+use sectorlock_container::text::shown;
 
-use crate::adaptor::{Adaptor, Observer};
+use crate::adaptor::Adaptor;
 use crate::control::Closed;
 use crate::detach::{self, When};
-use crate::error::shown;
 use crate::error_log::ErrorLog;
 use crate::handle::{Event, Shared};
 use crate::point::PreparedPoint;
@@ -52,8 +52,6 @@ impl Server {
         // An earlier check may be as old as a prompt.
         point.check(file.as_deref(), |_| {})?;
         let content = content.prepare()?;
-        let source = file.as_deref().unwrap_or(table::SUBTYPE.as_ref()).to_string_lossy();
-        let settings = options.settings(source.into_owned(), content.is_read_only());
         let (sender, events) = mpsc::channel();
         let shared = Arc::new(Shared {
             events: sender,
@@ -63,14 +61,13 @@ impl Server {
             sync: OnceLock::new(),
             file: Mutex::new(file),
             sector_size: content.payload().map_or(512, |it| it.volume().sector_size() as u64),
-            read_only: settings.is_read_only(),
+            read_only: options.read_only || content.is_read_only(),
         });
 
         let refused = |source| Error::Refused { dir: dir.clone(), source };
         let point = point.prepare()?;
         require_descriptors().map_err(refused)?;
-        let adaptor =
-            Adaptor::start(content.source(), &dir, &settings, shared.clone()).map_err(refused)?;
+        let adaptor = Adaptor::start(&content, &dir, options, shared.clone()).map_err(refused)?;
         let (entry, owned) = (find_new_mount(&dir)?, Some((point, content)));
         let server = Self { adaptor, owned, entry, idle: options.idle, shared, events };
         let sync = SyncOption::of(server.entry.device.clone()).map_err(refused)?;
@@ -102,11 +99,11 @@ impl Server {
         let mut schedule = Schedule::new(Instant::now());
         loop {
             match self.events.recv_timeout(schedule.pause()) {
-                Ok(Event::WriteBack(_done)) => self.adaptor.write_back_mappings(),
+                Ok(Event::WriteBack(_done)) => self.adaptor.state.write_back_mappings(),
                 // A connection that was cut leaves its entry behind. A live one is a newer mount's.
                 Ok(Event::Ended) if self.entry.refreshed().is_some_and(|entry| entry.is_dead()) => {
-                    if self.adaptor.may_be_mapped() {
-                        self.shared.lost("the connection was cut while files could be mapped");
+                    if self.adaptor.state.may_be_mapped() {
+                        self.shared.log.lose("the connection was cut while files could be mapped");
                     }
                     return self.leave_table();
                 }
@@ -117,7 +114,7 @@ impl Server {
                 }
                 Ok(Event::Changed) | Err(_) => {}
             }
-            let is_due = schedule.is_due(Instant::now(), self.adaptor.was_changed());
+            let is_due = schedule.is_due(Instant::now(), self.adaptor.state.was_changed());
             if !is_due && last_look.elapsed() < TICK {
                 continue;
             }
@@ -129,7 +126,7 @@ impl Server {
                 }
                 schedule.committed(Instant::now());
             }
-            if self.adaptor.was_used() {
+            if self.adaptor.state.was_used() {
                 last_use = Instant::now();
             } else if self.idle.is_some_and(|idle| last_use.elapsed() >= idle) {
                 // A working directory inside is a use too, and only the kernel knows of it.
@@ -168,9 +165,10 @@ impl Server {
         self.shared.closing.store(true, Ordering::Relaxed);
         self.watch_container();
         let Some((point, content)) = self.owned.take() else { return Ok(()) };
-        let settle = || content.payload().map_or(Ok(()), |payload| payload.volume().checkpoint());
+        let checkpoint =
+            || content.payload().map_or(Ok(()), |payload| payload.volume().checkpoint());
         let log = &self.shared.log;
-        if let Err(error) = self.adaptor.close().and_then(|()| Ok(settle()?)) {
+        if let Err(error) = self.adaptor.close().and_then(|()| Ok(checkpoint()?)) {
             let _ = log.failure.set(error.to_string());
         }
         drop((point, content));

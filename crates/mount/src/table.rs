@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 use procfs_core::process::MountInfo;
 use rustix::io::Errno;
 
-use crate::adaptor::LOSS_ATTRIBUTE;
 pub use crate::detach::When;
 pub use crate::users::Process;
 use crate::{Error, Result};
@@ -17,6 +16,10 @@ pub(crate) const PATH: &str = "/proc/self/mountinfo";
 
 /// Our mounts have the type `fuse.sectorlock`.
 pub(crate) const SUBTYPE: &str = "sectorlock";
+
+/// An attribute of the top directory, present once a write-back has been lost. It reaches an
+/// `unmount` that has no other way to ask.
+pub(crate) const LOSS_ATTRIBUTE: &str = "system.sectorlock.loss";
 
 /// One place where a container is mounted.
 #[derive(Clone, Debug, PartialEq, Eq)]

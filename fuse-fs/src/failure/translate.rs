@@ -8,12 +8,6 @@ use super::{Exit, Failure};
 use crate::terminal::quoted;
 use crate::units::size_argument;
 
-impl Failure {
-    fn with_hint(exit: Exit, cause: String, hint: Option<impl Into<String>>) -> Self {
-        Self { hint: hint.map(Into::into), ..Self::new(exit, cause) }
-    }
-}
-
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         let exit = match error.kind() {
@@ -21,7 +15,7 @@ impl From<io::Error> for Failure {
             io::ErrorKind::OutOfMemory => Exit::Memory,
             _ => Exit::Io,
         };
-        Self::with_hint(exit, error.to_string(), host_hint(&error))
+        Self { hint: host_hint(&error).map(Into::into), ..Self::new(exit, error) }
     }
 }
 
@@ -70,7 +64,7 @@ impl From<container::Error> for Failure {
                 | Error::Replaced { .. }
                 | Error::Host { .. }
         );
-        Self { has_subject, ..Self::with_hint(exit, error.to_string(), container_hint(&error)) }
+        Self { has_subject, hint: container_hint(&error), ..Self::new(exit, error) }
     }
 }
 
@@ -136,9 +130,7 @@ fn container_hint(error: &container::Error) -> Option<String> {
 pub(crate) fn read_only_hint(reason: &volume::ReadOnly) -> &'static str {
     match reason {
         volume::ReadOnly::HiddenVolume => "add --protect-hidden, or --no-hidden if it has none",
-        volume::ReadOnly::Signature(_) => {
-            "if that is no longer there, `wipefs` removes its signature"
-        }
+        volume::ReadOnly::Signature(_) => WIPE_SIGNATURE,
         _ => "`sectorlock convert` makes a copy that can be written",
     }
 }
@@ -148,6 +140,7 @@ pub(crate) const MEND_FILESYSTEM: &str = "if this is a copy, copy it again; or e
 pub(crate) const REPLACE: &str = "choose another name, or add --force to replace it";
 const NO_FSYNC: &str = "the filesystem that holds the file has no fsync, so nothing on it can be \
     made durable: work on a local disk, and copy the container when it is closed";
+const WIPE_SIGNATURE: &str = "if that is no longer there, `wipefs` removes its signature";
 const FIND_DAMAGE: &str = "`sectorlock check` lists what is damaged; the rest stays readable";
 
 fn volume_hint(error: &volume::Error) -> Option<&'static str> {
@@ -205,9 +198,7 @@ fn volume_hint(error: &volume::Error) -> Option<&'static str> {
         (Error::UnexpectedKey, _) => {
             Some("if you expected that, give no key; if not, the file has been replaced")
         }
-        (Error::Overlaid(_), _) => {
-            Some("if that is no longer there, `wipefs` removes its signature")
-        }
+        (Error::Overlaid(_), _) => Some(WIPE_SIGNATURE),
         (Error::DetachedHeader, _) => Some("name the container, and give this file with --header"),
         (_, ErrorKind::Unrecognised) => Some("leave out --type, and `sectorlock info` tells it"),
         (_, ErrorKind::Damaged) => Some(

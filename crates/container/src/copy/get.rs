@@ -17,7 +17,7 @@ use rustix::io::Errno;
 
 use super::omissions::{Omissions, SELINUX_LABEL};
 use crate::error::{Inside, OnHost};
-use crate::files::{BUFFER, Last, Node, Step, Walk, resolve};
+use crate::files::{BUFFER, Last, Node, Step, Walk, read_names, resolve};
 use crate::fs::{self, FileKind, Filesystem, Metadata, NodeId};
 use crate::host::attributes::{Handle, Xattrs, host_kind};
 use crate::host::descent::Descent;
@@ -70,7 +70,7 @@ impl Container {
             walk: Walk::new(fs, top, path),
             descent: Descent::new(base),
             base_path: shown,
-            way: Vec::new(),
+            levels: Vec::new(),
             linked: HashMap::new(),
             buffer: vec![0; BUFFER],
             meter: Stage::Copying.begin(Some(total), progress)?,
@@ -105,7 +105,7 @@ struct Export<'a> {
     walk: Walk<'a>,
     descent: Descent,
     base_path: PathBuf,
-    way: Vec<Level>,
+    levels: Vec<Level>,
     /// The names on the way from the base to the first copy of each file that has more names.
     linked: HashMap<NodeId, Vec<Vec<u8>>>,
     buffer: Vec<u8>,
@@ -137,20 +137,16 @@ impl Export<'_> {
     }
 
     fn is_empty_lost_and_found(&self, node: &Node) -> bool {
-        let mut empty = true;
-        let mut look = |entry: fs::DirEntry<'_>| {
-            empty &= entry.name == b"." || entry.name == b"..";
-            empty
-        };
-        !self.way.is_empty()
+        let mut names = Vec::new();
+        !self.levels.is_empty()
             && node.parent == self.fs.root()
             && node.name == b"lost+found"
-            && self.fs.read_dir(node.metadata.id, 0, &mut look).is_ok()
-            && empty
+            && read_names(self.fs, node.metadata.id, &mut names).is_ok()
+            && names.is_empty()
     }
 
     fn names_to<'a>(&'a self, name: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
-        self.way.iter().map(|level| &level.name[..]).chain([name]).filter(|name| *name != b".")
+        self.levels.iter().map(|level| &level.name[..]).chain([name]).filter(|name| *name != b".")
     }
 
     /// The path of `name` in the current directory, for messages alone.
@@ -169,7 +165,7 @@ impl Export<'_> {
             Err(Errno::EXIST) => false,
             made => self.failed(&name, made).map(|()| true)?,
         };
-        self.refuse_twin(&name)?;
+        self.refuse_collision(&name)?;
         self.note_placed(&name);
         let entered = self.descent.enter(&name).map_err(|error| match error {
             Errno::NOTDIR | Errno::LOOP => Errno::EXIST,
@@ -177,13 +173,13 @@ impl Export<'_> {
         });
         self.failed(&name, entered)?;
         let takes_attributes = made || (self.options.overwrite && name != b".");
-        self.way.push(Level { name, takes_attributes, placed: HashSet::new() });
+        self.levels.push(Level { name, takes_attributes, placed: HashSet::new() });
         self.report.directories += 1;
         Ok(())
     }
 
     fn leave(&mut self, node: &Node) -> Result<()> {
-        let level = self.way.pop().expect("each directory that is left was entered");
+        let level = self.levels.pop().expect("each directory that is left was entered");
         let left = self.descent.leave();
         let directory = self.failed(&node.name, left)?;
         if level.takes_attributes {
@@ -194,8 +190,8 @@ impl Export<'_> {
 
     fn copy_leaf(&mut self, node: &Node) -> Result<()> {
         let Node { name, metadata, .. } = node;
-        self.refuse_twin(name)?;
-        let replaced = self.check_way_is_clear(name)?;
+        self.refuse_collision(name)?;
+        let replaced = self.check_destination(name)?;
         if !self.link_again(node)? {
             if metadata.kind == FileKind::File {
                 self.copy_file(node, replaced.is_some())?;
@@ -217,14 +213,14 @@ impl Export<'_> {
     }
 
     fn note_placed(&mut self, name: &[u8]) {
-        if let (Some(identity), Some(level)) = (self.replaceable(name), self.way.last_mut()) {
+        if let (Some(identity), Some(level)) = (self.replaceable(name), self.levels.last_mut()) {
             level.placed.insert(identity);
         }
     }
 
     /// On a host that ignores case, a name may lead to something from this same copy.
-    fn refuse_twin(&self, name: &[u8]) -> Result<()> {
-        match (self.replaceable(name), self.way.last()) {
+    fn refuse_collision(&self, name: &[u8]) -> Result<()> {
+        match (self.replaceable(name), self.levels.last()) {
             (Some(identity), Some(level)) if level.placed.contains(&identity) => {
                 Err(Error::invalid(format!(
                     "{}: the host cannot tell this name from another in its folder",
@@ -236,7 +232,7 @@ impl Export<'_> {
     }
 
     /// Gives the file that is about to be replaced, locked.
-    fn check_way_is_clear(&self, name: &[u8]) -> Result<Option<File>> {
+    fn check_destination(&self, name: &[u8]) -> Result<Option<File>> {
         if let Ok(folder) = rustix::fs::fstat(self.descent.current()) {
             self.inputs.check_folder(Identity::of(&folder), &self.host_path(name))?;
         }
@@ -391,20 +387,13 @@ impl Export<'_> {
 
     fn omit(&mut self, node: &Node, what: &[u8], error: Errno) {
         let cause = std::io::Error::other(format!("could not keep {}: {error}", escape(what)));
-        self.omissions.add(Error::Host {
-            action: "finish",
-            path: self.host_path(&node.name),
-            cause,
-        });
+        let path = self.host_path(&node.name);
+        self.omissions.add(Error::Host { action: "finish", path, cause });
     }
 
     fn warn(&mut self, node: &Node, what: &[u8], error: Errno) {
-        let path = self.host_path(&node.name);
-        self.report.warn(format_args!(
-            "{}: could not keep {}: {error}",
-            shown(&path),
-            escape(what)
-        ));
+        let path = shown(&self.host_path(&node.name));
+        self.report.warn(format_args!("{path}: could not keep {}: {error}", escape(what)));
     }
 }
 

@@ -7,8 +7,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 
 use super::Source;
+use super::collisions::Placed;
 use super::omissions::{Omissions, SELINUX_LABEL};
-use super::twins::Placed;
 use crate::error::{Inside, OnHost};
 use crate::files::{BUFFER, Place, write_all};
 use crate::fs::{self, Changes, FileKind, Filesystem, NewNode, NodeId, XattrMode};
@@ -74,7 +74,9 @@ impl<'a> Import<'a> {
     pub(super) fn run(mut self, top: Placement<'_>) -> Result<CopyReport> {
         let mut levels: Vec<Level<'a>> = Vec::new();
         while let Some(step) = self.walk.next()? {
-            if let HostStep::Leave(item, directory) = &step {
+            let (HostStep::Enter(item) | HostStep::Leaf(item, _) | HostStep::Leave(item, _)) =
+                &step;
+            if let HostStep::Leave(_, directory) = &step {
                 let level = levels.pop().expect("each directory that is left was entered");
                 self.path.truncate(level.path_length);
                 if level.takes_attributes {
@@ -82,8 +84,6 @@ impl<'a> Import<'a> {
                 }
                 continue;
             }
-            let (HostStep::Enter(item) | HostStep::Leaf(item, _) | HostStep::Leave(item, _)) =
-                &step;
             let placement = levels.last().map_or(top, |parent| {
                 self.path.truncate(parent.path_length);
                 self.path.push(b'/');
@@ -91,7 +91,7 @@ impl<'a> Import<'a> {
                 Placement::Named(parent.id, &item.name)
             });
             if let Some(parent) = levels.last() {
-                parent.placed.refuse_twin(&item.name).inside(&self.path)?;
+                parent.placed.refuse_collision(&item.name).inside(&self.path)?;
             }
             let entered = match (&step, placement) {
                 (HostStep::Leaf(_, directory), Placement::Named(parent, name)) => {

@@ -14,7 +14,7 @@ mod write;
 pub(crate) use {
     path::{Last, make_directories, make_parent, resolve},
     place::Place,
-    walk::{Node, Step, Walk},
+    walk::{Node, Step, Walk, read_names},
     write::write_all,
 };
 

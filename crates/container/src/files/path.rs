@@ -72,13 +72,11 @@ pub(crate) fn make_directories(
         let (uid, gid) = options.owner.unwrap_or((current.uid, current.gid));
         let node = NewNode::directory().with_owner(uid, gid).with_mode(options.masked(0o777));
         current = match find() {
-            Err(Error::NotFound) => {
-                match fs.create(current.id, name, &node) {
-                    // Another thread made it, or it is a link to nothing.
-                    Err(Error::Exists) => find()?,
-                    made => made?,
-                }
-            }
+            Err(Error::NotFound) => match fs.create(current.id, name, &node) {
+                // Another thread made it, or it is a link to nothing.
+                Err(Error::Exists) => find()?,
+                made => made?,
+            },
             found => found?,
         };
     }

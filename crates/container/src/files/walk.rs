@@ -8,7 +8,7 @@ use crate::fs::{self, FileKind, Filesystem, Metadata, NodeId};
 use crate::text::escape;
 
 /// Adds a directory's entries to `names` in byte order. After an error it holds those before it.
-pub(super) fn read_names(
+pub(crate) fn read_names(
     fs: &dyn Filesystem,
     directory: NodeId,
     names: &mut Vec<(Vec<u8>, NodeId)>,

@@ -100,7 +100,7 @@ pub(crate) struct Draft {
 
 impl Draft {
     pub(crate) fn new(directory: &Directory) -> Result<Self> {
-        let draft = match system::create_nameless(directory, PRIVATE) {
+        let draft = match system::create_tmpfile(directory, PRIVATE) {
             Ok(file) => Self { file: file.into(), directory: directory.clone(), spare: None },
             Err(_) => Self::named(directory)?,
         };
@@ -117,7 +117,7 @@ impl Draft {
     }
 
     pub(crate) fn publish(self, name: &[u8], overwrite: bool) -> Result<()> {
-        let link = |name: &[u8]| system::name_nameless(&self.file, &self.directory, name);
+        let link = |name: &[u8]| system::link_tmpfile(&self.file, &self.directory, name);
         match self.spare {
             Some(spare) => spare.rename(name, overwrite),
             None if overwrite => Spare::make(&self.directory, link)?.0.rename(name, true),

@@ -26,14 +26,14 @@ pub(crate) fn open_anchor(parent: impl AsFd, name: &[u8], follow: bool) -> Resul
 }
 
 /// Makes a file with no name, which even a killed process leaves nothing of.
-pub(crate) fn create_nameless(directory: impl AsFd, mode: Mode) -> Result<OwnedFd> {
+pub(crate) fn create_tmpfile(directory: impl AsFd, mode: Mode) -> Result<OwnedFd> {
     if !*HAS_PROC {
         return Err(Errno::NOTSUP);
     }
     fs::openat(directory, ".", OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC, mode)
 }
 
-pub(crate) fn name_nameless(file: &File, directory: impl AsFd, name: &[u8]) -> Result<()> {
+pub(crate) fn link_tmpfile(file: &File, directory: impl AsFd, name: &[u8]) -> Result<()> {
     fs::linkat(fs::CWD, through_proc(file.as_fd()), directory, name, AtFlags::SYMLINK_FOLLOW)
 }
 

@@ -15,11 +15,11 @@ pub(crate) fn open_anchor(parent: impl AsFd, name: &[u8], follow: bool) -> Resul
     fs::openat(parent, name, OFlags::DIRECTORY | OFlags::CLOEXEC | links, Mode::empty())
 }
 
-pub(crate) fn create_nameless(_: impl AsFd, _: Mode) -> Result<OwnedFd> {
+pub(crate) fn create_tmpfile(_: impl AsFd, _: Mode) -> Result<OwnedFd> {
     Err(Errno::NOTSUP)
 }
 
-pub(crate) fn name_nameless(_: &File, _: impl AsFd, _: &[u8]) -> Result<()> {
+pub(crate) fn link_tmpfile(_: &File, _: impl AsFd, _: &[u8]) -> Result<()> {
     Err(Errno::NOTSUP)
 }
 

@@ -27,7 +27,7 @@ struct Lane {
     requests: Sender<Chunk>,
     answers: Receiver<Result<Chunk>>,
     /// Where the system gave no thread: the requests, for the calling thread to work on itself.
-    unstaffed: Option<Receiver<Chunk>>,
+    inline_queue: Option<Receiver<Chunk>>,
 }
 
 impl<'a> OrderedPipeline<'a> {
@@ -53,7 +53,7 @@ impl<'a> OrderedPipeline<'a> {
     pub(super) fn collect(&mut self) -> Result<Chunk> {
         let lane = &self.lanes[self.collected % self.lanes.len()];
         self.collected += 1;
-        let answer = match &lane.unstaffed {
+        let answer = match &lane.inline_queue {
             Some(requests) => requests.recv().map(|chunk| perform(self.work, chunk)),
             None => lane.answers.recv(),
         };
@@ -74,10 +74,10 @@ impl Lane {
         let (outbox, answers) = mpsc::channel();
         let serve = move || inbox.iter().all(|chunk| outbox.send(perform(work, chunk)).is_ok());
         if thread::Builder::new().spawn_scoped(scope, serve).is_ok() {
-            return Self { requests, answers, unstaffed: None };
+            return Self { requests, answers, inline_queue: None };
         }
         let (requests, inbox) = mpsc::channel();
-        Self { requests, answers, unstaffed: Some(inbox) }
+        Self { requests, answers, inline_queue: Some(inbox) }
     }
 }
 

@@ -52,7 +52,7 @@ impl View {
             nlink: metadata.links,
             uid,
             gid,
-            rdev: pack_device(metadata.device),
+            rdev: rustix::fs::makedev(metadata.device.major, metadata.device.minor) as u32,
             // Programs size their buffers by this, and a request costs as much for less than a page.
             blksize: self.block_size.clamp(4096, 1 << 16),
             flags: 0,
@@ -121,11 +121,7 @@ pub(super) fn timestamp(time: TimeOrNow) -> Timestamp {
     }
 }
 
-/// The kernel's 32-bit form has the major number between the two parts of the minor.
-fn pack_device(device: DeviceNumber) -> u32 {
-    device.minor & 0xff | (device.major & 0xfff) << 8 | (device.minor & !0xff) << 12
-}
-
+/// The kernel's 32-bit form is the lower half of a `dev_t`.
 pub(super) fn unpack_device(packed: u32) -> DeviceNumber {
-    DeviceNumber::new(packed >> 8 & 0xfff, packed & 0xff | packed >> 12 & !0xff)
+    DeviceNumber::new(rustix::fs::major(packed.into()), rustix::fs::minor(packed.into()))
 }

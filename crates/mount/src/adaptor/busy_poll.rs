@@ -33,7 +33,6 @@ const STALL: Duration = Duration::from_millis(2);
 #[derive(Default)]
 pub(super) struct BusyPoll {
     cores: usize,
-    threads: usize,
     device: OnceLock<OwnedFd>,
     /// Threads that take requests, or will within microseconds.
     active: Mutex<usize>,
@@ -60,16 +59,12 @@ impl Drop for InFlight<'_> {
 
 impl BusyPoll {
     pub(super) fn new(cores: usize, threads: usize) -> Self {
-        Self { cores, threads, active: Mutex::new(threads), ..Self::default() }
+        Self { cores, active: Mutex::new(threads), ..Self::default() }
     }
 
     /// More than there are cores, because some of them wait for the disk.
     pub(super) fn wanted_threads(cores: usize) -> usize {
         (cores + 2).clamp(4, 12)
-    }
-
-    pub(super) fn threads(&self) -> usize {
-        self.threads
     }
 
     /// Until this is called, every thread simply sleeps in the kernel.

@@ -15,9 +15,9 @@ use sectorlock_container::block::{self, BlockDevice, Unaligned};
 use sectorlock_container::fs;
 
 use super::attributes::{blank, mounting_user};
-use super::reply::{Answer, Outcome, reply_sized};
+use super::reply::{Answer, Outcome, reply_read, reply_sized};
 use super::state::{FOREVER, State};
-use super::{Backend, buffer, refused, trace};
+use super::{Backend, refused, trace};
 
 const NAME: &str = "volume";
 const FILE: INodeNo = INodeNo(2);
@@ -185,7 +185,7 @@ impl fuser::Filesystem for Requests {
         _: OpenFlags, _: Option<LockOwner>, reply: ReplyData,
     ) {
         let _span = trace::enter!("read", request, node, offset, size);
-        buffer::reply_with(reply, size, |buffer| self.0.read(offset, buffer));
+        reply_read(reply, size, |buffer| self.0.read(offset, buffer));
     }
 
     fn write(

@@ -28,7 +28,7 @@ pub(super) fn drop_pages(state: &Arc<State>, node: INodeNo, refused: Range<u64>,
     let whole = refused.start..if is_partial { last } else { refused.end };
     // Nothing beyond the end was cached.
     let partial = if is_partial && last < size { last..refused.end } else { 0..0 };
-    for (range, patience) in [(whole, TIMEOUT), (partial, LAST_PAGE_TIMEOUT)] {
+    for (range, timeout) in [(whole, TIMEOUT), (partial, LAST_PAGE_TIMEOUT)] {
         if range.is_empty() {
             continue;
         }
@@ -39,7 +39,7 @@ pub(super) fn drop_pages(state: &Arc<State>, node: INodeNo, refused: Range<u64>,
             drop(done);
         };
         match std::thread::Builder::new().spawn(work) {
-            Ok(_) => drop(finished.recv_timeout(patience)),
+            Ok(_) => drop(finished.recv_timeout(timeout)),
             Err(_) => state.drop_pages_later(node, range),
         }
     }

@@ -1,10 +1,12 @@
 //! One way to send any outcome to the kernel.
 
+use std::cell::RefCell;
 use std::time::Duration;
 
 use fuser::{
     Errno, FileAttr, FileHandle, FopenFlags, Generation, ReplyAttr, ReplyCreate, ReplyData,
-    ReplyEmpty, ReplyEntry, ReplyLseek, ReplyOpen, ReplyWrite, ReplyXattr,
+    ReplyDirectory, ReplyDirectoryPlus, ReplyEmpty, ReplyEntry, ReplyLseek, ReplyOpen, ReplyWrite,
+    ReplyXattr,
 };
 
 use super::state::FOREVER;
@@ -43,6 +45,8 @@ answers! {
     };
     ReplyOpen, Opened: |reply, (handle, flags)| reply.opened(handle, flags);
     ReplyData, Vec<u8>: |reply, data| reply.data(&data);
+    ReplyDirectory, (): |reply, ()| reply.ok();
+    ReplyDirectoryPlus, (): |reply, ()| reply.ok();
     ReplyWrite, usize: |reply, length| reply.written(length as u32);
     ReplyLseek, u64: |reply, offset| reply.offset(offset as i64);
 }
@@ -55,4 +59,23 @@ pub(super) fn reply_sized(reply: ReplyXattr, room: u32, outcome: Outcome<Vec<u8>
         Ok(_) => reply.error(Errno::ERANGE),
         Err(errno) => reply.error(trace::failed(errno)),
     }
+}
+
+/// Replies with as many bytes as `read` puts in a buffer of `size`, which this thread keeps.
+pub(super) fn reply_read(
+    reply: ReplyData,
+    size: u32,
+    read: impl FnOnce(&mut [u8]) -> Result<usize, Errno>,
+) {
+    thread_local!(static BUFFER: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
+    BUFFER.with_borrow_mut(|buffer| {
+        let size = size as usize;
+        if buffer.len() < size {
+            buffer.resize(size, 0);
+        }
+        match read(&mut buffer[..size]) {
+            Ok(length) => reply.data(&buffer[..length]),
+            Err(errno) => reply.error(trace::failed(errno)),
+        }
+    });
 }

@@ -12,9 +12,11 @@ use parking_lot::Mutex;
 use sectorlock_container::fs;
 
 use super::busy_poll::BusyPoll;
+use super::errors;
 use super::handles::Handles;
 use super::reply::Opened;
-use super::{LOSS_ATTRIBUTE, Observer, Settings, errors};
+use crate::handle::{Event, Shared};
+use crate::table::LOSS_ATTRIBUTE;
 
 /// How long the kernel may keep what we tell it. Nobody else changes the filesystem.
 pub(super) const FOREVER: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -29,9 +31,9 @@ const MAX_REQUEST: u32 = 1 << 20;
 /// So is asynchronous direct I/O, after which many kernels keep stale pages in the cache.
 const WANTED: InitFlags = InitFlags::FUSE_PARALLEL_DIROPS.union(InitFlags::FUSE_HANDLE_KILLPRIV_V2);
 
-pub(super) struct State {
+pub(crate) struct State {
     pub(super) handles: Handles,
-    pub(super) observer: Arc<dyn Observer>,
+    pub(super) shared: Arc<Shared>,
     pub(super) writable: bool,
     pub(super) busy_poll: BusyPoll,
     agreed: OnceLock<InitFlags>,
@@ -39,28 +41,21 @@ pub(super) struct State {
     active: AtomicBool,
     changed: AtomicBool,
     uncommitted: AtomicBool,
-    /// The first write-back that was lost.
-    loss: OnceLock<String>,
     postponed: Mutex<Vec<(INodeNo, Range<u64>)>>,
 }
 
 impl State {
-    pub(super) fn new(
-        settings: &Settings,
-        observer: Arc<dyn Observer>,
-        busy_poll: BusyPoll,
-    ) -> Self {
+    pub(super) fn new(shared: Arc<Shared>, busy_poll: BusyPoll) -> Self {
         Self {
             busy_poll,
             handles: Handles::default(),
-            observer,
-            writable: !settings.is_read_only(),
+            writable: !shared.read_only,
+            shared,
             agreed: OnceLock::new(),
             notifier: OnceLock::new(),
             active: AtomicBool::new(false),
             changed: AtomicBool::new(false),
             uncommitted: AtomicBool::new(false),
-            loss: OnceLock::new(),
             postponed: Mutex::default(),
         }
     }
@@ -95,24 +90,39 @@ impl State {
         }
     }
 
-    pub(super) fn take_activity(&self) -> bool {
+    fn take_activity(&self) -> bool {
         self.active.swap(false, Ordering::Relaxed)
+    }
+
+    /// Whether a file is open, or a request has come since the last call.
+    pub(crate) fn was_used(&self) -> bool {
+        self.take_activity() || self.handles.any_open()
+    }
+
+    /// Whether the kernel may hold changes that we have not seen.
+    pub(crate) fn may_be_mapped(&self) -> bool {
+        !self.handles.mappable_nodes().is_empty()
     }
 
     /// Call it after the change, so that the commit which it brings about includes it.
     pub(super) fn note_change(&self) {
         self.changed.store(true, Ordering::SeqCst);
         if !self.uncommitted.swap(true, Ordering::SeqCst) {
-            self.observer.changed();
+            self.shared.send(Event::Changed);
         }
     }
 
-    pub(super) fn take_change(&self) -> bool {
+    /// Whether anything has changed since the last call.
+    pub(crate) fn was_changed(&self) -> bool {
         self.changed.swap(false, Ordering::SeqCst)
     }
 
     pub(super) fn begin_commit(&self) {
         self.uncommitted.store(false, Ordering::SeqCst);
+        let postponed = std::mem::take(&mut *self.postponed.lock());
+        for (node, range) in postponed {
+            self.drop_pages(node, range.start, Some(range.end));
+        }
     }
 
     /// Reports mapped pages that were refused. The kernel does not offer them again, and their
@@ -120,20 +130,19 @@ impl State {
     pub(super) fn lose_pages(&self, node: INodeNo, errno: Errno) {
         let cause = io::Error::from_raw_os_error(errno.code());
         let what = format!("mapped pages of inode {} could not be written: {cause}", node.0);
-        self.observer.lost(&what);
-        let _ = self.loss.set(what);
+        self.shared.log.lose(&what);
     }
 
     /// The value of [`LOSS_ATTRIBUTE`], if that is what is asked for and there is one.
     pub(super) fn loss_attribute(&self, node: INodeNo, name: &OsStr) -> Option<Vec<u8>> {
-        let loss = self.loss.get().filter(|_| node == INodeNo::ROOT && name == LOSS_ATTRIBUTE);
-        loss.map(|what| what.clone().into_bytes())
+        let loss = self.shared.log.loss.get()?;
+        (node == INodeNo::ROOT && name == LOSS_ATTRIBUTE).then(|| loss.clone().into_bytes())
     }
 
     /// The number for `error`. Reports the errors that a number does not explain.
     pub(super) fn errno(&self, error: &fs::Error) -> Errno {
         if errors::is_worth_logging(error) {
-            self.observer.problem(error);
+            self.shared.problem(error);
         }
         errors::errno(error)
     }
@@ -156,19 +165,13 @@ impl State {
         self.note_change();
     }
 
-    pub(super) fn drop_postponed_pages(&self) {
-        let postponed = std::mem::take(&mut *self.postponed.lock());
-        for (node, range) in postponed {
-            self.drop_pages(node, range.start, Some(range.end));
-        }
-    }
-
     fn invalidate(&self, node: INodeNo, offset: i64, length: i64) {
         // It fails only if the kernel no longer knows the node, or the mount.
         let _ = self.notifier.get().map(|notifier| notifier.inval_inode(node, offset, length));
     }
 
-    pub(super) fn write_back_mappings(&self) {
+    /// Collects the changes that the kernel holds back, which are those made through mappings.
+    pub(crate) fn write_back_mappings(&self) {
         let nodes = self.handles.mappable_nodes();
         if nodes.is_empty() {
             return;

@@ -35,8 +35,7 @@ fn the_fstab_line_mounts_through_mount_fuse3() {
 
 #[test]
 fn the_systemd_unit_is_valid_and_its_commands_mount_and_unmount() {
-    let Some(site) = Site::new(&["systemd-analyze"]) else { return };
-    let site = site.with_vault("16M");
+    let Some(site) = Site::unmounted("16M", &["systemd-analyze"]) else { return };
     let page = Page::read("docs/mounting.md");
     let unit = page.only_block("ini");
     site.write("vault.service", unit);

@@ -115,8 +115,7 @@ fn changes_are_committed_without_being_asked() {
 
 #[test]
 fn a_quiet_mount_commits_before_the_interval_is_over() {
-    let Some(site) = Site::new(&[]) else { return };
-    let site = site.with_vault("16M");
+    let Some(site) = Site::unmounted("16M", &[]) else { return };
     // A loaded machine may miss a round, but the interval of five seconds can win none.
     wait_until("a copy has the note in time", || {
         let start = std::time::Instant::now();
@@ -132,8 +131,7 @@ fn a_quiet_mount_commits_before_the_interval_is_over() {
 
 #[test]
 fn a_synchronous_write_needs_no_fsync() {
-    let Some(site) = Site::new(&[]) else { return };
-    let site = site.with_vault("16M");
+    let Some(site) = Site::unmounted("16M", &[]) else { return };
     for flags in ["sync", "dsync", "dsync,direct"] {
         site.mount("");
         site.sh(&format!("dd if=key of=m/{flags} oflag={flags}"));
@@ -144,8 +142,7 @@ fn a_synchronous_write_needs_no_fsync() {
 
 #[test]
 fn with_dirsync_a_name_is_durable_at_once() {
-    let Some(site) = Site::new(&[]) else { return };
-    let site = site.with_vault("16M");
+    let Some(site) = Site::unmounted("16M", &[]) else { return };
     site.mount("-o dirsync");
     site.sh("mkdir m/folder");
     site.signal(Signal::KILL);
@@ -177,8 +174,7 @@ fn a_remount_with_sync_or_dirsync_is_honoured_at_once() {
 
 #[test]
 fn a_renamed_container_keeps_its_mount_and_is_found_by_its_new_name() {
-    let Some(site) = Site::new(&[]) else { return };
-    let site = site.with_vault("16M");
+    let Some(site) = Site::unmounted("16M", &[]) else { return };
     site.sh("mkdir a; mv vault a; sectorlock mount a/vault a/m --key-file key
         echo first >a/m/note; mv a/vault a/new; mv a b; echo second >>b/m/note; sync b/m");
     wait_until("status has the new name", || site.ok("status b/new").contains("b/new"));
@@ -202,8 +198,7 @@ fn a_replaced_container_that_a_link_keeps_gets_what_was_written() {
 
 #[test]
 fn an_idle_mount_ends_but_one_in_use_does_not() {
-    let Some(site) = Site::new(&["python3"]) else { return };
-    let site = site.with_vault("16M");
+    let Some(site) = Site::unmounted("16M", &["python3"]) else { return };
     site.mount("--idle 4s");
     let visitor = site.hold("\n os.chdir('m'); open('note', 'w').write('kept')");
     std::thread::sleep(std::time::Duration::from_secs(6));
@@ -217,8 +212,7 @@ fn an_idle_mount_ends_but_one_in_use_does_not() {
 #[test]
 fn a_container_that_is_replaced_or_deleted_turns_read_only() {
     for upheaval in ["cp vault new; mv new vault", "rm vault"] {
-        let Some(site) = Site::new(&[]) else { return };
-        let site = site.with_vault("16M");
+        let Some(site) = Site::unmounted("16M", &[]) else { return };
         site.sh("sectorlock mount vault m --key-file key 2>log; echo old >m/note; sync m");
         site.sh(upheaval);
         // At once, an fsync must not vouch for a file that nobody will see again.
@@ -235,8 +229,7 @@ fn a_container_that_is_replaced_or_deleted_turns_read_only() {
 fn the_program_lists_and_ends_a_mount_that_the_library_made() {
     use sectorlock_container::{Container, OpenOptions};
 
-    let Some(site) = Site::new(&[]) else { return };
-    let site = site.with_vault("16M");
+    let Some(site) = Site::unmounted("16M", &[]) else { return };
     let vault =
         Container::open(site.path("vault"), crate::support::PASSPHRASE, &OpenOptions::new());
     let options = sectorlock_mount::MountOptions::new();

@@ -91,8 +91,7 @@ fn a_full_host_is_an_error_and_the_container_recovers() {
 
 #[test]
 fn a_host_that_refuses_writes_is_an_error_and_the_container_recovers() {
-    let Some(site) = Site::new(&[]) else { return };
-    let site = site.with_vault("128M");
+    let Some(site) = Site::unmounted("128M", &[]) else { return };
     site.sh("(ulimit -f 80000; sectorlock mount vault m --key-file key)
         fails '' dd if=/dev/zero of=m/big bs=1M count=90 conv=fsync");
     site.try_unmount().fails(7, "too large");
@@ -129,8 +128,7 @@ fn a_block_device_is_a_container() {
 
 #[test]
 fn freed_space_goes_back_to_the_host_only_on_request() {
-    let Some(site) = Site::new(&[]) else { return };
-    let site = site.with_vault("64M");
+    let Some(site) = Site::unmounted("64M", &[]) else { return };
     for (flags, shrinks) in [("", false), ("--allow-discards", true)] {
         site.mount(flags);
         site.sh("head -c 20M /dev/zero >m/file; sync m");
@@ -162,8 +160,7 @@ fn a_damaged_inode_fails_alone() {
 fn a_container_that_is_overwritten_in_place_turns_read_only() {
     let in_place = |source| format!("dd if={source} of=vault bs=1M conv=notrunc");
     for upheaval in [in_place("other"), in_place("earlier"), "truncate -s 12M vault".into()] {
-        let Some(site) = Site::new(&[]) else { return };
-        let site = site.with_vault("16M");
+        let Some(site) = Site::unmounted("16M", &[]) else { return };
         site.create("other", "16M");
         site.sh("cp vault earlier");
         site.mount("");

@@ -76,8 +76,7 @@ fn a_loss_reaches_an_unmount_in_another_network_namespace() {
 
 #[test]
 fn pages_that_a_raw_mount_cannot_store_fail_the_unmount() {
-    let Some(site) = Site::new(&["python3"]) else { return };
-    let site = site.with_vault("64M");
+    let Some(site) = Site::unmounted("64M", &["python3"]) else { return };
     site.sh("(ulimit -f 20000; sectorlock mount vault m --raw --key-file key 2>log)");
     site.python("\n mmap.mmap(os.open('m/volume', os.O_RDWR), 0)[40 << 20] = 1");
     site.try_unmount().fails(7, "too large");

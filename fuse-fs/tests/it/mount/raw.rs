@@ -9,8 +9,7 @@ use super::site::Site;
 
 #[test]
 fn any_alignment_is_read_and_written() {
-    let Some(site) = Site::new(&[]) else { return };
-    let site = site.with_vault("16M");
+    let Some(site) = Site::unmounted("16M", &[]) else { return };
     let mut model = site.run("decrypt vault - --key-file key").succeeds().stdout;
     site.mount("--raw");
     assert_eq!(site.sh("ls -A m"), "volume\n");
@@ -45,8 +44,7 @@ fn any_alignment_is_read_and_written() {
 
 #[test]
 fn other_tools_work_on_the_volume() {
-    let Some(site) = Site::new(&["mke2fs", "e2fsck"]) else { return };
-    let site = site.with_vault("32M");
+    let Some(site) = Site::unmounted("32M", &["mke2fs", "e2fsck"]) else { return };
     site.mount("--raw");
     site.sh("e2fsck -fn m/volume; mkdir tree; cp key tree; mke2fs -qF -t ext3 -d tree m/volume");
     site.signal(Signal::TERM);
@@ -57,8 +55,7 @@ fn other_tools_work_on_the_volume() {
 
 #[test]
 fn a_replaced_container_takes_no_more_writes() {
-    let Some(site) = Site::new(&[]) else { return };
-    let site = site.with_vault("16M");
+    let Some(site) = Site::unmounted("16M", &[]) else { return };
     site.mount("--raw");
     site.sh("cp vault new; mv new vault; fails '' dd if=key of=m/volume conv=fsync");
     site.try_unmount().fails(7, "replaced");

@@ -6,6 +6,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
+use procfs_core::FromRead;
+use procfs_core::process::Status;
 use rustix::process::{Pid, Signal, getuid, kill_process};
 use sectorlock_testkit::{run, skip, tool};
 
@@ -51,11 +53,14 @@ impl Site {
         self
     }
 
-    /// A site with an empty container of `size` mounted.
+    /// A site with an empty container of `size`.
+    pub(crate) fn unmounted(size: &str, tools: &[&str]) -> Option<Self> {
+        Some(Self::new(tools)?.with_vault(size))
+    }
+
+    /// The same, with the container mounted.
     pub(super) fn mounted(size: &str, tools: &[&str]) -> Option<Self> {
-        let site = Self::new(tools)?.with_vault(size);
-        site.mount("");
-        Some(site)
+        Self::unmounted(size, tools).inspect(|site| drop(site.mount("")))
     }
 
     #[track_caller]
@@ -110,10 +115,7 @@ impl Site {
 
     /// The highest that the mount's resident memory has been.
     pub(super) fn peak_mib(&self) -> u64 {
-        let status =
-            fs::read_to_string(format!("/proc/{}/status", self.pid().as_raw_pid())).unwrap();
-        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-        line.trim_end_matches("kB").trim().parse::<u64>().unwrap() / 1024
+        process_status(self.pid()).unwrap().vmhwm.unwrap() / 1024
     }
 
     /// A strict shell in the sandbox, with `sectorlock` on its path.
@@ -201,6 +203,9 @@ impl Drop for Holder {
 
 /// A process that has ended may still await its parent, but only its first thread stays for that.
 pub(super) fn is_running(pid: Pid) -> bool {
-    let status = fs::read_to_string(format!("/proc/{}/status", pid.as_raw_pid()));
-    status.is_ok_and(|status| !(status.contains("(zombie)") && status.contains("Threads:\t1\n")))
+    process_status(pid).is_some_and(|status| !status.state.starts_with('Z') || status.threads > 1)
+}
+
+fn process_status(pid: Pid) -> Option<Status> {
+    Status::from_file(format!("/proc/{}/status", pid.as_raw_pid())).ok()
 }

@@ -77,8 +77,7 @@ fn one_writer_or_many_readers() {
 
 #[test]
 fn a_refusal_has_its_code_and_leaves_nothing() {
-    let Some(site) = Site::new(&[]) else { return };
-    let site = site.with_vault("16M");
+    let Some(site) = Site::unmounted("16M", &[]) else { return };
     site.write("wrong", "incorrect horse");
     site.write("text", "no container ".repeat(9999));
     site.ok(&format!("create bare --size 16M --filesystem none --key-file key {CHEAP_KDF}"));
@@ -109,8 +108,7 @@ fn a_passphrase_comes_from_a_pipe_or_a_descriptor() {
 
 #[test]
 fn a_terminal_is_asked_and_later_warned_but_not_kept() {
-    let Some(site) = Site::new(&[]) else { return };
-    let site = site.with_vault("16M");
+    let Some(site) = Site::unmounted("16M", &[]) else { return };
     let mut terminal = Terminal::spawn(site.shell("sectorlock mount vault m; rm vault; read -r"));
     terminal.expect("assphrase");
     terminal.type_line(PASSPHRASE);
@@ -122,8 +120,7 @@ fn a_terminal_is_asked_and_later_warned_but_not_kept() {
 
 #[test]
 fn in_the_foreground_it_stays_until_unmounted() {
-    let Some(site) = Site::new(&[]) else { return };
-    let site = site.with_vault("16M");
+    let Some(site) = Site::unmounted("16M", &[]) else { return };
     let mut mount =
         Holder(site.command("mount vault m --key-file key --foreground").spawn().unwrap());
     wait_until("it answers", || site.mounts() == ["m"] && site.status()["pid"] == mount.0.id());
@@ -133,8 +130,7 @@ fn in_the_foreground_it_stays_until_unmounted() {
 
 #[test]
 fn odd_names_stay_names() {
-    let Some(site) = Site::new(&[]) else { return };
-    let site = site.with_vault("16M");
+    let Some(site) = Site::unmounted("16M", &[]) else { return };
     let (file, folder) = (OsStr::from_bytes(b"a,allow_other \\054#\xff"), "my\nfolder, too");
     std::fs::rename(site.path("vault"), site.path(file)).unwrap();
     run(site.command("mount --key-file key").args([file, folder.as_ref()]));
@@ -170,8 +166,7 @@ fn it_mounts_from_fstab() {
 
 #[test]
 fn the_background_keeps_none_of_the_callers_descriptors() {
-    let Some(site) = Site::new(&["flock"]) else { return };
-    let site = site.with_vault("16M");
+    let Some(site) = Site::unmounted("16M", &["flock"]) else { return };
     site.sh("(flock 9; sectorlock mount vault m --key-file /dev/fd/8) 9>lock 8<key
         flock --nonblock lock cp key m");
     site.finish();
@@ -179,8 +174,7 @@ fn the_background_keeps_none_of_the_callers_descriptors() {
 
 #[test]
 fn debug_logs_each_request_without_names_or_contents() {
-    let Some(site) = Site::new(&[]) else { return };
-    let site = site.with_vault("16M");
+    let Some(site) = Site::unmounted("16M", &[]) else { return };
     site.sh("sectorlock mount vault m --key-file key --debug 2>log
         mkdir m/private; echo confidential >m/private/diary; fails '' rmdir m/private");
     site.unmount();

@@ -20,10 +20,11 @@ use sectorlock_container::fs::{self, Changes, Filesystem, Metadata, Statistics};
 use self::holes::ZeroReads;
 pub(super) use self::requests::Requests;
 use self::space::Reclaim;
+use super::Backend;
 use super::attributes::View;
 use super::reply::Outcome;
 use super::state::{FOREVER, State};
-use super::{Backend, Settings};
+use crate::MountOptions;
 
 pub(super) struct Tree {
     /// Gone once closed, so that the key and the lock go while the kernel still knows us.
@@ -34,6 +35,7 @@ pub(super) struct Tree {
     name_ttl: Duration,
     reclaim: Reclaim,
     zero_reads: ZeroReads,
+    /// Makes the kernel ask before it lists a directory, so that listing counts as activity.
     watch_activity: bool,
 }
 
@@ -41,18 +43,18 @@ impl Tree {
     pub(super) fn new(
         filesystem: Arc<dyn Filesystem>,
         state: Arc<State>,
-        settings: &Settings,
+        options: &MountOptions,
     ) -> Self {
         let block_size = filesystem.summary().block_size;
         let has_aliases = filesystem.ignores_case() && filesystem.read_only_reason().is_none();
         Self {
             name_ttl: if has_aliases { Duration::ZERO } else { FOREVER },
-            view: View::new(filesystem.root(), block_size, settings.map_owner),
+            view: View::new(filesystem.root(), block_size, options.map_owner),
             filesystem: RwLock::new(Some(filesystem)),
             state,
             reclaim: Reclaim::default(),
             zero_reads: ZeroReads::default(),
-            watch_activity: settings.watch_activity,
+            watch_activity: options.idle.is_some(),
         }
     }
 
@@ -80,7 +82,7 @@ impl Tree {
     ) -> Outcome<T> {
         let outcome = self.serve(|filesystem| {
             let value = self.reclaim.with_space(|| action(filesystem))?;
-            if self.state.observer.wants_each_change_committed() {
+            if self.state.shared.wants_each_change_committed() {
                 self.synced(filesystem, filesystem.sync())?;
             }
             Ok(value)

@@ -17,9 +17,9 @@ use sectorlock_container::fs::{Changes, NewNode};
 
 use super::super::attributes::{kind_in_mode, permissions, timestamp, unpack_device};
 use super::super::busy_poll::InFlight;
-use super::super::reply::{Answer, Entry, Opened, reply_sized};
+use super::super::reply::{Answer, Entry, Opened, reply_read, reply_sized};
 use super::super::state::FOREVER;
-use super::super::{buffer, trace};
+use super::super::trace;
 use super::Tree;
 use super::privileges::Caller;
 
@@ -241,7 +241,7 @@ impl fuser::Filesystem for Requests {
     ) {
         let _in_flight = self.transfer(request, size as usize);
         let _span = trace::enter!("read", request, node, offset, size);
-        buffer::reply_with(reply, size, |buffer| self.0.read(node, offset, buffer));
+        reply_read(reply, size, |buffer| self.0.read(node, offset, buffer));
     }
 
     fn write(
@@ -294,10 +294,8 @@ impl fuser::Filesystem for Requests {
         mut reply: ReplyDirectory,
     ) {
         let _span = trace::enter!("readdir", request, node);
-        match self.0.list(node, cursor, &mut reply) {
-            Ok(()) => reply.ok(),
-            Err(errno) => reply.error(trace::failed(errno)),
-        }
+        let listed = self.0.list(node, cursor, &mut reply);
+        reply.send(listed);
     }
 
     fn readdirplus(
@@ -306,10 +304,8 @@ impl fuser::Filesystem for Requests {
     ) {
         let _in_flight = self.quick(request);
         let _span = trace::enter!("readdirplus", request, node);
-        match self.0.list_with_attributes(node, cursor, &mut reply) {
-            Ok(()) => reply.ok(),
-            Err(errno) => reply.error(trace::failed(errno)),
-        }
+        let listed = self.0.list_with_attributes(node, cursor, &mut reply);
+        reply.send(listed);
     }
 
     /// Commits everything, since `sync` and `syncfs` never reach us.

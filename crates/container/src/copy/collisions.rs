@@ -22,7 +22,7 @@ impl<'a> Placed<'a> {
     }
 
     /// Refuses a name that leads to something from this same copy.
-    pub(super) fn refuse_twin(&self, name: &[u8]) -> Result<()> {
+    pub(super) fn refuse_collision(&self, name: &[u8]) -> Result<()> {
         match self.find(name) {
             Some(id) if self.nodes.contains(&id) => Err(Error::InvalidArgument(
                 "FAT cannot tell this name from another in its folder, as it ignores case",
