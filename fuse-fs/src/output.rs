@@ -2,10 +2,9 @@
 
 use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::OnceLock;
 
-use clap::ArgMatches;
 use rustix::fs::{Access, AtFlags, CWD, accessat};
 use rustix::io::Errno;
 use sectorlock_container::{Inputs, NewFile};
@@ -14,34 +13,17 @@ use crate::failure::{Failure, Result};
 use crate::terminal::shown;
 use crate::{signals, stdio};
 
-/// The arguments that name what some command writes, or a tree that may hold its output. Any other
-/// path is an input, so a new flag is safe from the start.
-const NOT_INPUTS: [&str; 13] = [
-    "file",
-    "header",
-    "new",
-    "new_header",
-    "header_backup_file",
-    "output",
-    "out",
-    "dest",
-    "dir",
-    "mount",
-    "from",
-    "source",
-    "image",
-];
+/// The flags that name what some command writes, or a tree that may hold its output. The path in
+/// any other flag is an input, so a new flag is safe from the start.
+const NOT_INPUTS: [&str; 6] = ["header", "new_header", "header_backup_file", "output", "mount", "from"];
 
 static INPUTS: OnceLock<Inputs> = OnceLock::new();
 
-/// Notes the files that the arguments give to be read, which not even `--force` may replace.
-pub(crate) fn record_inputs(matches: &ArgMatches) {
-    if let Some((_, inner)) = matches.subcommand() {
-        return record_inputs(inner);
-    }
-    let ids = matches.ids().filter(|id| !NOT_INPUTS.contains(&id.as_str()));
-    let paths = ids.filter_map(|id| matches.try_get_many::<PathBuf>(id.as_str()).ok()?).flatten();
-    INPUTS.get_or_init(|| paths.fold(Inputs::new(), |inputs, path| with_input(inputs, path)));
+/// Notes the files that the flags, by their identifiers, give to be read. Not even `--force` may
+/// replace those.
+pub(crate) fn record_inputs<'a>(paths: impl Iterator<Item = (&'a str, &'a Path)>) {
+    let paths = paths.filter(|(id, _)| !NOT_INPUTS.contains(id));
+    INPUTS.get_or_init(|| paths.fold(Inputs::new(), |inputs, (_, path)| with_input(inputs, path)));
 }
 
 pub(crate) fn inputs() -> Inputs {

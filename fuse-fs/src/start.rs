@@ -26,9 +26,9 @@ fn parse_and_run() -> Result<ExitCode> {
     match parsed.and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches))) {
         Ok((command, matches)) => {
             arguments::hide_if_telling(&matches).map_err(hiding)?;
-            let request = command.request(&mut Flags::new(&program, &matches))?;
-            output::record_inputs(&matches);
-            request.run().map(|()| ExitCode::SUCCESS)
+            let mut flags = Flags::new(&program, &matches);
+            output::record_inputs(flags.paths());
+            command.request(&mut flags)?.run().map(|()| ExitCode::SUCCESS)
         }
         Err(error) => {
             let _ = error.print();

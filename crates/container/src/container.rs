@@ -32,7 +32,7 @@ impl Container {
         device: Arc<Detachable>,
         filesystem: Arc<dyn Filesystem>,
     ) -> Self {
-        let _count = (*payload.storage().containers).clone();
+        let _count = payload.storage().containers.0.clone();
         Self { committer: None, filesystem, device, payload, _count }
     }
 

@@ -21,14 +21,17 @@ pub struct Storage {
     header: Option<Arc<dyn BlockDevice>>,
     options: OpenOptions,
     claims: Claims,
-    /// Each container that is open on it has a clone.
-    pub(crate) containers: Arc<Arc<()>>,
+    pub(crate) containers: Arc<OpenContainers>,
     /// The same as `device` and `header`, where those are the host's files.
     #[cfg(unix)]
     pub(crate) file: Option<Arc<HostFile>>,
     #[cfg(unix)]
     header_file: Option<Arc<HostFile>>,
 }
+
+/// Counts them: each has a clone of the `Arc` inside.
+#[derive(Default)]
+pub(crate) struct OpenContainers(pub(crate) Arc<()>);
 
 impl Storage {
     /// Opens and locks a file or block device, and its detached header. Reads nothing.
@@ -94,7 +97,7 @@ impl Storage {
     #[cfg_attr(not(unix), expect(unused_variables))]
     pub(crate) fn release_lock(&self, is_exact: bool) {
         #[cfg(unix)]
-        if Arc::strong_count(&*self.containers) == 1 {
+        if Arc::strong_count(&self.containers.0) == 1 {
             self.file.iter().chain(&self.header_file).for_each(|file| file.release_lock(is_exact));
         }
     }

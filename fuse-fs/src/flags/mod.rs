@@ -10,6 +10,8 @@ pub(crate) mod make;
 pub(crate) mod open;
 pub(crate) mod truecrypt;
 
+use std::path::{Path, PathBuf};
+
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Command};
 
@@ -27,12 +29,13 @@ pub(crate) use take;
 /// The flags that were given to one command, and are not yet used.
 pub(crate) struct Flags<'a> {
     command: &'a Command,
+    matches: &'a ArgMatches,
     unused: Vec<&'a Arg>,
 }
 
 impl<'a> Flags<'a> {
     /// Those of the innermost command in `matches`.
-    pub(crate) fn new(command: &'a Command, matches: &ArgMatches) -> Self {
+    pub(crate) fn new(command: &'a Command, matches: &'a ArgMatches) -> Self {
         if let Some((name, matches)) = matches.subcommand() {
             return Self::new(command.find_subcommand(name).unwrap_or(command), matches);
         }
@@ -40,7 +43,15 @@ impl<'a> Flags<'a> {
             flag.get_long().is_some()
                 && matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine)
         };
-        Self { command, unused: command.get_arguments().filter(is_given).collect() }
+        Self { command, matches, unused: command.get_arguments().filter(is_given).collect() }
+    }
+
+    /// Every path in a flag that is not yet used, with the flag's identifier.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = (&str, &Path)> {
+        self.unused.iter().map(|flag| flag.get_id().as_str()).flat_map(|id| {
+            let paths = self.matches.try_get_many::<PathBuf>(id).ok().flatten();
+            paths.into_iter().flatten().map(move |path| (id, path.as_path()))
+        })
     }
 
     /// A flag's identifier is the name of its field, with which `field` ends.

@@ -125,7 +125,7 @@ impl OpenArgs {
         if let (Some(Plain), Key::File(path)) = (volume_type, &key)
             && !stdio::is_dash(path)
         {
-            key = Key::VolumeKey(path.clone());
+            key = Key::Volume(path.clone());
         }
         let asks = matches!(key, Key::Prompt) || kind.asks_for_hidden_passphrase();
         let opening = Opening {
@@ -139,7 +139,7 @@ impl OpenArgs {
             },
             tries: asks.then(|| take!(flags, self.tries)).flatten().unwrap_or(TRIES),
             unverified: take!(flags, self.unverified),
-            skips_hash: matches!(key, Key::VolumeKey(_))
+            skips_hash: matches!(key, Key::Volume(_))
                 && volume_type == Some(Plain)
                 && self.layout.hash.is_some(),
             kind,
@@ -163,7 +163,7 @@ impl OpenArgs {
 
     fn key_from_file(&self, flags: &mut Flags) -> Key {
         let passphrase = take!(flags, self.key_file).map(Key::File);
-        passphrase.or(take!(flags, self.volume_key_file).map(Key::VolumeKey)).unwrap_or(Key::Prompt)
+        passphrase.or(take!(flags, self.volume_key_file).map(Key::Volume)).unwrap_or(Key::Prompt)
     }
 
     fn key_of_tags(&self, flags: &mut Flags) -> Key {

@@ -76,7 +76,7 @@ pub(crate) enum Key {
     None,
     Prompt,
     File(PathBuf),
-    VolumeKey(PathBuf),
+    Volume(PathBuf),
     /// A file, and how much of it counts.
     Hmac(PathBuf, Option<usize>),
     Backup(BackupKey),
@@ -184,7 +184,7 @@ impl Opening {
                 }
                 passphrase => with(passphrase.into()),
             },
-            Key::VolumeKey(path) => {
+            Key::Volume(path) => {
                 with(VolumeKey::new(passphrase::read_key_file(path)?.expose()).into())
             }
             Key::Hmac(path, size) => with(passphrase::read_key_file_start(path, *size)?.into()),

@@ -233,8 +233,10 @@ impl Export<'_> {
 
     /// Gives the file that is about to be replaced, locked.
     fn check_destination(&self, name: &[u8]) -> Result<Option<File>> {
-        if let Ok(folder) = rustix::fs::fstat(self.descent.current()) {
-            self.inputs.check_folder(Identity::of(&folder), &self.host_path(name))?;
+        let folder = rustix::fs::fstat(self.descent.current()).map(|stat| Identity::of(&stat));
+        // Only then is the path built, which takes longer the deeper it is.
+        if let Some(folder) = folder.ok().filter(|&folder| self.inputs.contains(folder)) {
+            self.inputs.check_folder(folder, &self.host_path(name))?;
         }
         let refusal =
             match rustix::fs::statat(self.descent.current(), name, AtFlags::SYMLINK_NOFOLLOW) {

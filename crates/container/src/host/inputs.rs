@@ -79,6 +79,10 @@ impl Inputs {
         self.with(others.0)
     }
 
+    pub(crate) fn contains(&self, identity: Identity) -> bool {
+        self.0.contains(&identity)
+    }
+
     pub(crate) fn check_file(&self, file: Identity, path: &Path) -> Result<()> {
         self.refuse(file, path, "is being read, so it cannot also be written")
     }
@@ -89,7 +93,7 @@ impl Inputs {
     }
 
     fn refuse(&self, identity: Identity, path: &Path, why: &str) -> Result<()> {
-        match self.0.contains(&identity) {
+        match self.contains(identity) {
             true => Err(Error::invalid(format!("{} {why}", shown(path)))),
             false => Ok(()),
         }

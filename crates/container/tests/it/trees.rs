@@ -143,7 +143,7 @@ fn the_container_is_neither_put_into_itself_nor_overwritten_from_itself() {
     container.write("c", b"a namesake").unwrap();
     let forced =
         container.get("c", scratch.root(), &CopyOptions::new().with_overwrite(true), &mut |_| {});
-    assert_fails(forced, ErrorKind::InvalidInput, "is the container");
+    assert_fails(forced, ErrorKind::InvalidInput, "is being read");
     close_clean(container);
 }
 

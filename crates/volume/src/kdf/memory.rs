@@ -1,7 +1,10 @@
-//! How much more memory this process can use. Only Linux tells; elsewhere nothing is known.
+//! How much more memory this process can use, as Linux tells.
 
 use std::fs;
 use std::path::Path;
+
+use procfs_core::process::{LimitValue, Limits, Status};
+use procfs_core::{FromRead, Meminfo, ProcessCGroup, ProcessCGroups};
 
 /// Bytes left under the tightest limit: the machine's, a control group's or the process's own.
 pub(super) fn available() -> Option<u64> {
@@ -14,15 +17,15 @@ pub(super) fn capacity() -> Option<u64> {
 }
 
 fn available_under(root: &Path) -> Option<u64> {
-    let meminfo = read(&root.join("proc/meminfo"));
-    let swap = field(&meminfo, "SwapFree:").unwrap_or(0) << 10;
-    let machine = field(&meminfo, "MemAvailable:").map(|kib| (kib << 10) + swap);
-    tightest(root, machine, |group, unified| left_in_group(group, unified, swap))
+    let machine = from_proc::<Meminfo>(root, "meminfo");
+    let swap = machine.as_ref().map_or(0, |machine| machine.swap_free);
+    let free = machine.and_then(|machine| Some(machine.mem_available? + swap));
+    tightest(root, free, |group, unified| left_in_group(group, unified, swap))
 }
 
 fn capacity_under(root: &Path) -> Option<u64> {
-    let machine = field(&read(&root.join("proc/meminfo")), "MemTotal:").map(|kib| kib << 10);
-    tightest(root, machine, |group, unified| {
+    let total = from_proc::<Meminfo>(root, "meminfo").map(|machine| machine.mem_total);
+    tightest(root, total, |group, unified| {
         field(&read(&group.join(if unified { "memory.max" } else { "memory.limit_in_bytes" })), "")
     })
 }
@@ -33,24 +36,22 @@ fn tightest(
     machine: Option<u64>,
     of_group: impl Fn(&Path, bool) -> Option<u64>,
 ) -> Option<u64> {
-    let [status, limits, groups] =
-        ["status", "limits", "cgroup"].map(|name| read(&root.join("proc/self").join(name)));
-    let process =
-        [("Max address space", "VmSize:"), ("Max data size", "VmData:")].map(|(limit, used)| {
-            Some(field(&limits, limit)?.saturating_sub(field(&status, used)? << 10))
-        });
-    let groups = groups.lines().filter_map(|line| {
-        let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
+    let own = from_proc::<Limits>(root, "self/limits").zip(from_proc::<Status>(root, "self/status"));
+    let own = own.map(|(it, used)| [(it.max_address_space, used.vmsize), (it.max_data_size, used.vmdata)]);
+    let process = own.into_iter().flatten().filter_map(|(limit, kib)| match limit.soft_limit {
+        LimitValue::Value(bytes) => Some(bytes.saturating_sub(kib? << 10)),
+        LimitValue::Unlimited => None,
+    });
+    let groups = from_proc::<ProcessCGroups>(root, "self/cgroup").into_iter().flatten();
+    let groups = groups.filter_map(|ProcessCGroup { controllers, pathname, .. }| {
         let unified = controllers.is_empty();
-        if !unified && !controllers.split(',').any(|name| name == "memory") {
-            return None;
-        }
-        let mount = root.join("sys/fs/cgroup").join(controllers);
+        (unified || controllers.iter().any(|name| name == "memory")).then_some(())?;
+        let mount = root.join("sys/fs/cgroup").join(controllers.join(","));
         // In a container the path may not exist, and the top of the mount has the limit.
-        let lineage = Path::new(path.trim_start_matches('/')).ancestors();
+        let lineage = Path::new(pathname.trim_start_matches('/')).ancestors();
         lineage.filter_map(|group| of_group(&mount.join(group), unified)).min()
     });
-    machine.into_iter().chain(process.into_iter().flatten()).chain(groups).min()
+    machine.into_iter().chain(process).chain(groups).min()
 }
 
 fn left_in_group(group: &Path, unified: bool, free_swap: u64) -> Option<u64> {
@@ -71,20 +72,20 @@ fn left_in_group(group: &Path, unified: bool, free_swap: u64) -> Option<u64> {
     Some(cache.into_iter().flatten().chain([swap]).fold(memory, u64::saturating_add))
 }
 
-fn read(path: &Path) -> String {
-    if cfg!(target_os = "linux") {
-        fs::read_to_string(path).unwrap_or_default()
-    } else {
-        String::new()
-    }
+fn from_proc<T: FromRead>(root: &Path, name: &str) -> Option<T> {
+    T::from_read(read(&root.join("proc").join(name)).as_bytes()).ok()
 }
 
-/// The number after `name` at the start of a line. `max` and `unlimited` are no number.
+fn read(path: &Path) -> String {
+    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
+}
+
+/// The number after `name` at the start of a line in a control group's file. `max` is no number.
 fn field(text: &str, name: &str) -> Option<u64> {
     text.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()?.parse().ok()
 }
 
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
 mod tests {
     use super::*;
 
@@ -97,7 +98,9 @@ mod tests {
         for (name, text) in files {
             let path = root.path().join(name);
             fs::create_dir_all(path.parent().unwrap()).unwrap();
-            fs::write(path, text).unwrap();
+            // The parser needs all of Linux's lines, and a later one replaces an earlier.
+            let base = if *name == MACHINE.0 { read("/proc/meminfo".as_ref()) } else { String::new() };
+            fs::write(path, base + text).unwrap();
         }
         root
     }
@@ -107,8 +110,7 @@ mod tests {
     #[test]
     fn without_limits_the_machine_decides() {
         assert_eq!(available_with(&[]), None);
-        let limits = ("proc/self/limits", "Max address space   unlimited   unlimited   bytes\n");
-        assert_eq!(available_with(&[MACHINE, limits]), Some(1000 << 10));
+        assert_eq!(available_with(&[MACHINE]), Some(1000 << 10));
     }
 
     #[test]

@@ -3,7 +3,17 @@
 mod argon;
 mod calibrate;
 mod clock;
+#[cfg(target_os = "linux")]
 mod memory;
+/// Other systems do not tell.
+#[cfg(not(target_os = "linux"))]
+mod memory {
+    pub(super) use capacity as available;
+
+    pub(super) fn capacity() -> Option<u64> {
+        None
+    }
+}
 mod options;
 
 use std::fmt;

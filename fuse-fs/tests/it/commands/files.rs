@@ -103,8 +103,8 @@ fn get_never_replaces_the_container_it_reads() {
     let sandbox = Sandbox::with_vault();
     sandbox.ok("put vault key vault -d key");
     sandbox.assert_unchanged("vault", || {
-        sandbox.run("get vault vault vault -d key --force").fails(1, "reads");
-        sandbox.run("get vault vault . -d key --force").fails(1, "is the container");
+        sandbox.run("get vault vault vault -d key --force").fails(1, "is being read");
+        sandbox.run("get vault vault . -d key --force").fails(1, "is being read");
     });
 }
 
@@ -140,7 +140,7 @@ fn get_replaces_neither_its_key_file_nor_an_open_container() {
         sandbox.run_with_input(&format!("put vault - {name} -d key"), "inside").succeeds();
     }
     sandbox.assert_unchanged("key", || {
-        sandbox.run("get vault key . -d key --force").fails(1, "needed")
+        sandbox.run("get vault key . -d key --force").fails(1, "is being read")
     });
     let busy = sandbox.open("busy");
     busy.lock_shared().unwrap();

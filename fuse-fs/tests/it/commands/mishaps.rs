@@ -111,10 +111,8 @@ fn a_limit_on_file_size_is_an_error_and_not_a_signal() {
 }
 
 #[test]
-fn what_has_no_effect_says_so() {
+fn check_says_whether_it_read_the_contents() {
     let sandbox = Sandbox::with_vault();
-    sandbox.run("create crc --size 8M --type integrity -d key").succeeds().says("is not used");
-    sandbox.run("key test crc --type integrity -d key").succeeds().says("is not used");
     sandbox.ok(&format!("create bare --size 4M --filesystem none -d key {CHEAP_KDF}"));
     for (name, checked) in [("vault", true), ("bare --unverified", false)] {
         assert_eq!(

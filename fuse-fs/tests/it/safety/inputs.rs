@@ -18,8 +18,8 @@ fn a_folder_of_keyfiles_is_neither_changed_nor_joined() {
         exits 1 'change the key' sectorlock create keys/w --size 4M $V
         exits 1 'change the key' sectorlock key export vault --output keys/x --no-wrap $V
         exits 1 'is being read' sectorlock get vault linked keys $V
-        exits 1 'needed to open' sectorlock get vault linked . --force $V
-        exits 1 'needed to open' sectorlock get vault keys . --force $V
+        exits 1 'is being read' sectorlock get vault linked . --force $V
+        exits 1 'change the key' sectorlock get vault keys . --force $V
         sectorlock key test vault $V"#,
     );
 }
