@@ -49,6 +49,8 @@ impl Flag {
             values.extend(VALUES.into_iter().filter(accepts).take(2).map(str::to_owned));
         }
         assert!(!values.is_empty(), "no value suits {}", arg.get_id());
+        // A flag that can only name what is so anyway must refuse anything else.
+        values.extend((values.len() == 1).then(|| "other".to_owned()));
         let spell = |value| if name.is_empty() { value } else { format!("{name}={value}") };
         Self { spellings: values.into_iter().map(spell).collect(), name }
     }

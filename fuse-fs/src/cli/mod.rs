@@ -119,6 +119,13 @@ mod tests {
     }
 
     #[test]
+    fn each_command_describes_itself() {
+        let all = all_commands();
+        let texts = all.iter().map(|command| command.get_about().unwrap().to_string());
+        assert_eq!(std::collections::BTreeSet::from_iter(texts).len(), all.len());
+    }
+
+    #[test]
     fn every_command_has_an_example_that_parses() {
         for command in all_commands() {
             let name = command.get_bin_name().unwrap_or("sectorlock");
@@ -129,10 +136,6 @@ mod tests {
                 .map(str::trim)
                 .filter(|part| part.starts_with(name))
                 .collect();
-            assert!(
-                !command.get_about().unwrap().to_string().contains('`'),
-                "{name} has a doc comment for help"
-            );
             assert!(!examples.is_empty(), "{name} has no example");
             for example in examples {
                 if let Err(error) = Cli::try_parse_from(example.split_whitespace()) {

@@ -15,7 +15,7 @@ use crate::open::{Opening, readable};
 use crate::progress::with_progress;
 use crate::request::{Parsed, request};
 use crate::terminal::warn;
-use crate::{output, stdio};
+use crate::{output, passphrase, stdio};
 
 /// Copy the whole decrypted payload out, as a raw image
 #[derive(Debug, clap::Args)]
@@ -127,7 +127,7 @@ fn encrypt(image: &Path, file: &Path, making: &Making) -> Result<()> {
         && stdio::is_input(key_file)
     {
         // This fails, and before any of the image is waited for.
-        stdio::take_input("a key file")?;
+        passphrase::read_key_file(key_file)?;
     }
     let explain = |error| match error {
         Error::Truncated { needed, size, .. } => {
@@ -176,11 +176,13 @@ fn convert(open: &Opening, new: &Path, making: &Making) -> Result<()> {
     let target = making.target(new, open.files.inputs())?;
     // Planning checks this too, but only after the source's passphrase.
     let source = readable(&open.storage(OpenOptions::new().with_access(Access::Inspect))?);
-    if let Some(source) = source.filter(|_| !making.drops_tags) {
-        making.volume()?.for_copy_of(&source).map_err(|error| {
+    let volume = match source.filter(|_| !making.drops_tags) {
+        Some(source) => making.volume()?.for_copy_of(&source).map_err(|error| {
             Failure::from(error).hint("choose with --new-integrity, where `none` drops the tags")
-        })?;
-    }
+        })?,
+        None => making.volume()?,
+    };
+    volume.check()?;
     let payload = open.payload(Access::ReadOnly)?;
     let plan = target.plan(Contents::Copy(&payload)).about(open.file())?;
     announce(new, &making.run(plan, new, Failure::from)?.0.payload);

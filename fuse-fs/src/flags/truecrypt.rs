@@ -61,26 +61,22 @@ impl TrueCryptArgs {
     ) -> TrueCrypt {
         let has_pim = program != Program::TrueCrypt;
         let pim = has_pim.then(|| take!(flags, self.veracrypt_pim)).flatten().unwrap_or(0);
-        let hidden_key = HiddenKey {
-            factors: Factors {
-                pim: has_pim
-                    .then(|| take!(flags, self.hidden_veracrypt_pim))
-                    .flatten()
-                    .unwrap_or(pim),
-                keyfiles: take!(flags, self.hidden_veracrypt_keyfile),
-            },
-            key_file: take!(flags, self.hidden_key_file),
-        };
         let wanted = if take!(flags, self.hidden) {
             Wanted::Hidden
         } else if take!(flags, self.protect_hidden) {
-            Wanted::Protecting(hidden_key)
+            let own_pim = has_pim.then(|| take!(flags, self.hidden_veracrypt_pim)).flatten();
+            let keyfiles = take!(flags, self.hidden_veracrypt_keyfile);
+            let factors = Factors { pim: own_pim.unwrap_or(pim), keyfiles };
+            Wanted::Protecting(HiddenKey { factors, key_file: take!(flags, self.hidden_key_file) })
         } else if take!(flags, self.no_hidden) {
             Wanted::NoHidden
         } else if !self.backup_header && take!(flags, self.tcrypt_system) {
             Wanted::System
         } else {
-            Wanted::Outer(hidden_key)
+            Wanted::Outer(HiddenKey {
+                factors: Factors { pim, keyfiles: Vec::new() },
+                key_file: None,
+            })
         };
         let factors = Factors { pim, keyfiles: take!(flags, self.veracrypt_keyfile) };
         TrueCrypt {

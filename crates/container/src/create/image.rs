@@ -55,15 +55,12 @@ impl Target {
         Ok((plan, Box::new(Stream { start, input: Cursor::new(head).chain(input) })))
     }
 
-    pub(super) fn plan_copy<'a>(&mut self, source: &'a Payload) -> Planned<'a> {
+    pub(super) fn plan_copy<'a>(&self, source: &'a Payload) -> Planned<'a> {
         self.check_against(&source.storage().inputs())?;
         source.require_idle()?;
         source.require_whole()?;
         source.verify_contents()?;
         let volume = source.volume();
-        if self.options.keeps_integrity {
-            self.options.volume = self.options.volume.clone().for_copy_of(&volume.info())?;
-        }
         // Contents that are not known have worked on the old sectors, and so on none larger.
         let largest_sector = fs::largest_sector(volume).or(Some(volume.sector_size()));
         let image = Image { length: Length::Exactly(volume.size()), largest_sector };

@@ -73,6 +73,11 @@ impl Target {
     /// cannot be read, do not fit, are cut short or may be noise; or a host without the room.
     #[cfg_attr(not(unix), allow(unused_mut))]
     pub fn plan(mut self, contents: Contents<'_>) -> Result<CreatePlan<'_>> {
+        #[cfg(unix)]
+        if let (Contents::Copy(source), true) = (&contents, self.options.keeps_integrity) {
+            self.options.volume = self.options.volume.for_copy_of(&source.volume().info())?;
+        }
+        self.options.volume.check()?;
         let (volume, filler) = match contents {
             Contents::Files => self.plan_files()?,
             #[cfg(unix)]

@@ -46,7 +46,7 @@ impl Target {
     /// stays as it was until then. A block device is overwritten in place.
     ///
     /// # Errors
-    /// [`Error::Exists`] or [`Error::InUse`]; options that cannot be met; or the host's refusal.
+    /// [`Error::Exists`] or [`Error::InUse`]; a header that cannot be detached; or the host's refusal.
     #[cfg(unix)]
     pub fn at(path: impl AsRef<Path>, options: &CreateOptions) -> Result<Self> {
         let (path, header) = (path.as_ref(), options.header.as_deref());
@@ -90,7 +90,6 @@ impl Target {
         if let Some(header) = storage.detached_header() {
             options.volume = options.volume.with_header(header.clone())?;
         }
-        options.volume.check()?;
         Ok(Self {
             storage,
             options,

@@ -30,7 +30,7 @@ fn cancel_everywhere<T>(work: impl Fn(OnProgress<'_>) -> Result<T>, check: impl 
 fn a_new_file_does_not_appear() {
     let scratch = Scratch::new();
     fs::create_dir(scratch.path("tree")).unwrap();
-    fs::write(scratch.path("tree/file"), [1; 3 << 20]).unwrap();
+    fs::write(scratch.path("tree/file"), vec![1; 3 << 20]).unwrap();
     let tagged = quick().with_volume(quick_volume().with_integrity(Integrity::HmacSha256));
     let options = tagged.with_size(16 * MIB).with_source(scratch.path("tree"));
     let (path, copy) = (scratch.path("c"), scratch.path("copy"));
@@ -52,7 +52,7 @@ fn a_new_file_does_not_appear() {
 #[test]
 fn a_container_that_is_changed_stays_whole() {
     let scratch = Scratch::new();
-    fs::write(scratch.path("new"), [2; 3 << 20]).unwrap();
+    fs::write(scratch.path("new"), vec![2; 3 << 20]).unwrap();
     let payload = scratch.create("c", &quick().with_size(16 * MIB)).unwrap();
     let container = payload.open_filesystem().unwrap();
     container.write("file", b"old").unwrap();
@@ -68,5 +68,5 @@ fn a_container_that_is_changed_stays_whole() {
         |progress| payload.grow(24 * MIB, &filling, progress),
         || assert_clean(&payload),
     );
-    assert_eq!(payload.open_filesystem().unwrap().read("file").unwrap(), [2; 3 << 20]);
+    assert_eq!(payload.open_filesystem().unwrap().read("file").unwrap(), vec![2; 3 << 20]);
 }

@@ -12,7 +12,7 @@ fn a_hidden_volume_is_added_in_place_once_the_outer_files_are_known_to_be_spared
     let fat = CreateOptions::new().with_filesystem(Some(FilesystemType::Fat));
     let outer =
         scratch.create("c", &fat.clone().with_volume(new.clone()).with_size(8 * MIB)).unwrap();
-    outer.open_filesystem().unwrap().write("decoy", [1; 3 << 20]).unwrap();
+    outer.open_filesystem().unwrap().write("decoy", vec![1; 3 << 20]).unwrap();
     drop(outer);
     let (path, secret) = (scratch.path("c"), "hidden".into());
     let hidden = |size| fat.clone().with_volume(new.clone().with_hidden_size(size));
@@ -29,5 +29,5 @@ fn a_hidden_volume_is_added_in_place_once_the_outer_files_are_known_to_be_spared
     assert_fails(add(6 * MIB), ErrorKind::InvalidInput, "leave room");
     assert!(add(MIB).unwrap().payload.volume().abilities().is_hidden);
     let outer = storage.unlock(&passphrase().into()).unwrap().open_filesystem().unwrap();
-    assert_eq!(outer.read("decoy").unwrap(), [1; 3 << 20]);
+    assert_eq!(outer.read("decoy").unwrap(), vec![1; 3 << 20]);
 }

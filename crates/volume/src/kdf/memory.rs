@@ -36,8 +36,10 @@ fn tightest(
     machine: Option<u64>,
     of_group: impl Fn(&Path, bool) -> Option<u64>,
 ) -> Option<u64> {
-    let own = from_proc::<Limits>(root, "self/limits").zip(from_proc::<Status>(root, "self/status"));
-    let own = own.map(|(it, used)| [(it.max_address_space, used.vmsize), (it.max_data_size, used.vmdata)]);
+    let own =
+        from_proc::<Limits>(root, "self/limits").zip(from_proc::<Status>(root, "self/status"));
+    let own = own
+        .map(|(it, used)| [(it.max_address_space, used.vmsize), (it.max_data_size, used.vmdata)]);
     let process = own.into_iter().flatten().filter_map(|(limit, kib)| match limit.soft_limit {
         LimitValue::Value(bytes) => Some(bytes.saturating_sub(kib? << 10)),
         LimitValue::Unlimited => None,
@@ -99,7 +101,8 @@ mod tests {
             let path = root.path().join(name);
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             // The parser needs all of Linux's lines, and a later one replaces an earlier.
-            let base = if *name == MACHINE.0 { read("/proc/meminfo".as_ref()) } else { String::new() };
+            let base =
+                if *name == MACHINE.0 { read("/proc/meminfo".as_ref()) } else { String::new() };
             fs::write(path, base + text).unwrap();
         }
         root

@@ -153,9 +153,10 @@ impl Creation {
         let (created, passphrase) = match &self.outer {
             Some(outer) => outer.add_hidden_volume(file, making)?,
             None => {
-                let explain = |error| explain(error, is_device(file)).about(shown(file));
+                let explain = |error| explain(error, is_device(file));
                 let plan = making.target(file, output::inputs())?.plan(Contents::Files);
-                making.run(plan.map_err(explain)?, file, explain)?
+                making
+                    .run(plan.map_err(explain)?, file, |error| explain(error).about(shown(file)))?
             }
         };
         announce(file, &created.payload);

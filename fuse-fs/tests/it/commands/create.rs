@@ -139,8 +139,9 @@ fn only_force_replaces_a_file_and_never_one_in_use() {
         create(&sandbox, "vault --size 20M --force").fails(5, "in use");
         held.unlock().unwrap();
     });
-    sandbox
-        .assert_unchanged("key", || create(&sandbox, "key --size 20M --force").fails(1, "reads"));
+    sandbox.assert_unchanged("key", || {
+        create(&sandbox, "key --size 20M --force").fails(1, "is being read")
+    });
     create(&sandbox, "vault --size 20M --force").succeeds();
     assert_eq!(sandbox.metadata("vault").len(), 20 << 20);
     assert_eq!(sandbox.names(), ["key", "vault"]);

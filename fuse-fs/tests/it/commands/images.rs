@@ -51,7 +51,9 @@ fn an_output_is_replaced_only_by_force_and_never_if_it_is_an_input() {
     sandbox.assert_unchanged("vault", || {
         for command in ["decrypt", "encrypt", "convert"] {
             for output in ["vault", "alias", "key"] {
-                sandbox.run(&format!("{command} vault {output} -d key --force")).fails(1, "reads");
+                sandbox
+                    .run(&format!("{command} vault {output} -d key --force"))
+                    .fails(1, "is being read");
             }
         }
     });

@@ -154,8 +154,20 @@ fn a_key_backup_spares_veracrypts_headers_and_hidden_volume() {
         let protected = format!("put vault key / {VERACRYPT} --key-backup backup --protect-hidden");
         sandbox.run(&protected).fails(1, "cannot be used with");
     });
-    let decrypt = |key| sandbox.run(&format!("decrypt vault - {VERACRYPT} {key}")).succeeds();
-    let (by_backup, by_passphrase) = (decrypt("--key-backup backup"), decrypt("-d key"));
+    for (comment, flags) in
+        [("plain dm-crypt or not", ""), ("plain dm-crypt volume", "--type veracrypt")]
+    {
+        let mut export = sandbox.command(&format!(
+            "key export vault --no-wrap --force --output named {VERACRYPT} -d key"
+        ));
+        Outcome::of(export.args(["--comment", comment])).succeeds();
+        sandbox
+            .run(&format!("put vault key / --key-backup named {flags}"))
+            .fails(1, "hidden volume");
+    }
+    let decrypt = |key: &str| sandbox.run(&format!("decrypt vault - {key}")).succeeds();
+    let (by_backup, by_passphrase) =
+        (decrypt("--type veracrypt --key-backup backup"), decrypt(&format!("{VERACRYPT} -d key")));
     assert!(by_backup.stdout == by_passphrase.stdout);
     assert_eq!(by_backup.stderr, "");
 }
@@ -183,7 +195,7 @@ fn a_hidden_volume_is_not_replaced_in_vain() {
     for (flags, cause) in [
         ("--from tree", "do not fit"),
         ("--veracrypt-keyfile vault", "is being read"),
-        ("--header head", "no detached header"),
+        ("--header head", "--header has no effect"),
     ] {
         sandbox
             .assert_unchanged("vault", || sandbox.run(&format!("{hide} {flags}")).fails(1, cause));

@@ -83,7 +83,8 @@ fn an_image_on_standard_input_is_never_taken_for_a_passphrase() {
     let Some(mut setsid) = tool("setsid") else { return };
     let sandbox = Sandbox::new();
     setsid.args(["--wait", PROGRAM, "encrypt", "-"]).arg(sandbox.path("vault"));
-    Outcome::of(setsid.stdin(sandbox.open("key"))).fails(1, "no terminal").says("--key-file");
+    sandbox.write("image", "correct horse 1\n".repeat(32));
+    Outcome::of(setsid.stdin(sandbox.open("image"))).fails(1, "no terminal").says("--key-file");
 }
 
 #[test]

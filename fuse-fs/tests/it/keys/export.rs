@@ -85,7 +85,9 @@ fn a_refused_export_leaves_no_file() {
     let sandbox = Sandbox::with_vault();
     sandbox.write("long.key", [7; 33]);
     sandbox.run(EXPORT).fails(1, "--no-wrap");
-    sandbox.run(&format!("{EXPORT} --no-wrap --wrap-key-file long.key")).fails(1, "contradict");
+    sandbox
+        .run(&format!("{EXPORT} --no-wrap --wrap-key-file long.key"))
+        .fails(1, "--wrap-key-file has no effect");
     sandbox.run(&format!("{EXPORT} --wrap-key-file long.key")).fails(1, "32 bytes, not 33");
     sandbox.run(&format!("{EXPORT} --no-wrap --comment {}", "x".repeat(1025))).fails(1, "1024");
     sandbox.run("key export vault -d long.key --output out.xml --no-wrap").fails(2, "passphrase");
@@ -124,7 +126,9 @@ fn a_bad_backup_is_refused_with_its_place() {
     sandbox.run("key show bad.xml").fails(6, "bad.xml: line 13, in <DataUnitSize>");
     sandbox.run("key show vault").fails(6, "1 MiB");
     sandbox.run("ls vault --key-backup vault.xml").fails(1, "\"WrapKey\" with --wrap-key-file");
-    sandbox.run("ls vault --key-file key --wrap-key-file wrap.key").fails(1, "--key-backup");
+    sandbox
+        .run("ls vault --key-file key --wrap-key-file wrap.key")
+        .fails(1, "--wrap-key-file has no effect");
     sandbox.write("wrap.key", [7; 32]);
     sandbox.run("key show vault.xml --wrap-key-file wrap.key").fails(2, "wrap key is wrong");
 }

@@ -25,7 +25,9 @@ fn a_backup_replaces_nothing_by_accident() {
     sandbox.write("saved", "precious");
     sandbox.assert_unchanged("saved", || sandbox.run(BACK_UP).fails(5, "--force"));
     sandbox.assert_unchanged("vault", || {
-        sandbox.run("header backup vault --header-backup-file vault --force").fails(1, "reads");
+        sandbox
+            .run("header backup vault --header-backup-file vault --force")
+            .fails(1, "is being read");
         sandbox.run(RESTORE).fails(4, "saved");
     });
     sandbox.run("header backup key --header-backup-file other").fails(4, "key");

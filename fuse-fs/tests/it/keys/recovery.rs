@@ -15,8 +15,8 @@ fn a_backup_replaces_a_forgotten_passphrase() {
         let sandbox = backed_up_vault(format);
         key_files(&sandbox, &["a"]);
         sandbox.ok(&format!("key add vault {FROM_BACKUP} --new-key-file a {CHEAP_KDF}"));
-        for slot in ["--key-slot 1", "--kill-slot 1"] {
-            sandbox.run(&format!("key remove vault {FROM_BACKUP} {slot}")).fails(1, "remains");
+        for (slot, why) in [("--key-slot 1", "no effect"), ("--kill-slot 1", "remains")] {
+            sandbox.run(&format!("key remove vault {FROM_BACKUP} {slot}")).fails(1, why);
         }
         sandbox.ok("key remove vault --key-file a --kill-slot 0");
         assert_eq!(sandbox.ok("cat vault note --key-file a"), "kept");
@@ -92,7 +92,7 @@ fn the_wrong_backup_is_refused_before_anything_is_written() {
     };
     let lines = ["put vault key /", "grow vault --size 32M", "decrypt vault out", "key test vault"];
     refused(&lines, "digest");
-    refused(&["key add vault --recovery", "key remove vault --key-slot 0"], "digest");
+    refused(&["key add vault --recovery", "key remove vault --kill-slot 0"], "digest");
     zero_header(&sandbox);
     refused(&lines, "no filesystem");
     assert_eq!(sandbox.names(), names);
