@@ -136,7 +136,8 @@ fn no_output_replaces_its_own_source_or_anything_unasked() {
         "other",
     );
     let (words, inputs) = ("is being read", Inputs::new().with_path(&other));
-    let keeping = unlock(&own, &reading().with_inputs(inputs.clone()));
+    let inspecting = reading().with_access(sectorlock_container::Access::Inspect);
+    let keeping = unlock(&own, &inspecting.with_inputs(inputs.clone()));
     let refusal =
         keeping.decrypt_to_file(&other, &CopyOptions::new().with_overwrite(true), &mut |_| {});
     assert_fails(refusal, ErrorKind::InvalidInput, words);

@@ -92,7 +92,9 @@ fn a_refused_export_leaves_no_file() {
     sandbox.run(&format!("{EXPORT} --no-wrap --comment {}", "x".repeat(1025))).fails(1, "1024");
     sandbox.run("key export vault -d long.key --output out.xml --no-wrap").fails(2, "passphrase");
     sandbox.run("key export vault -d key --output long.key --no-wrap").fails(5, "--force");
-    sandbox.run("key export vault -d key --output vault --no-wrap --force").fails(1, "reads");
+    sandbox
+        .run("key export vault -d key --output vault --no-wrap --force")
+        .fails(1, "is being read");
     for (flags, named) in [("--cipher twofish-xts-plain64", "twofish"), ("--key-size 384", "384")] {
         sandbox.ok(&format!("create vault --size 16M --force -d key {flags} {CHEAP_KDF}"));
         sandbox.run("key export vault --output out.xml --no-wrap").fails(4, named);
