@@ -251,6 +251,7 @@ pub struct KdfAttempt {
 }
 
 #[derive(Clone, Default)]
+#[cfg_attr(not(any(feature = "freeotfe", feature = "truecrypt")), expect(dead_code))]
 pub(crate) struct Observer(pub(crate) Option<Arc<dyn Fn(KdfAttempt) + Send + Sync>>);
 
 impl fmt::Debug for Observer {
