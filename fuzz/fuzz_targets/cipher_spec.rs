@@ -1,14 +1,13 @@
 //! Cipher specifications and the other names, and a plain volume under each that parses.
 #![no_main]
 
-use sectorlock_volume::{NewVolume};
 use std::fmt::{Debug, Display};
 use std::str::FromStr;
 
 use sectorlock_block::MemoryDevice;
 use sectorlock_fuzz::{Choices, Order, exercise, pattern, target};
 use sectorlock_volume::{
-    CipherSpec, CreateOptions, Credential, Format, Integrity, KdfAlgorithm, OpenOptions,
+    CipherSpec, CreateOptions, Credential, Format, Integrity, KdfAlgorithm, NewVolume, OpenOptions,
     PlainOptions, VolumeKey,
 };
 

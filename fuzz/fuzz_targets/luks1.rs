@@ -21,8 +21,7 @@ fn seeds() -> Vec<Vec<u8>> {
         "aes-cbc-plain64be",
     ];
     let seeds = ciphers.iter().enumerate().map(|(action, cipher)| {
-        let options =
-            CreateOptions::luks1().with_cipher(cipher.parse().unwrap());
+        let options = CreateOptions::luks1().with_cipher(cipher.parse().unwrap());
         let disk = luks::create(options, &KdfOptions::minimal());
         Input::of_device(&luks::choices(false, action), &*disk, [0..4096, 4096..64 << 10])
     });

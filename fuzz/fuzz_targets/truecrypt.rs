@@ -1,13 +1,14 @@
 //! A TrueCrypt or VeraCrypt header, which the input has in the clear: finding it, and using the data.
 #![no_main]
 
-use sectorlock_volume::{Keyfiles, Protection, Role};
 use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
 use sectorlock_fuzz::{Input, Order, exercise, pattern, read_sector, target};
 use sectorlock_volume::fuzzing::seal_truecrypt;
-use sectorlock_volume::{Credential, Format, OpenOptions, TrueCryptOptions};
+use sectorlock_volume::{
+    Credential, Format, Keyfiles, OpenOptions, Protection, Role, TrueCryptOptions,
+};
 
 target!(run, seeds);
 

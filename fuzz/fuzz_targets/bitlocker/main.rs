@@ -4,12 +4,11 @@
 mod seal;
 mod seeds;
 
-use sectorlock_volume::{Source};
 use std::sync::Arc;
 
 use sectorlock_block::BlockDevice;
 use sectorlock_fuzz::{Input, Order, exercise, read_sector, target};
-use sectorlock_volume::{Credential, OpenOptions};
+use sectorlock_volume::{Credential, OpenOptions, Source};
 
 target!(run, seeds::seeds);
 
