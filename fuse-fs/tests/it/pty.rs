@@ -67,6 +67,12 @@ impl Terminal {
         self.keyboard.write_all(keys).unwrap();
     }
 
+    #[track_caller]
+    pub(crate) fn answer(&mut self, question: &str, line: &str) {
+        self.expect(question);
+        self.type_line(line);
+    }
+
     pub(crate) fn type_line(&mut self, line: &str) {
         self.press(format!("{line}\r").as_bytes());
     }

@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
-use sectorlock_testkit::{Fixture, assert_e2fsck_clean, kernel_fixture, run, tool};
+use sectorlock_testkit::{
+    Fixture, assert_e2fsck_clean, kernel_fixture, run, sha256_hex, tool, unpack,
+};
 use tempfile::TempDir;
 
 pub(crate) const PASSPHRASE: &str = Fixture::PASSPHRASE;
@@ -28,8 +30,13 @@ impl Sandbox {
 
     /// A sandbox that also holds `vault`, an empty container of 16 MiB that `key` opens.
     pub(crate) fn with_vault() -> Self {
+        Self::with_custom_vault("16M")
+    }
+
+    /// The same, with another size, and any flags after it.
+    pub(crate) fn with_custom_vault(size: &str) -> Self {
         let sandbox = Self::new();
-        sandbox.create("vault", "16M");
+        sandbox.create("vault", size);
         sandbox
     }
 
@@ -92,6 +99,10 @@ impl Sandbox {
         Outcome::of(&mut self.command(line))
     }
 
+    pub(crate) fn run_after(&self, setup: &str, line: &str) -> Outcome {
+        Outcome::of(&mut self.command_after(setup, line))
+    }
+
     pub(crate) fn run_with_input(&self, line: &str, input: impl AsRef<[u8]>) -> Outcome {
         let mut command = self.command(line);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -127,6 +138,21 @@ impl Sandbox {
         Some(fixture)
     }
 
+    /// Unpacks a volume that another program made to `name`.
+    pub(crate) fn public_volume(&self, packed: &str, name: &str) -> Option<()> {
+        let copy = unpack(&format!("fixtures/public/{packed}"), &self.path("."))?;
+        fs::rename(copy, self.path(name)).unwrap();
+        Some(())
+    }
+
+    #[track_caller]
+    pub(crate) fn assert_has_files(&self, folder: &str, fixture: &Fixture) {
+        for (path, hash) in fixture.files() {
+            let found = sha256_hex(&self.read(&format!("{folder}/{path}")));
+            assert_eq!(found, hash, "{}: {path}", fixture.row["file"]);
+        }
+    }
+
     /// Runs an outside program that must succeed, and gives its standard output.
     #[track_caller]
     pub(crate) fn judge(&self, program: &str, line: &str) -> Option<String> {
@@ -144,6 +170,12 @@ impl Sandbox {
         assert!(self.read(name) == before, "the bytes of {name} changed");
         assert_eq!(self.metadata(name).modified().unwrap(), long_ago, "{name} was written to");
         result
+    }
+
+    /// Runs a command that must fail, and leave `name` as it is.
+    #[track_caller]
+    pub(crate) fn assert_spares(&self, name: &str, line: &str, code: i32, message_part: &str) {
+        self.assert_unchanged(name, || self.run(line)).fails(code, message_part);
     }
 
     /// Has e2fsck judge the payload of a container that `key` opens.
@@ -205,5 +237,12 @@ pub(crate) fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
     while !happened() {
         assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+#[track_caller]
+pub(crate) fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in: {text}");
     }
 }

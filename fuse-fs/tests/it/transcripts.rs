@@ -11,8 +11,7 @@ use crate::support::{CHEAP_KDF, Outcome};
 
 /// The folder starts with `key` and `vault`, and `$CHEAP` makes a new key slot that is quick to open.
 fn replay(name: &str) {
-    let Some(site) = Site::new(&["jq"]) else { return };
-    let site = site.with_vault("16M");
+    let Some(site) = Site::unmounted("16M", &["jq"]) else { return };
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/transcripts/{name}.txt"));
     let transcript = std::fs::read_to_string(path).unwrap();
     let steps: Vec<_> = transcript.split("\n$ ").skip(1).collect();

@@ -1,7 +1,5 @@
 //! A cancelled operation leaves what a failed one does.
 
-use std::fs;
-
 use sectorlock_container::volume::Integrity;
 use sectorlock_container::{
     Allocation, CopyOptions, ErrorKind, GrowOptions, OnProgress, Result, create,
@@ -29,8 +27,7 @@ fn cancel_everywhere<T>(work: impl Fn(OnProgress<'_>) -> Result<T>, check: impl 
 #[test]
 fn a_new_file_does_not_appear() {
     let scratch = Scratch::new();
-    fs::create_dir(scratch.path("tree")).unwrap();
-    fs::write(scratch.path("tree/file"), vec![1; 3 << 20]).unwrap();
+    scratch.file("tree/file", vec![1; 3 << 20]);
     let tagged = quick().with_volume(quick_volume().with_integrity(Integrity::HmacSha256));
     let options = tagged.with_size(16 * MIB).with_source(scratch.path("tree"));
     let (path, copy) = (scratch.path("c"), scratch.path("copy"));
@@ -52,13 +49,12 @@ fn a_new_file_does_not_appear() {
 #[test]
 fn a_container_that_is_changed_stays_whole() {
     let scratch = Scratch::new();
-    fs::write(scratch.path("new"), vec![2; 3 << 20]).unwrap();
+    scratch.file("new", vec![2; 3 << 20]);
     let payload = scratch.create("c", &quick().with_size(16 * MIB)).unwrap();
     let container = payload.open_filesystem().unwrap();
     container.write("file", b"old").unwrap();
-    let replacing = CopyOptions::new().with_overwrite(true);
     cancel_everywhere(
-        |progress| container.put(scratch.path("new"), "file", &replacing, progress),
+        |progress| container.put(scratch.path("new"), "file", &replacing(), progress),
         || assert!([3, 3 << 20].contains(&container.read("file").unwrap().len())),
     );
     container.close().unwrap();

@@ -1,7 +1,7 @@
 use std::fs;
 
 use sectorlock_container::block::{BlockDevice, MemoryDevice};
-use sectorlock_container::{CheckReport, CopyOptions, OpenOptions};
+use sectorlock_container::{CheckReport, OpenOptions};
 use sectorlock_testkit::{BadSectorDevice, seeded_bytes};
 
 use crate::support::*;
@@ -16,7 +16,7 @@ fn populated() -> Scratch {
     container.write("other", b"fine").unwrap();
     let payload = container.payload().clone();
     container.close().unwrap();
-    payload.decrypt_to_file(scratch.path("image"), &CopyOptions::new(), &mut |_| {}).unwrap();
+    decrypt(&payload, scratch.path("image")).unwrap();
     scratch
 }
 
@@ -76,9 +76,8 @@ fn a_damaged_destroyed_or_truncated_filesystem_is_not_clean() {
 
 fn check_worn(scratch: &Scratch, offset: u64) -> CheckReport {
     let disk = MemoryDevice::from_bytes(&fs::read(scratch.path("c")).unwrap()).with_read_only(true);
-    unlock_device(BadSectorDevice(disk, HEADER + offset..HEADER + offset + 8192))
-        .check(&mut |_| {})
-        .unwrap()
+    let worn = BadSectorDevice(disk, HEADER + offset..HEADER + offset + 8192);
+    unlock_device(worn).check(&mut |_| {}).unwrap()
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sectorlock_container::block::{BlockDevice, MemoryDevice};
-use sectorlock_container::{Contents, ErrorKind, OpenOptions, Storage, Target, create_on};
+use sectorlock_container::{Contents, ErrorKind, OpenOptions, Storage, Target};
 use sectorlock_testkit::seeded_bytes;
 
 use crate::support::*;
@@ -21,7 +21,7 @@ fn a_storage_is_not_unlocked_for_two_writers() {
         assert_fails(other.unlock(&key), ErrorKind::InUse, "unlocked already");
     }
     let anew = quick().with_overwrite(true);
-    assert_fails(create_on(&storage, &passphrase(), &anew, &mut |_| {}), ErrorKind::InUse, "");
+    assert_fails(create_in(&storage, &anew), ErrorKind::InUse, "");
     storage.unlock_key(&key).unwrap();
     drop(device);
 
@@ -39,7 +39,7 @@ fn a_device_that_is_not_blank_is_formatted_only_on_request() {
         let device = Arc::new(MemoryDevice::new(24 * MIB).with_sector_size(1));
         device.write_at(offset, &old).unwrap();
         let storage = Storage::from_device(device.clone(), &OpenOptions::new());
-        let create = |options| create_on(&storage, &passphrase(), &options, &mut |_| {});
+        let create = |options| create_in(&storage, &options);
         assert_fails(create(quick()), ErrorKind::InvalidInput, "other data already");
         let mut found = vec![0; old.len()];
         device.read_at(offset, &mut found).unwrap();

@@ -7,7 +7,7 @@ use sectorlock_container::fs::Timestamp;
 use sectorlock_container::volume::Integrity;
 use sectorlock_container::{
     Allocation, Container, Contents, CreateOptions, Error, ErrorKind, GrowOptions, OpenOptions,
-    Progress, Stage, Storage, Target, create, create_on,
+    Progress, Stage, Storage, Target, create,
 };
 use sectorlock_testkit::{PowerCutDevice, seeded_bytes};
 
@@ -76,11 +76,8 @@ fn the_minimum_that_is_named_is_the_minimum() {
         let sized = |size| scratch.create(name, &options.clone().with_size(size));
         let Err(Error::TooSmall { minimum, .. }) = sized(100) else { panic!("not refused") };
         assert_fails(sized(minimum - 1), ErrorKind::InvalidInput, &minimum.to_string());
-        assert_fails(
-            plan(&scratch, name, &options.clone().with_size(0)),
-            ErrorKind::InvalidInput,
-            "too small",
-        );
+        let empty = options.clone().with_size(0);
+        assert_fails(plan(&scratch, name, &empty), ErrorKind::InvalidInput, "too small");
         assert!(!scratch.path(name).exists());
         let container = sized(minimum).unwrap().open_filesystem().unwrap();
         container.write("file", b"fits").unwrap();
@@ -216,13 +213,11 @@ fn the_same_source_and_epoch_give_the_same_files_at_the_same_places() {
         let key = sectorlock_container::volume::VolumeKey::new(seeded_bytes(3, 64));
         let options = quick().with_volume(quick_volume().with_uuid(UUID).with_volume_key(key));
         let options = options.with_source(scratch.path(name)).with_owner(12, 34);
-        let payload =
-            scratch.create(&format!("{name}.img"), &options.with_source_date_epoch(EPOCH));
-        let (payload, mut image) = (payload.unwrap(), Vec::new());
-        payload.decrypt_to(&mut image, &mut |_| {}).unwrap();
-        (payload, image)
+        let options = options.with_source_date_epoch(EPOCH);
+        let payload = scratch.create(&format!("{name}.img"), &options).unwrap();
+        (decrypted(&payload), payload)
     };
-    let ((payload, first), (_, second)) = (build("one"), build("two"));
+    let ((first, payload), (second, _)) = (build("one"), build("two"));
     let Some(journal) = debugfs(&scratch.file("image", &first), &["blocks <8>"]) else { return };
     let journal: Vec<usize> = journal.split_whitespace().map(|n| n.parse().unwrap()).collect();
     assert_eq!(first.len(), second.len());
@@ -247,12 +242,12 @@ fn a_container_on_the_callers_device_is_durable_on_return() {
     for size in [0, 16 * MIB + 512] {
         let device = Arc::new(PowerCutDevice::new(MemoryDevice::new(size)));
         let storage = Storage::from_device(device.clone(), &OpenOptions::new());
-        create_on(&storage, &passphrase(), &options, &mut |_| {}).unwrap();
+        create_in(&storage, &options).unwrap();
         for seed in 0..8 {
             let container = unlock_device(device.cut(device.moment(), seed)).open_filesystem();
             assert_eq!(container.unwrap().read("file").unwrap(), b"kept");
         }
-        let again = create_on(&storage, &passphrase(), &options, &mut |_| {});
+        let again = create_in(&storage, &options);
         assert_fails(again, ErrorKind::InvalidInput, "a volume or other data already");
     }
 }

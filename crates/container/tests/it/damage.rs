@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use sectorlock_container::block::{BlockDevice, Unaligned};
 use sectorlock_container::fs::FileKind;
-use sectorlock_container::{Container, CopyOptions, Error, ErrorKind, Payload, Result};
+use sectorlock_container::{Container, Error, ErrorKind, Payload, Result};
 use sectorlock_testkit::{Rng, campaign, run, scratch_folder, tool};
 
 use crate::support::*;
@@ -38,8 +38,7 @@ fn a_cycle_is_reported_and_the_rest_is_saved() {
     let Some(_) = debugfs(&image, &links) else { return };
     let container = open_image(&scratch, &image);
 
-    let error =
-        container.get("a", scratch.path("out"), &CopyOptions::new(), &mut |_| {}).unwrap_err();
+    let error = get(&container, "a", scratch.path("out")).unwrap_err();
     assert!(matches!(error, Error::Incomplete { skipped: 4, .. }), "{error}");
     assert_eq!(error.kind(), ErrorKind::Damaged);
     assert_eq!(names_in(&scratch.path("out")), ["b", "z"]);
@@ -61,17 +60,9 @@ fn a_name_with_a_slash_does_not_lead_out_of_the_destination() {
     let container = open_image(&scratch, &image);
 
     let out = scratch.folder("cell/out");
-    assert_fails(
-        container.get("folder/.", &out, &CopyOptions::new(), &mut |_| {}),
-        ErrorKind::Damaged,
-        "",
-    );
+    assert_fails(get(&container, "folder/.", &out), ErrorKind::Damaged, "");
     assert_eq!(names_in(&scratch.path("cell")), ["out"]);
-    assert_fails(
-        container.get("/", &out, &CopyOptions::new(), &mut |_| {}),
-        ErrorKind::Damaged,
-        "",
-    );
+    assert_fails(get(&container, "/", &out), ErrorKind::Damaged, "");
     assert!(out.join("sound").exists() && !out.join("escaped").exists());
 }
 
@@ -85,12 +76,8 @@ fn a_link_and_a_directory_of_one_name_do_not_lead_out_of_the_destination() {
         let Some(image) = editable_image(&scratch) else { return };
         rename_in_place(&image, b"twin-2", b"twin-1");
 
-        let forced = CopyOptions::new().with_overwrite(true);
-        assert!(
-            open_image(&scratch, &image)
-                .get("/", scratch.path("out"), &forced, &mut |_| {})
-                .is_err()
-        );
+        let container = open_image(&scratch, &image);
+        assert!(container.get("/", scratch.path("out"), &replacing(), &mut |_| {}).is_err());
         assert!(names_in(&scratch.path("outside")).is_empty());
     }
 }
@@ -104,8 +91,7 @@ fn a_file_that_cannot_be_read_leaves_no_half_copy_and_spares_the_old_one() {
     // The first extent now points past the end of the filesystem.
     let Some(_) = debugfs(&image, &["sif /broken block[5] 99999999"]) else { return };
 
-    let (old, forced) =
-        (scratch.file("out/broken", "old"), CopyOptions::new().with_overwrite(true));
+    let (old, forced) = (scratch.file("out/broken", "old"), replacing());
     let outcome = open_image(&scratch, &image).get("/", scratch.path("out"), &forced, &mut |_| {});
     assert_fails(outcome, ErrorKind::Damaged, "/broken");
     assert_eq!(names_in(&scratch.path("out")), ["broken", "sound"]);
@@ -128,8 +114,7 @@ fn each_impossible_name_or_node_is_damage() {
             None => drop(debugfs(&image, &[commands[case - edits.len()]])),
         }
         let container = open_image(&scratch, &image);
-        let copied = container.get("/", scratch.path("out"), &CopyOptions::new(), &mut |_| {});
-        assert_fails(copied, ErrorKind::Damaged, "damaged");
+        assert_fails(get(&container, "/", scratch.path("out")), ErrorKind::Damaged, "damaged");
     }
 }
 
@@ -140,8 +125,7 @@ fn a_change_that_damage_forbids_fails_as_damage() {
     let Some(image) = editable_image(&scratch) else { return };
     debugfs(&image, &["ssv state 3"]).unwrap();
     let container = open_image(&scratch, &image);
-    let copied = container.put(file, "new", &CopyOptions::new(), &mut |_| {});
-    assert_fails(copied, ErrorKind::Damaged, "e2fsck");
+    assert_fails(put(&container, file, "new"), ErrorKind::Damaged, "e2fsck");
     assert_fails(container.write("new", ""), ErrorKind::Damaged, "e2fsck");
     assert_fails(container.remove_all("file"), ErrorKind::Damaged, "e2fsck");
     assert_eq!(container.read_to("file", std::io::sink()).unwrap(), 4);
@@ -155,16 +139,14 @@ fn files_that_may_be_out_of_date_are_delivered_but_not_vouched_for() {
     debugfs(&image, &["zap_block -f <8> 0", "feature needs_recovery"]).unwrap();
     let (container, mut read) = (open_image(&scratch, &image), Vec::new());
     assert_fails(container.read_to("file", &mut read), ErrorKind::Damaged, "latest changes");
-    let copied = container.get("/", scratch.path("out"), &CopyOptions::new(), &mut |_| {});
-    assert_fails(copied, ErrorKind::Damaged, "latest changes");
+    assert_fails(get(&container, "/", scratch.path("out")), ErrorKind::Damaged, "latest changes");
     assert!(read == b"data" && fs::read(scratch.path("out/file")).unwrap() == read);
 }
 
 /// Changes some of `places` in each round. Whatever then fails must not blame the caller.
 pub(crate) fn assert_noise_is_called_damage(payload: &Payload, places: &[usize], changes: usize) {
     let device = Unaligned::new(payload.device());
-    let mut image = vec![0; device.size() as usize];
-    device.read_at(0, &mut image).unwrap();
+    let image = bytes_of(&device);
     let mut failures = 0;
     for seed in 0..campaign(60, 3000) {
         let mut rng = Rng::with_seed(seed);
@@ -197,7 +179,7 @@ fn use_everything(payload: &Payload) -> Vec<Result<()>> {
         Ok(container) => container,
         Err(error) => return vec![Err(error)],
     };
-    let (folder, options) = (scratch_folder(), CopyOptions::new().with_overwrite(true));
+    let (folder, options) = (scratch_folder(), replacing());
     let mut outcomes = vec![container.list("/").map(drop), container.list_all("/").map(drop)];
     let entries = container.list_all("/").unwrap_or_default();
     // A size that noise has made huge would only take long.
@@ -233,8 +215,7 @@ fn noise_in_ext4_and_fat_is_called_damage() {
         payloads.push(other.encrypt(&image, &quick()).unwrap());
     }
     for payload in payloads {
-        let mut bytes = Vec::new();
-        payload.decrypt_to(&mut bytes, &mut |_| {}).unwrap();
+        let bytes = decrypted(&payload);
         // Unused space is zeros or, where it was never written, noise.
         let is_structure = |sector: &[u8]| sector.iter().filter(|&&byte| byte == 0).count() > 100;
         let places: Vec<usize> = (0..bytes.len())

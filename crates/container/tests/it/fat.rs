@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use sectorlock_container::fs::FilesystemType;
-use sectorlock_container::{Allocation, Container, CopyOptions, ErrorKind, GrowOptions};
+use sectorlock_container::{Allocation, Container, ErrorKind};
 use sectorlock_testkit::{run, seeded_bytes, tool};
 
 use crate::support::*;
@@ -21,7 +21,7 @@ pub(crate) fn sample(scratch: &Scratch) -> PathBuf {
 
 pub(crate) fn assert_same(container: &Container, path: &str, expected: &Path) {
     let copy = Scratch::new();
-    container.get(path, copy.path("copy"), &CopyOptions::new(), &mut |_| {}).unwrap();
+    get(container, path, copy.path("copy")).unwrap();
     let Some(mut diff) = tool("diff") else { return };
     run(diff.arg("-r").arg(expected).arg(copy.path("copy")));
 }
@@ -45,14 +45,9 @@ fn fat_is_made_to_fit_a_folder_and_changed_and_refuses_to_grow() {
     assert!(payload.check(&mut |_| {}).unwrap().is_clean());
 
     let size = payload.storage().device().size();
-    assert_fails(
-        payload.grow(64 * MIB, &GrowOptions::new(), &mut |_| {}),
-        ErrorKind::InvalidInput,
-        "holds FAT: copy",
-    );
+    assert_fails(grow(&payload, 64 * MIB), ErrorKind::InvalidInput, "holds FAT: copy");
     assert_eq!(payload.storage().device().size(), size);
-    let mut image = vec![0; payload.device().size() as usize];
-    payload.device().read_at(0, &mut image).unwrap();
+    let image = bytes_of(&payload.device());
     let Some(mut fsck) = tool("fsck.fat") else { return };
     assert_eq!(run(fsck.arg("-n").arg(scratch.file("image", image))).lines().count(), 2);
 }

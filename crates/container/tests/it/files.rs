@@ -8,10 +8,8 @@ use crate::support::*;
 
 fn link(container: &Container, folder: &str, name: &str, target: &str) {
     let folder = container.metadata(folder).unwrap().id;
-    container
-        .filesystem()
-        .create(folder, name.as_bytes(), &NewNode::symlink(target.as_bytes()))
-        .unwrap();
+    let node = NewNode::symlink(target.as_bytes());
+    container.filesystem().create(folder, name.as_bytes(), &node).unwrap();
 }
 
 fn listed(container: &Container, path: &str) -> Vec<String> {
@@ -21,8 +19,7 @@ fn listed(container: &Container, path: &str) -> Vec<String> {
 
 #[test]
 fn paths_and_links_stay_inside_the_container() {
-    let scratch = Scratch::new();
-    let container = scratch.container();
+    let (_scratch, container) = Scratch::with_container();
     container.write("etc/hostname", b"inside").unwrap();
     container.create_dir_all("a/b").unwrap();
     link(&container, "a/b", "absolute", "/etc/hostname");
@@ -54,8 +51,7 @@ fn paths_and_links_stay_inside_the_container() {
 
 #[test]
 fn streams_go_in_and_out_at_lengths_around_the_buffer() {
-    let scratch = Scratch::new();
-    let container = scratch.container();
+    let (_scratch, container) = Scratch::with_container();
     for length in [0, 1, (1 << 20) - 1, 1 << 20, (1 << 20) + 1] {
         let (data, name, mut copy) = (seeded_bytes(7, length), length.to_string(), Vec::new());
         let written = container.write_from(&name, &mut &data[..], &CopyOptions::new()).unwrap();
@@ -72,8 +68,7 @@ fn streams_go_in_and_out_at_lengths_around_the_buffer() {
 
 #[test]
 fn replacing_a_file_keeps_who_may_read_it() {
-    let scratch = Scratch::new();
-    let container = scratch.container();
+    let (_scratch, container) = Scratch::with_container();
     container.write("secret", b"old").unwrap();
     let (fs, id) = (container.filesystem(), container.metadata("secret").unwrap().id);
     fs.change(id, &Changes::new().with_mode(0o600).with_uid(77)).unwrap();
@@ -95,7 +90,7 @@ fn a_failed_write_leaves_the_old_file_and_its_space() {
             Err(io::Error::other("the line went dead"))
         }
     }
-    let (scratch, forced) = (Scratch::new(), CopyOptions::new().with_overwrite(true));
+    let (scratch, forced) = (Scratch::new(), replacing());
     let container = scratch.container();
     container.write("file", b"old").unwrap();
     let free = || container.sync().map(|()| container.filesystem().statistics().unwrap()).unwrap();
@@ -104,17 +99,11 @@ fn a_failed_write_leaves_the_old_file_and_its_space() {
     let cut_off =
         container.write_from("file", &mut io::repeat(1).take(3 * MIB).chain(Broken), &forced);
     assert_fails(cut_off, ErrorKind::Io, "the line went dead");
-    assert_fails(
-        container.write_from("file", &mut io::repeat(1), &forced),
-        ErrorKind::NoSpace,
-        "no space",
-    );
+    let endless = container.write_from("file", &mut io::repeat(1), &forced);
+    assert_fails(endless, ErrorKind::NoSpace, "no space");
     let large = scratch.file("large", vec![2; 25 << 20]);
-    assert_fails(
-        container.put(large, "file", &forced, &mut |_| {}),
-        ErrorKind::NoSpace,
-        "file: no space",
-    );
+    let copied = container.put(large, "file", &forced, &mut |_| {});
+    assert_fails(copied, ErrorKind::NoSpace, "file: no space");
 
     assert_eq!(container.read("file").unwrap(), b"old");
     assert_eq!(listed(&container, ""), ["file", "lost+found"]);
@@ -124,8 +113,7 @@ fn a_failed_write_leaves_the_old_file_and_its_space() {
 
 #[test]
 fn removing_follows_no_link_and_spares_the_root() {
-    let scratch = Scratch::new();
-    let container = scratch.container();
+    let (_scratch, container) = Scratch::with_container();
     container.write("kept/file", b"kept").unwrap();
     container.write("doomed/a/b/file", b"doomed").unwrap();
     link(&container, "doomed/a", "way out", "/kept");
@@ -145,8 +133,7 @@ fn removing_follows_no_link_and_spares_the_root() {
 
 #[test]
 fn files_move_and_are_read_in_part() {
-    let scratch = Scratch::new();
-    let container = scratch.container();
+    let (_scratch, container) = Scratch::with_container();
     container.write("a/new", "new text").unwrap();
     container.write("old", String::from("old text")).unwrap();
     assert_fails(container.rename("a/new", "b/new"), ErrorKind::NotFound, "b/new: no such file");

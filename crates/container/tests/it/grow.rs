@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use sectorlock_container::block::{BlockDevice, MemoryDevice};
 use sectorlock_container::{
-    Allocation, CreateOptions, ErrorKind, GrowOptions, OpenOptions, Payload, Storage, create_on,
+    Allocation, CreateOptions, ErrorKind, GrowOptions, OpenOptions, Payload, Storage,
 };
 use sectorlock_testkit::{PowerCutDevice, campaign, kernel_fixture, seeded_bytes, sha256_hex};
 
@@ -17,15 +17,12 @@ fn the_new_space_can_be_used_and_is_had_as_the_old_was() {
         let scratch = Scratch::new();
         let payload =
             scratch.create("c", &quick().with_size(24 * MIB).with_allocation(allocation)).unwrap();
-        let growth = payload.grow(64 * MIB + 100, &GrowOptions::new(), &mut |_| {}).unwrap();
+        let growth = grow(&payload, 64 * MIB + 100).unwrap();
         assert_eq!((growth.old_size, growth.new_size), (24 * MIB, 64 * MIB));
         assert_eq!(growth.filesystem_size, Some(62 * MIB));
         let allocated = scratch.path("c").metadata().unwrap().blocks() * 512;
         assert_eq!(allocated >= 64 * MIB, allocation == Allocation::Reserve);
-        assert_eq!(
-            payload.grow(64 * MIB, &GrowOptions::new(), &mut |_| {}).unwrap().filesystem_size,
-            Some(62 * MIB)
-        );
+        assert_eq!(grow(&payload, 64 * MIB).unwrap().filesystem_size, Some(62 * MIB));
         drop(payload);
 
         let container = open(&scratch.path("c"));
@@ -38,10 +35,7 @@ fn the_new_space_can_be_used_and_is_had_as_the_old_was() {
 fn a_filesystem_that_linux_made_grows() {
     let Some(fixture) = kernel_fixture("dirty-ext4-luks2-aes-xts") else { return };
     let payload = unlock(&fixture.path, &OpenOptions::new());
-    assert!(
-        payload.grow(48 * MIB, &GrowOptions::new(), &mut |_| {}).unwrap().filesystem_size.unwrap()
-            > 40 * MIB
-    );
+    assert!(grow(&payload, 48 * MIB).unwrap().filesystem_size.unwrap() > 40 * MIB);
     let container = payload.open_filesystem().unwrap();
     for (path, hash) in fixture.files() {
         assert_eq!(sha256_hex(&container.read(path).unwrap()), hash);
@@ -64,31 +58,16 @@ fn without_a_filesystem_only_the_volume_grows() {
 
 #[test]
 fn a_refusal_changes_nothing() {
-    let scratch = Scratch::new();
-    let container = scratch.container();
+    let (scratch, container) = Scratch::with_container();
     let (payload, before) = (container.payload().clone(), fs::read(scratch.path("c")).unwrap());
-    assert_fails(
-        payload.grow(32 * MIB, &GrowOptions::new(), &mut |_| {}),
-        ErrorKind::InvalidInput,
-        "is open",
-    );
+    assert_fails(grow(&payload, 32 * MIB), ErrorKind::InvalidInput, "is open");
     drop(container);
-    assert_fails(
-        payload.grow(16 * MIB, &GrowOptions::new(), &mut |_| {}),
-        ErrorKind::InvalidInput,
-        "cannot shrink",
-    );
-    assert_fails(
-        payload.grow(u64::MAX, &GrowOptions::new(), &mut |_| {}),
-        ErrorKind::InvalidInput,
-        "at most",
-    );
+    for (size, words) in [(16 * MIB, "cannot shrink"), (u64::MAX, "at most")] {
+        assert_fails(grow(&payload, size), ErrorKind::InvalidInput, words);
+    }
     drop(payload);
-    assert_fails(
-        unlock(&scratch.path("c"), &reading()).grow(32 * MIB, &GrowOptions::new(), &mut |_| {}),
-        ErrorKind::ReadOnly,
-        "read-only",
-    );
+    let read_only = unlock(&scratch.path("c"), &reading());
+    assert_fails(grow(&read_only, 32 * MIB), ErrorKind::ReadOnly, "read-only");
     assert!(fs::read(scratch.path("c")).unwrap() == before);
 }
 
@@ -99,7 +78,7 @@ fn contents() -> Vec<u8> {
 fn small_container(options: &CreateOptions) -> MemoryDevice {
     let device = Arc::new(MemoryDevice::new(16 * MIB));
     let storage = Storage::from_device(device.clone(), &OpenOptions::new());
-    let payload = create_on(&storage, &passphrase(), options, &mut |_| {}).unwrap().payload;
+    let payload = create_in(&storage, options).unwrap().payload;
     payload.open_filesystem().unwrap().write("folder/file", contents()).unwrap();
     (*device).clone()
 }
@@ -126,10 +105,7 @@ fn assert_sound(payload: &Payload) {
 fn assert_recovers(remains: MemoryDevice, size: u64) {
     let payload = unlock_device(remains);
     assert_sound(&payload);
-    assert_eq!(
-        payload.grow(size, &GrowOptions::new(), &mut |_| {}).unwrap().filesystem_size,
-        Some(size - 2 * MIB)
-    );
+    assert_eq!(grow(&payload, size).unwrap().filesystem_size, Some(size - 2 * MIB));
     assert_sound(&payload);
 }
 
@@ -142,7 +118,7 @@ fn a_power_cut_at_any_point_loses_nothing_and_growing_again_finishes() {
     ];
     for (options, size) in cases {
         let device = Arc::new(PowerCutDevice::new(small_container(&options)));
-        unlock_device(device.clone()).grow(size, &GrowOptions::new(), &mut |_| {}).unwrap();
+        grow(&unlock_device(device.clone()), size).unwrap();
         let moments = device.moment();
         assert!(moments > 5);
         for moment in 0..=moments {
@@ -161,7 +137,7 @@ fn a_host_that_fails_at_any_point_is_reported_and_loses_nothing() {
     for moment in 0.. {
         let device = Arc::new(PowerCutDevice::new(initial.clone()));
         device.fail_at(moment, StorageFull);
-        let outcome = unlock_device(device.clone()).grow(size, &GrowOptions::new(), &mut |_| {});
+        let outcome = grow(&unlock_device(device.clone()), size);
         if outcome.is_ok() {
             assert_eq!(device.moment(), moment, "a failure went unreported");
             return;
@@ -180,7 +156,7 @@ fn a_filled_volume_with_no_filesystem_stays_filled_past_a_blank_end() {
         scratch.create(name, &options).unwrap().device().write_at(0, &data).unwrap();
         set_length(&path, 12 * MIB);
         let payload = unlock(&path, &OpenOptions::new());
-        payload.grow(16 * MIB, &GrowOptions::new(), &mut |_| {}).unwrap();
+        grow(&payload, 16 * MIB).unwrap();
 
         let stored = std::fs::read(&path).unwrap();
         let blank = stored[2 << 20..].chunks(512).filter(|sector| *sector == [0; 512]).count();

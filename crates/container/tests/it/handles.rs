@@ -17,8 +17,7 @@ fn kind<T: std::fmt::Debug>(result: Result<T>) -> ErrorKind {
 
 #[test]
 fn a_handle_reads_writes_and_seeks_as_the_hosts_does() {
-    let scratch = Scratch::new();
-    for vault in scratch.each_filesystem() {
+    for vault in Scratch::new().each_filesystem() {
         vault.write("a", "to be emptied").unwrap();
         let (mut ours, mut host) = (vault.create_file("a").unwrap(), tempfile::tempfile().unwrap());
         let mut rng = Rng::with_seed(1);
@@ -47,8 +46,7 @@ fn a_handle_reads_writes_and_seeks_as_the_hosts_does() {
 
 #[test]
 fn a_handle_keeps_its_file_through_rename_and_removal() {
-    let scratch = Scratch::new();
-    for vault in scratch.each_filesystem() {
+    for vault in Scratch::new().each_filesystem() {
         let mut file = vault.create_file(Path::new("d/a")).unwrap();
         file.write_all(b"one ").unwrap();
         vault.rename("d/a", "b").unwrap();
@@ -91,8 +89,7 @@ fn closing_frees_the_lock_and_ends_the_handles() {
 
 #[test]
 fn text_paths_and_bytes_name_the_same_files() {
-    let scratch = Scratch::new();
-    let vault = scratch.container();
+    let (_scratch, vault) = Scratch::with_container();
     vault.write(b"d/\xff", b"\xfe").unwrap();
     vault.write(String::from("d/text"), "é").unwrap();
     vault.create_dir_all(Path::new("d").join("sub")).unwrap();
@@ -131,11 +128,8 @@ fn a_passphrase_is_added_in_one_call() {
     let scratch = Scratch::new();
     let payload = scratch.create("c", &quick().with_size(16 * MIB)).unwrap();
     let container = payload.open_filesystem().unwrap();
-    assert_fails(
-        container.add_passphrase("wrong", "second"),
-        sectorlock_container::ErrorKind::WrongKey,
-        "passphrase",
-    );
+    let wrong = container.add_passphrase("wrong", "second");
+    assert_fails(wrong, sectorlock_container::ErrorKind::WrongKey, "passphrase");
     let kdf = sectorlock_container::volume::KdfOptions::minimal();
     assert_eq!(payload.storage().add_passphrase(PASSPHRASE, "second", &kdf).unwrap(), 1);
     container.write("file", b"still writable").unwrap();

@@ -1,4 +1,3 @@
-use sectorlock_container::{Inputs, OpenOptions, Storage};
 use std::fs;
 use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
@@ -6,16 +5,12 @@ use std::thread;
 
 use rustix::fs::{CWD, FileType, Mode};
 use sectorlock_container::block::BlockDevice;
-use sectorlock_container::{Container, CopyOptions, ErrorKind, Payload, Stage, encrypt};
+use sectorlock_container::{
+    Access, Container, ErrorKind, Inputs, OpenOptions, Stage, Storage, encrypt,
+};
 use sectorlock_testkit::{kernel_fixture, seeded_bytes, sha256_hex};
 
 use crate::support::*;
-
-fn decrypted(payload: &Payload) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    payload.decrypt_to(&mut bytes, &mut |_| {}).unwrap();
-    bytes
-}
 
 #[test]
 fn decrypt_and_convert_give_what_linux_read() {
@@ -24,7 +19,7 @@ fn decrypt_and_convert_give_what_linux_read() {
         let (scratch, before) = (Scratch::new(), fs::read(&fixture.path).unwrap());
         let (source, length) =
             (unlock(&fixture.path, &reading()), fixture.row["plaintext_bytes"].parse().unwrap());
-        source.decrypt_to_file(scratch.path("image"), &CopyOptions::new(), &mut |_| {}).unwrap();
+        decrypt(&source, scratch.path("image")).unwrap();
         let image = fs::read(scratch.path("image")).unwrap();
         assert_eq!(sha256_hex(&image[..length]), fixture.row["plaintext_sha256"]);
         assert_eq!(scratch.path("image").metadata().unwrap().mode() & 0o7777, 0o600);
@@ -46,20 +41,16 @@ fn decrypt_and_convert_give_what_linux_read() {
 #[test]
 fn sectors_are_as_large_as_the_size_and_the_filesystem_allow() {
     let luks1 = quick().with_volume(quick_luks1());
+    let sectors = |bytes| quick().with_volume(with_sectors(bytes));
     let cases = [
         ("4096", 8 * MIB, quick(), Ok(4096)),
         ("2048", 8 * MIB, quick(), Ok(2048)),
         ("1024", 8 * MIB, quick(), Ok(1024)),
         ("4096", 8 * MIB + 512, quick(), Ok(512)),
-        ("4096", 8 * MIB, quick().with_volume(with_sectors(512)), Ok(512)),
+        ("4096", 8 * MIB, sectors(512), Ok(512)),
         ("4096", 8 * MIB, luks1, Ok(512)),
-        ("1024", 8 * MIB, quick().with_volume(with_sectors(4096)), Err("cannot mount")),
-        (
-            "4096",
-            8 * MIB + 512,
-            quick().with_volume(with_sectors(4096)),
-            Err("not whole 4096-byte"),
-        ),
+        ("1024", 8 * MIB, sectors(4096), Err("cannot mount")),
+        ("4096", 8 * MIB + 512, sectors(4096), Err("not whole 4096-byte")),
     ];
     for (block_size, size, options, expected) in cases {
         let scratch = Scratch::new();
@@ -98,9 +89,7 @@ fn a_stream_of_any_length_comes_back_through_pipes() {
         rustix::fs::mknodat(CWD, &fifo, FileType::Fifo, Mode::RWXU, 0).unwrap();
         thread::scope(|scope| {
             let copy = scope.spawn(|| fs::read(&fifo).unwrap());
-            unlock(&path, &reading())
-                .decrypt_to_file(&fifo, &CopyOptions::new(), &mut |_| {})
-                .unwrap();
+            decrypt(&unlock(&path, &reading()), &fifo).unwrap();
             assert!(copy.join().unwrap() == data);
         });
     }
@@ -125,39 +114,19 @@ fn no_output_replaces_its_own_source_or_anything_unasked() {
     let scratch = Scratch::new();
     let (payload, forced) = (scratch.container().payload().clone(), quick().with_overwrite(true));
     let (own, other) = (scratch.path("c"), scratch.file("other", "precious"));
-    assert_fails(
-        payload.decrypt_to_file(&other, &CopyOptions::new(), &mut |_| {}),
-        ErrorKind::Exists,
-        "other",
-    );
-    assert_fails(
-        payload.convert(&other, &passphrase(), &quick(), &mut |_| {}),
-        ErrorKind::Exists,
-        "other",
-    );
-    let (words, inputs) = ("is being read", Inputs::new().with_path(&other));
-    let inspecting = reading().with_access(sectorlock_container::Access::Inspect);
-    let keeping = unlock(&own, &inspecting.with_inputs(inputs.clone()));
-    let refusal =
-        keeping.decrypt_to_file(&other, &CopyOptions::new().with_overwrite(true), &mut |_| {});
-    assert_fails(refusal, ErrorKind::InvalidInput, words);
-    let refusal = Storage::open(&other, &OpenOptions::new().with_inputs(inputs));
-    assert_fails(refusal, ErrorKind::InvalidInput, words);
-    assert_fails(
-        payload.decrypt_to_file(&own, &CopyOptions::new().with_overwrite(true), &mut |_| {}),
-        ErrorKind::InvalidInput,
-        words,
-    );
-    assert_fails(
-        payload.convert(&own, &passphrase(), &forced, &mut |_| {}),
-        ErrorKind::InvalidInput,
-        words,
-    );
-    assert_fails(
-        scratch.encrypt(&scratch.file("encrypted", [0; 512]), &forced),
-        ErrorKind::InvalidInput,
-        words,
-    );
+    assert_fails(decrypt(&payload, &other), ErrorKind::Exists, "other");
+    assert_fails(convert(&payload, &other, &quick()), ErrorKind::Exists, "other");
+    let inputs = Inputs::new().with_path(&other);
+    let keeping = unlock(&own, &reading().with_access(Access::Inspect).with_inputs(inputs.clone()));
+    for refusal in [
+        keeping.decrypt_to_file(&other, &replacing(), &mut |_| {}),
+        Storage::open(&other, &OpenOptions::new().with_inputs(inputs)).map(drop),
+        payload.decrypt_to_file(&own, &replacing(), &mut |_| {}),
+        convert(&payload, &own, &forced).map(drop),
+        scratch.encrypt(&scratch.file("encrypted", [0; 512]), &forced).map(drop),
+    ] {
+        assert_fails(refusal, ErrorKind::InvalidInput, "is being read");
+    }
     assert_eq!(fs::read(other).unwrap(), b"precious");
 }
 
@@ -171,8 +140,7 @@ fn a_writer_that_fails_stops_the_stream() {
 
 #[test]
 fn convert_has_a_new_passphrase_and_notices_a_bad_copy() {
-    let scratch = Scratch::new();
-    let container = scratch.container();
+    let (scratch, container) = Scratch::with_container();
     container.write("file", b"carried over").unwrap();
     let (source, new) = (container.payload().clone(), scratch.path("new"));
     drop(container);
@@ -201,10 +169,6 @@ fn a_truncated_container_gives_what_is_left_only_as_a_stream() {
     let (payload, mut left) = (unlock(&scratch.path("c"), &reading()), Vec::new());
     assert_fails(payload.decrypt_to(&mut left, &mut |_| {}), ErrorKind::Damaged, "truncated");
     assert_eq!(left.len() as u64, 8 * MIB);
-    assert_fails(
-        payload.decrypt_to_file(scratch.path("out"), &CopyOptions::new(), &mut |_| {}),
-        ErrorKind::Damaged,
-        "truncated",
-    );
+    assert_fails(decrypt(&payload, scratch.path("out")), ErrorKind::Damaged, "truncated");
     assert_eq!(names_in(scratch.root()), ["c"]);
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use sectorlock_container::{CopyOptions, GrowOptions, OpenOptions};
+use sectorlock_container::OpenOptions;
 use sectorlock_testkit::{kernel_vm, seeded_bytes, sha256_hex};
 
 use crate::support::*;
@@ -70,15 +70,11 @@ fn linux_reads_our_containers_and_we_read_what_it_adds() {
         scratch.file(&format!("host/{name}.block"), block_size.to_string());
         match *name {
             "grown" => {
-                scratch
-                    .create(name, &options)
-                    .unwrap()
-                    .grow(150 * MIB, &GrowOptions::new(), &mut |_| {})
-                    .unwrap();
+                grow(&scratch.create(name, &options).unwrap(), 150 * MIB).unwrap();
             }
             "converted" => {
                 let old = scratch.create("old", &options).unwrap();
-                old.convert(scratch.path(name), &passphrase(), &quick(), &mut |_| {}).unwrap();
+                convert(&old, &scratch.path(name), &quick()).unwrap();
             }
             _ => drop(scratch.create(name, &options).unwrap()),
         }
@@ -89,18 +85,15 @@ fn linux_reads_our_containers_and_we_read_what_it_adds() {
 
     let numbers: String = (1..=20_000).map(|number| format!("{number}\n")).collect();
     for name in names {
-        let options = if name == "detached" {
-            OpenOptions::new().with_header(&header)
-        } else {
-            OpenOptions::new()
-        };
+        let header = (name == "detached").then_some(&header);
+        let options = header.into_iter().fold(OpenOptions::new(), OpenOptions::with_header);
         let container = unlock(&scratch.path(name), &options).open_filesystem().unwrap();
         assert!(container.read("many/link").unwrap() == numbers.as_bytes(), "{name}");
         assert_eq!(container.read("kernel/moved").unwrap(), seeded_bytes(150, 100));
         assert!(container.read("triplet").unwrap().ends_with(b"more\n"));
         assert!(container.entry("sub/2500001").is_err());
         assert_eq!(container.entry("kernel/large").is_ok(), name == "grown");
-        container.put(source.join("sub"), "after", &CopyOptions::new(), &mut |_| {}).unwrap();
+        put(&container, source.join("sub"), "after").unwrap();
         close_clean(container);
     }
 }

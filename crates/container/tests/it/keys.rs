@@ -7,10 +7,10 @@ use sectorlock_container::keys::backup::modes::{SectorCipher, Tweaks};
 use sectorlock_container::keys::backup::{KeyBackup, KeyScope};
 use sectorlock_container::keys::{Error, Evidence, Recovery, check_export, export};
 use sectorlock_container::volume::Credential;
-use sectorlock_container::{Access, CreateOptions, ErrorKind, OpenOptions, Storage, create_on};
+use sectorlock_container::{Access, CreateOptions, ErrorKind, OpenOptions, Storage};
 use sectorlock_testkit::{kernel_fixture, seeded_bytes, sha256_hex};
 
-use crate::support::{passphrase, quick};
+use crate::support::*;
 
 const HEADER: usize = 2 << 20;
 
@@ -25,7 +25,7 @@ fn backup_of(storage: &Storage) -> KeyBackup {
 /// A container that holds the file `note`, and its backup.
 fn vault(options: CreateOptions) -> (Storage, KeyBackup) {
     let storage = Storage::from_device(Arc::new(MemoryDevice::new(16 << 20)), &OpenOptions::new());
-    let made = create_on(&storage, &passphrase(), &options, &mut |_| {}).unwrap();
+    let made = create_in(&storage, &options).unwrap();
     if let Ok(container) = made.payload.open_filesystem() {
         container.write("note", b"kept").unwrap();
         container.close().unwrap();
@@ -38,12 +38,6 @@ fn headerless_vault() -> (Storage, KeyBackup) {
     let (storage, backup) = vault(quick());
     storage.device().write_at(0, &vec![0; HEADER]).unwrap();
     (storage, backup)
-}
-
-fn bytes_of(device: &dyn BlockDevice) -> Vec<u8> {
-    let mut bytes = vec![0; device.size() as usize];
-    device.read_at(0, &mut bytes).unwrap();
-    bytes
 }
 
 fn note_in(storage: &Storage, backup: &KeyBackup) -> Vec<u8> {
@@ -89,12 +83,8 @@ fn what_the_format_cannot_hold_is_refused_by_name() {
         ("luks2-xts-hmac-sha256-512", "hmac(sha256) authentication"),
     ] {
         let Some(fixture) = kernel_fixture(name) else { return };
-        let info = Storage::open(&fixture.path, &OpenOptions::new())
-            .unwrap()
-            .inspect()
-            .unwrap()
-            .info()
-            .unwrap();
+        let storage = Storage::open(&fixture.path, &OpenOptions::new()).unwrap();
+        let info = storage.inspect().unwrap().info().unwrap();
         let error = check_export(&info).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Unsupported);
         assert!(error.to_string().contains(named), "{error}");

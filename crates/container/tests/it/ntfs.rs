@@ -3,9 +3,7 @@
 use std::fs;
 
 use sectorlock_container::block::{BlockDevice, MemoryDevice, Unaligned};
-use sectorlock_container::{
-    Container, CopyOptions, ErrorKind, GrowOptions, OpenOptions, Payload, Storage, create_on,
-};
+use sectorlock_container::{Container, ErrorKind, OpenOptions, Payload, Storage};
 use sectorlock_testkit::{BadSectorDevice, Rng, campaign, run, seeded_bytes, skip, tool};
 
 use crate::fat::{assert_same, sample};
@@ -94,7 +92,7 @@ fn ntfs_reads_exactly_or_not_at_all() {
     assert!(container.read("reserved").unwrap() == reserved);
     assert_fails(container.read("packed/file"), ErrorKind::Unsupported, "compressed");
     assert_fails(container.read("placeholder"), ErrorKind::Unsupported, "driver");
-    let get = |path: &str| container.get(path, scratch.root(), &CopyOptions::new(), &mut |_| {});
+    let get = |path: &str| get(&container, path, scratch.root());
     assert_eq!(get("tree/scattered").unwrap().bytes, 699 * 4096 + 3, "holes were copied");
     assert!(
         fs::read(scratch.path("scattered")).unwrap() == fs::read(tree.join("scattered")).unwrap()
@@ -105,8 +103,7 @@ fn ntfs_reads_exactly_or_not_at_all() {
     assert_fails(container.write("new", b""), ErrorKind::ReadOnly, "read-only");
     container.close().unwrap();
     assert!(payload.check(&mut |_| {}).unwrap().is_clean());
-    let grown = payload.grow(64 * MIB, &GrowOptions::new(), &mut |_| {});
-    assert_fails(grown, ErrorKind::InvalidInput, "holds NTFS");
+    assert_fails(grow(&payload, 64 * MIB), ErrorKind::InvalidInput, "holds NTFS");
     survives_damage(&fs::read(scratch.path("image")).unwrap());
 }
 
@@ -136,10 +133,7 @@ fn noise_in_records_is_called_damage() {
     let filling = " sh('mkdir -p m/a/b; echo 1 > m/a/b/file; seq 3000 > m/long')";
     let Some(()) = write_ntfs(&scratch, "2M", 4096, filling) else { return };
     let image = fs::read(scratch.path("image")).unwrap();
-    let is_record =
-        |at: &usize| [b"FILE", b"INDX"].iter().any(|magic| image[*at..].starts_with(*magic));
-    let records = (0..image.len()).step_by(1024).filter(is_record);
-    let places: Vec<usize> = records.flat_map(|at| at + 4..at + 450).collect();
+    let places: Vec<usize> = records_in(&image).flat_map(|at| at + 4..at + 450).collect();
     crate::damage::assert_noise_is_called_damage(&in_memory(&image), &places, 60);
 }
 
@@ -208,10 +202,16 @@ fn assert_most_names_are_spared(container: &Container, cause: &str) {
     assert!((270..300).contains(&spared), "{spared}");
 }
 
+/// Where the file records and index blocks start.
+fn records_in(image: &[u8]) -> impl Iterator<Item = usize> {
+    let is_record = |at: &usize| matches!(image.get(*at..at + 4), Some(b"FILE" | b"INDX"));
+    (0..image.len()).step_by(1024).filter(is_record)
+}
+
 fn in_memory(image: &[u8]) -> Payload {
     let storage = Storage::from_device(MemoryDevice::new(48 * MIB), &OpenOptions::new());
     let options = quick().with_filesystem(None);
-    let payload = create_on(&storage, &passphrase(), &options, &mut |_| {}).unwrap().payload;
+    let payload = create_in(&storage, &options).unwrap().payload;
     payload.device().write_at(0, image).unwrap();
     payload
 }
@@ -219,9 +219,7 @@ fn in_memory(image: &[u8]) -> Payload {
 fn survives_damage(image: &[u8]) {
     let payload = in_memory(image);
     let device = Unaligned::new(payload.device());
-    let is_record =
-        |at: &usize| [b"FILE", b"INDX"].iter().any(|magic| image[*at..].starts_with(*magic));
-    let records: Vec<usize> = (0..image.len()).step_by(1024).filter(is_record).collect();
+    let records: Vec<usize> = records_in(image).collect();
     let mut noticed = 0;
     for seed in 0..campaign(30, 3000) {
         let mut rng = Rng::with_seed(seed);

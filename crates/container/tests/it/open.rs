@@ -63,12 +63,8 @@ fn one_writer_or_many_readers() {
     let (writer, path) = (scratch.container(), scratch.path("c"));
     let us = format!("process {} (", std::process::id());
     assert_fails(Storage::open(&path, &reading()), ErrorKind::InUse, &us);
-    assert!(
-        Storage::open(&path, &writing.clone().with_access(Access::Inspect))
-            .unwrap()
-            .inspect()
-            .is_ok()
-    );
+    let inspecting = writing.clone().with_access(Access::Inspect);
+    assert!(Storage::open(&path, &inspecting).unwrap().inspect().is_ok());
     assert_fails(writer.payload().open_filesystem(), ErrorKind::InvalidInput, "is open");
     drop(writer);
 
@@ -102,8 +98,7 @@ fn the_holder_is_whoever_has_the_lock_now() {
 #[test]
 fn a_file_that_is_deleted_or_replaced_stops_taking_writes() {
     for replace in [false, true] {
-        let scratch = Scratch::new();
-        let container = scratch.container();
+        let (scratch, container) = Scratch::with_container();
         container.write("file", b"still here").unwrap();
         container.sync().unwrap();
         match replace {
@@ -123,8 +118,7 @@ fn a_file_that_is_deleted_or_replaced_stops_taking_writes() {
 
 #[test]
 fn a_file_that_is_renamed_keeps_taking_writes_until_it_is_deleted() {
-    let scratch = Scratch::new();
-    let container = scratch.container();
+    let (scratch, container) = Scratch::with_container();
     scratch.folder("elsewhere");
     fs::rename(scratch.path("c"), scratch.path("elsewhere/d")).unwrap();
     scratch.file("c", "another file");
@@ -143,8 +137,7 @@ fn a_file_that_is_renamed_keeps_taking_writes_until_it_is_deleted() {
 
 #[test]
 fn a_replaced_file_that_a_link_keeps_gets_its_last_changes() {
-    let scratch = Scratch::new();
-    let container = scratch.container();
+    let (scratch, container) = Scratch::with_container();
     container.write("file", b"kept").unwrap();
     fs::hard_link(scratch.path("c"), scratch.path("link")).unwrap();
     fs::rename(scratch.file("new", "theirs"), scratch.path("c")).unwrap();
@@ -185,11 +178,8 @@ fn each_way_of_failing_to_open_has_its_kind_and_changes_nothing() {
     fails(&damaged, PASSPHRASE, ErrorKind::Damaged);
 
     assert_fails(Storage::open(scratch.path("absent"), &reading()), ErrorKind::Missing, "absent");
-    assert_fails(
-        Storage::open(scratch.root(), &reading()),
-        ErrorKind::Unsupported,
-        "neither a file",
-    );
+    let folder = Storage::open(scratch.root(), &reading());
+    assert_fails(folder, ErrorKind::Unsupported, "neither a file");
     let lost_header = reading().with_header(scratch.path("lost"));
     assert_fails(Storage::open(scratch.path("c"), &lost_header), ErrorKind::Missing, "lost");
 }

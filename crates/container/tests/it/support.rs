@@ -9,8 +9,8 @@ use sectorlock_container::block::BlockDevice;
 use sectorlock_container::fs::FilesystemType;
 use sectorlock_container::volume::{self, KdfOptions, Passphrase};
 use sectorlock_container::{
-    Container, CreateOptions, ErrorKind, OpenOptions, Payload, Result, Storage, create,
-    encrypt_file,
+    Container, CopyOptions, CopyReport, CreateOptions, Created, ErrorKind, GrowOptions, Growth,
+    OpenOptions, Payload, Result, Storage, create, create_on, encrypt_file,
 };
 use sectorlock_testkit::{Fixture, assert_e2fsck_clean, run, tool};
 use tempfile::TempDir;
@@ -53,6 +53,46 @@ pub(crate) fn unlock(path: &Path, options: &OpenOptions) -> Payload {
 pub(crate) fn unlock_device(device: impl BlockDevice + 'static) -> Payload {
     let storage = Storage::from_device(device, &OpenOptions::new());
     storage.unlock(&passphrase().into()).unwrap()
+}
+
+pub(crate) fn replacing() -> CopyOptions {
+    CopyOptions::new().with_overwrite(true)
+}
+
+pub(crate) fn create_in(storage: &Storage, options: &CreateOptions) -> Result<Created> {
+    create_on(storage, &passphrase(), options, &mut |_| {})
+}
+
+pub(crate) fn put(container: &Container, from: impl AsRef<Path>, to: &str) -> Result<CopyReport> {
+    container.put(from, to, &CopyOptions::new(), &mut |_| {})
+}
+
+pub(crate) fn get(container: &Container, from: &str, to: impl AsRef<Path>) -> Result<CopyReport> {
+    container.get(from, to, &CopyOptions::new(), &mut |_| {})
+}
+
+pub(crate) fn grow(payload: &Payload, size: u64) -> Result<Growth> {
+    payload.grow(size, &GrowOptions::new(), &mut |_| {})
+}
+
+pub(crate) fn convert(payload: &Payload, to: &Path, options: &CreateOptions) -> Result<Payload> {
+    payload.convert(to, &passphrase(), options, &mut |_| {})
+}
+
+pub(crate) fn decrypt(payload: &Payload, to: impl AsRef<Path>) -> Result<()> {
+    payload.decrypt_to_file(to, &CopyOptions::new(), &mut |_| {})
+}
+
+pub(crate) fn decrypted(payload: &Payload) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    payload.decrypt_to(&mut bytes, &mut |_| {}).unwrap();
+    bytes
+}
+
+pub(crate) fn bytes_of(device: &dyn BlockDevice) -> Vec<u8> {
+    let mut bytes = vec![0; device.size() as usize];
+    device.read_at(0, &mut bytes).unwrap();
+    bytes
 }
 
 /// Fails the test unless `result` is an error of that kind, whose message has `words` in it.
@@ -135,6 +175,12 @@ impl Scratch {
     /// A new 24 MiB container named `c`, open.
     pub(crate) fn container(&self) -> Container {
         self.create("c", &quick().with_size(24 * MIB)).unwrap().open_filesystem().unwrap()
+    }
+
+    pub(crate) fn with_container() -> (Self, Container) {
+        let scratch = Self::new();
+        let container = scratch.container();
+        (scratch, container)
     }
 
     /// A new container with each filesystem that can be written, named after it.

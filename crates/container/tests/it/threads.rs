@@ -22,8 +22,7 @@ impl<F: FnMut()> Read for Meanwhile<F> {
 
 #[test]
 fn a_name_that_is_taken_during_a_write_is_replaced_only_with_leave() {
-    let scratch = Scratch::new();
-    for vault in scratch.each_filesystem() {
+    for vault in Scratch::new().each_filesystem() {
         let write = |path, overwrite| {
             let input = b"ours".chain(Meanwhile(|| vault.write(path, "theirs").unwrap()));
             vault.write_from(path, input, &CopyOptions::new().with_overwrite(overwrite))
@@ -36,8 +35,7 @@ fn a_name_that_is_taken_during_a_write_is_replaced_only_with_leave() {
 
 #[test]
 fn threads_that_write_one_new_path_all_succeed() {
-    let scratch = Scratch::new();
-    for vault in scratch.each_filesystem() {
+    for vault in Scratch::new().each_filesystem() {
         for round in 0..100 {
             let (start, path) = (Barrier::new(3), format!("{round}/written"));
             let write = |byte| {
@@ -55,8 +53,7 @@ fn threads_that_write_one_new_path_all_succeed() {
 
 #[test]
 fn listings_survive_removals_beside_them() {
-    let scratch = Scratch::new();
-    for vault in scratch.each_filesystem() {
+    for vault in Scratch::new().each_filesystem() {
         vault.write("d/stays", "1").unwrap();
         thread::scope(|scope| {
             let remover = scope.spawn(|| {

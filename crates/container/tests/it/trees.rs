@@ -3,21 +3,11 @@ use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::Path;
 
 use rustix::fs::{Mode, OFlags};
-use sectorlock_container::{
-    Container, CopyOptions, CopyReport, ErrorKind, Progress, Result, Stage,
-};
+use sectorlock_container::{CopyOptions, ErrorKind, Progress, Stage};
 use sectorlock_testkit::{run, tool};
 
 use crate::support::*;
 use crate::tree::{self, assert_same};
-
-fn put(container: &Container, source: impl AsRef<Path>, path: &str) -> Result<CopyReport> {
-    container.put(source, path, &CopyOptions::new(), &mut |_| {})
-}
-
-fn get(container: &Container, path: &str, destination: impl AsRef<Path>) -> Result<CopyReport> {
-    container.get(path, destination, &CopyOptions::new(), &mut |_| {})
-}
 
 #[test]
 fn a_tree_keeps_everything_on_its_way_in_and_out() {
@@ -54,7 +44,7 @@ fn debugfs_sees_what_was_put() {
     tree::plant(&source);
     let (payload, image) =
         (scratch.create("c", &quick().with_source(&source)).unwrap(), scratch.path("image"));
-    payload.decrypt_to_file(&image, &CopyOptions::new(), &mut |_| {}).unwrap();
+    decrypt(&payload, &image).unwrap();
 
     let facts = [
         ("stat sub/1", "Mode:  04755"),
@@ -135,14 +125,12 @@ fn copies_land_where_cp_would_put_them() {
 
 #[test]
 fn the_container_is_neither_put_into_itself_nor_overwritten_from_itself() {
-    let scratch = Scratch::new();
-    let container = scratch.container();
+    let (scratch, container) = Scratch::with_container();
     let report = put(&container, scratch.path("."), "/").unwrap();
     assert!(report.files == 0 && report.warnings[0].contains("is the container"), "{report:?}");
 
     container.write("c", b"a namesake").unwrap();
-    let forced =
-        container.get("c", scratch.root(), &CopyOptions::new().with_overwrite(true), &mut |_| {});
+    let forced = container.get("c", scratch.root(), &replacing(), &mut |_| {});
     assert_fails(forced, ErrorKind::InvalidInput, "is being read");
     close_clean(container);
 }
@@ -150,7 +138,7 @@ fn the_container_is_neither_put_into_itself_nor_overwritten_from_itself() {
 #[test]
 fn links_already_in_the_destination_are_not_followed() {
     let scratch = Scratch::new();
-    let (container, forced) = (scratch.container(), CopyOptions::new().with_overwrite(true));
+    let (container, forced) = (scratch.container(), replacing());
     container.write("file", b"new").unwrap();
     container.write("folder/planted", b"new").unwrap();
     let (out, outside) = (scratch.folder("out"), scratch.file("outside/victim", "safe"));
@@ -200,7 +188,7 @@ fn a_whole_tree_is_listed_despite_a_wrong_parent_but_not_round_a_cycle() {
     scratch.file("source/a/b/file", "");
     let payload = scratch.create("c", &quick().with_source(scratch.path("source"))).unwrap();
     let image = scratch.path("image");
-    payload.decrypt_to_file(&image, &CopyOptions::new(), &mut |_| {}).unwrap();
+    decrypt(&payload, &image).unwrap();
     let list = |commands: &[&str]| {
         debugfs(&image, commands)?;
         payload.device().write_at(0, &std::fs::read(&image).unwrap()).unwrap();
@@ -223,7 +211,7 @@ fn an_attribute_that_does_not_fit_fails_the_copy_in_once_the_rest_is_there() {
     }
     let options = quick().with_size(8 * MIB).with_block_size(1024);
     let container = scratch.create("c", &options).unwrap().open_filesystem().unwrap();
-    let copied = container.put(scratch.path("tree"), "/", &CopyOptions::new(), &mut |_| {});
+    let copied = put(&container, scratch.path("tree"), "/");
     assert_fails(copied, ErrorKind::Io, "could not keep user.big");
     assert_eq!(container.read("tree/a").unwrap(), b"first");
     assert_eq!(container.read("tree/b").unwrap(), b"second");
@@ -231,14 +219,13 @@ fn an_attribute_that_does_not_fit_fails_the_copy_in_once_the_rest_is_there() {
 
 #[test]
 fn an_attribute_that_the_host_refuses_fails_the_copy_out_once_the_rest_is_there() {
-    let scratch = Scratch::new();
-    let container = scratch.container();
+    let (scratch, container) = Scratch::with_container();
     container.write("z", "last").unwrap();
     // Linux allows no `user.` attribute on a symbolic link.
     let (inside, node) = (container.filesystem(), sectorlock_container::fs::NewNode::symlink(b"z"));
     let link = inside.create(inside.root(), b"link", &node).unwrap().id;
     inside.set_xattr(link, b"user.note", b"kept", Default::default()).unwrap();
-    let copied = container.get("/", scratch.path("out"), &CopyOptions::new(), &mut |_| {});
+    let copied = get(&container, "/", scratch.path("out"));
     assert_fails(copied, ErrorKind::Io, "could not keep user.note");
     assert_eq!(fs::read(scratch.path("out/link")).unwrap(), b"last");
 }

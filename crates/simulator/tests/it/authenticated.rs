@@ -1,12 +1,13 @@
 //! Power cuts beneath authenticated sectors, where a torn one would be a false alarm.
 
-use sectorlock_volume::{LuksOptions, NewVolume};
 use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
 use sectorlock_simulator::{Device, Stack, run_power_cuts};
 use sectorlock_testkit::campaign;
-use sectorlock_volume::{CreateOptions, Integrity, KdfOptions, OpenOptions, Passphrase};
+use sectorlock_volume::{
+    CreateOptions, Integrity, KdfOptions, LuksOptions, NewVolume, OpenOptions, Passphrase,
+};
 
 use crate::luks::PASSPHRASE;
 
@@ -19,10 +20,8 @@ impl Authenticated {
     fn new(cipher: &str, integrity: Integrity, sector_size: usize) -> Self {
         let options =
             CreateOptions::new().with_kdf(KdfOptions::minimal()).with_sector_size(sector_size);
-        Self {
-            options: options.with_cipher(cipher.parse().unwrap()).with_integrity(integrity),
-            journal: true,
-        }
+        let options = options.with_cipher(cipher.parse().unwrap()).with_integrity(integrity);
+        Self { options, journal: true }
     }
 }
 

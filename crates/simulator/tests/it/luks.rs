@@ -20,11 +20,8 @@ impl Luks {
 impl Stack for Luks {
     fn create(&self, size: u64) -> MemoryDevice {
         let disk = Arc::new(MemoryDevice::new(HEADER_SIZE + size));
-        self.0
-            .clone()
-            .with_kdf(KdfOptions::minimal())
-            .create(disk.clone(), &PASSPHRASE.into())
-            .unwrap();
+        let options = self.0.clone().with_kdf(KdfOptions::minimal());
+        options.create(disk.clone(), &PASSPHRASE.into()).unwrap();
         MemoryDevice::clone(&disk)
     }
 

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
 use sectorlock_volume::{
-    CreateOptions, ErrorKind, Format, Integrity, IntegrityOptions, LuksOptions, NewIntegrity,
-    NewVolume, OpenOptions, PlainOptions, VolumeKey, Warning,
+    CreateOptions, ErrorKind, Format, Integrity, LuksOptions, NewIntegrity, NewVolume, OpenOptions,
+    PlainOptions, VolumeKey, Warning,
 };
+use serde_json::json;
 
 use crate::support::*;
 
@@ -16,9 +17,7 @@ pub(crate) fn luks(cipher: &str, integrity: &str) -> CreateOptions {
 
 fn made(options: impl Into<NewVolume>) -> Arc<MemoryDevice> {
     let options = options.into();
-    let disk = Arc::new(MemoryDevice::new(options.plan_for_payload(65536).unwrap().device_size));
-    options.create(disk.clone(), &"first".into()).unwrap();
-    disk
+    formatted(options.plan_for_payload(65536).unwrap().device_size, options)
 }
 
 #[test]
@@ -66,8 +65,8 @@ fn options_that_do_not_go_together_are_refused() {
     for (options, words) in cases {
         assert_refused(NewVolume::from(options).check(), ErrorKind::InvalidInput, words);
     }
-    let standalone = NewVolume::from(NewIntegrity::new().with_integrity(Integrity::Aead));
-    assert_refused(standalone.check(), ErrorKind::InvalidInput, "needs a cipher");
+    let aead = NewVolume::from(NewIntegrity::new().with_integrity(Integrity::Aead));
+    assert_refused(aead.check(), ErrorKind::InvalidInput, "needs a cipher");
     let plain = OpenOptions::of(PlainOptions::new().with_cipher("aes-gcm-random".parse().unwrap()));
     assert_refused(plain.check(&MemoryDevice::new(MIB)), ErrorKind::Unsupported, "no integrity");
 }
@@ -75,39 +74,24 @@ fn options_that_do_not_go_together_are_refused() {
 #[test]
 fn a_header_and_a_superblock_that_we_cannot_follow_are_refused_before_the_key() {
     let original = made(luks("aes-xts-plain64", "hmac-sha256"));
-    type Change = fn(&MemoryDevice);
-    let cases: [(Change, _, _); 6] = [
-        (|disk| patch(disk, 2 * MIB, b"x"), ErrorKind::Damaged, "no dm-integrity superblock"),
-        (|disk| patch(disk, 2 * MIB + 10, &[16]), ErrorKind::Damaged, "disagree"),
-        (|disk| disk.resize(disk.size() - 4096).unwrap(), ErrorKind::Damaged, "truncated"),
-        (
-            |disk| set_json(disk, "segments/0/integrity/type", "cmac(aes)"),
-            ErrorKind::Unsupported,
-            "cmac",
-        ),
-        (
-            |disk| set_json(disk, "segments/0/integrity/key_size", 16),
-            ErrorKind::Unsupported,
-            "16 bytes",
-        ),
-        (
-            |disk| set_json(disk, "segments/0/integrity/journal_encryption", "ctr(aes)"),
-            ErrorKind::Unsupported,
-            "protected journal",
-        ),
-    ];
-    for (change, kind, words) in cases {
+    let refused = |change: &dyn Fn(&MemoryDevice), kind, words| {
         let disk = (*original).clone();
         change(&disk);
         assert_refused(OpenOptions::new().check(&disk), kind, words);
+    };
+    refused(&|disk| patch(disk, 2 * MIB, b"x"), ErrorKind::Damaged, "no dm-integrity superblock");
+    refused(&|disk| patch(disk, 2 * MIB + 10, &[16]), ErrorKind::Damaged, "disagree");
+    refused(&|disk| disk.resize(disk.size() - 4096).unwrap(), ErrorKind::Damaged, "truncated");
+    for (field, value, words) in [
+        ("type", json!("cmac(aes)"), "cmac"),
+        ("key_size", json!(16), "16 bytes"),
+        ("journal_encryption", json!("ctr(aes)"), "protected journal"),
+    ] {
+        let path = format!("segments/0/integrity/{field}");
+        refused(&|disk| set_json(disk, &path, value.clone()), ErrorKind::Unsupported, words);
     }
-    let warnings = OpenOptions::of(LuksOptions::new().with_journal(false))
-        .check(&original)
-        .unwrap()
-        .info()
-        .unwrap()
-        .warnings;
-    assert_eq!(warnings, [Warning::NoJournal]);
+    let options = OpenOptions::of(LuksOptions::new().with_journal(false));
+    assert_eq!(options.check(&original).unwrap().info().unwrap().warnings, [Warning::NoJournal]);
 }
 
 #[test]
@@ -123,14 +107,11 @@ fn a_detached_header_leaves_the_superblock_with_the_data() {
 #[test]
 fn a_standalone_volume_refuses_another_key_or_algorithm() {
     let disk = made(NewIntegrity::new().with_integrity(Integrity::HmacSha256));
-    let open = |integrity, key| {
-        OpenOptions::of(IntegrityOptions::new(integrity)).open(disk.clone(), &passphrase(key))
-    };
+    let open = |integrity, key| standalone(integrity).open(disk.clone(), &passphrase(key));
     assert_eq!(read(&open(Integrity::HmacSha256, "first").unwrap(), 0, 65536), [0; 65536]);
     assert_refused(open(Integrity::HmacSha256, "second"), ErrorKind::WrongKey, "wrong key");
     assert_refused(open(Integrity::Crc32c, ""), ErrorKind::WrongKey, "wrong algorithm");
-    let luks = OpenOptions::of(IntegrityOptions::new(Integrity::Crc32c))
-        .inspect(&container(Format::Luks2));
+    let luks = standalone(Integrity::Crc32c).inspect(&container(Format::Luks2));
     assert_refused(luks, ErrorKind::Unrecognised, "superblock");
 }
 
@@ -139,12 +120,7 @@ fn an_hmac_that_the_superblock_cuts_short_warns() {
     let whole = made(NewIntegrity::new().with_integrity(Integrity::HmacSha256));
     let four_bytes = made(NewIntegrity::new());
     let warnings = |integrity, disk: &MemoryDevice| {
-        OpenOptions::of(IntegrityOptions::new(integrity))
-            .check(disk)
-            .unwrap()
-            .info()
-            .unwrap()
-            .warnings
+        standalone(integrity).check(disk).unwrap().info().unwrap().warnings
     };
     assert_eq!(warnings(Integrity::HmacSha256, &whole), []);
     assert_eq!(warnings(Integrity::Crc32c, &four_bytes), []);

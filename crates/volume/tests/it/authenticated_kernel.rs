@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
 use sectorlock_testkit::{PowerCutDevice, campaign, kernel_vm, seeded_bytes};
-use sectorlock_volume::{Integrity, IntegrityOptions, NewIntegrity, NewVolume, OpenOptions};
+use sectorlock_volume::{Integrity, NewIntegrity, NewVolume, OpenOptions};
 
 use crate::authenticated::luks;
 use crate::support::*;
@@ -43,7 +43,7 @@ impl Boot<'_> {
                 let key = " --integrity-key-file key --integrity-key-size 5";
                 let key = if integrity.is_hmac() { key } else { "" };
                 let command = format!("integritysetup open -I {}{key}", integrity.name());
-                (OpenOptions::of(IntegrityOptions::new(integrity)), command)
+                (crate::support::standalone(integrity), command)
             }
         };
         writeln!(
@@ -87,7 +87,7 @@ impl Boot<'_> {
         for cut in 0..count {
             let moment = start + 1 + cut * 5 % (disk.moment() - start);
             let remains = disk.cut(moment, cut as u64);
-            let options = OpenOptions::of(IntegrityOptions::new(Integrity::Crc32c));
+            let options = standalone(Integrity::Crc32c);
             let found =
                 read(&options.open(remains.clone(), &passphrase("")).unwrap(), 0, HALF as u64);
             self.add(&remains.to_vec(), &found, Some(Integrity::Crc32c), "");

@@ -1,9 +1,8 @@
-use sectorlock_volume::LuksOptions;
 use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
 use sectorlock_testkit::seeded_bytes;
-use sectorlock_volume::{ErrorKind, Format, LuksHeader, OpenOptions};
+use sectorlock_volume::{ErrorKind, Format, LuksHeader, LuksOptions, OpenOptions};
 
 use crate::support::*;
 
@@ -12,6 +11,10 @@ fn backup_of(disk: &MemoryDevice) -> MemoryDevice {
     header.backup(&backup).unwrap();
     assert_eq!(backup.size(), header.backup_size());
     backup
+}
+
+fn restore(backup: &MemoryDevice, disk: &MemoryDevice) -> sectorlock_volume::Result<()> {
+    LuksHeader::read(backup).unwrap().restore_to(disk)
 }
 
 fn forced(backup: &MemoryDevice, disk: &MemoryDevice) -> sectorlock_volume::Result<()> {
@@ -28,15 +31,13 @@ fn a_backup_mends_a_lost_header_or_stands_in_for_it() {
         disk.write_at(0, &vec![0; 2 << 20]).unwrap();
 
         let detached = OpenOptions::of(LuksOptions::new().with_header(backup.clone()));
-        assert_eq!(
-            read(&detached.open(disk.clone(), &passphrase("first")).unwrap(), 0, 4096),
-            data
-        );
-        LuksHeader::read(&backup).unwrap().restore_to(&disk).unwrap();
+        let volume = detached.open(disk.clone(), &passphrase("first"));
+        assert_eq!(read(&volume.unwrap(), 0, 4096), data);
+        restore(&backup, &disk).unwrap();
         assert_eq!(read(&open(&disk).unwrap(), 0, 4096), data);
 
         let empty = MemoryDevice::new(0);
-        LuksHeader::read(&backup).unwrap().restore_to(&empty).unwrap();
+        restore(&backup, &empty).unwrap();
         assert!(empty.to_vec() == backup.to_vec());
     }
 }
@@ -48,11 +49,7 @@ fn restoring_over_something_else_needs_force() {
     for (disk, words) in [(container(Format::Luks2), "another volume"), (foreign, "no LUKS header")]
     {
         let before = disk.to_vec();
-        assert_refused(
-            LuksHeader::read(&backup).unwrap().restore_to(&disk),
-            ErrorKind::Exists,
-            words,
-        );
+        assert_refused(restore(&backup, &disk), ErrorKind::Exists, words);
         assert!(disk.to_vec() == before);
         forced(&backup, &disk).unwrap();
         assert!(disk.to_vec() == [&backup.to_vec(), &before[2 << 20..]].concat());
@@ -68,8 +65,7 @@ fn a_backup_from_before_a_new_volume_key_needs_force() {
         let backup = backup_of(&disk);
         making.create(disk.clone(), &"first".into()).unwrap();
         let before = disk.to_vec();
-        let restored = LuksHeader::read(&backup).unwrap().restore_to(&disk);
-        assert_refused(restored, ErrorKind::Exists, "another volume key");
+        assert_refused(restore(&backup, &disk), ErrorKind::Exists, "another volume key");
         assert!(disk.to_vec() == before);
     }
 }
@@ -78,8 +74,7 @@ fn a_backup_from_before_a_new_volume_key_needs_force() {
 fn a_bad_backup_or_another_layout_is_refused_even_with_force() {
     let disk = container(Format::Luks2);
     let before = disk.to_vec();
-    let larger = Arc::new(MemoryDevice::new(5 * MIB));
-    luks2().with_header_size(3 * MIB).create(larger.clone(), &"first".into()).unwrap();
+    let larger = formatted(5 * MIB, luks2().with_header_size(3 * MIB));
     assert_refused(forced(&larger, &disk), ErrorKind::InvalidInput, "offset");
     let short = MemoryDevice::from_bytes(&before[..1 << 20]);
     assert_refused(forced(&short, &disk), ErrorKind::Damaged, "truncated");
@@ -94,8 +89,7 @@ fn a_backup_whose_key_slots_are_blank_does_not_replace_working_ones() {
         let disk = container(format);
         let (backup, before) = (backup_of(&disk), disk.to_vec());
         patch(&backup, 64 << 10, &[0; 4096]);
-        let restored = LuksHeader::read(&backup).unwrap().restore_to(&disk);
-        assert_refused(restored, ErrorKind::Exists, "the only key slots");
+        assert_refused(restore(&backup, &disk), ErrorKind::Exists, "the only key slots");
         assert!(disk.to_vec() == before);
     }
 }

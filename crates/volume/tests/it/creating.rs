@@ -139,11 +139,7 @@ fn every_common_cipher_makes_a_volume_that_reopens() {
 
 #[test]
 fn an_earlier_volumes_keys_are_destroyed_and_the_new_header_is_durable() {
-    let old = container(Format::Luks2);
-    let (mut header, key) = unlocked(&old);
-    for _ in 0..5 {
-        header.add_key(&key, &"old".into(), None, &cheap()).unwrap();
-    }
+    let old = with_slots(Format::Luks2, &["old"; 5]);
     let disk = Arc::new(PowerCutDevice::new(MemoryDevice::clone(&old)));
     luks1().create(disk.clone(), &"new".into()).unwrap();
     let after = disk.cut(disk.moment(), 1);

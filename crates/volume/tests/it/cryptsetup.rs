@@ -1,13 +1,14 @@
 //! cryptsetup and this crate take turns on one header.
 
-use sectorlock_volume::LuksOptions;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
 use sectorlock_block::BlockDevice;
 use sectorlock_testkit::{run, tool};
-use sectorlock_volume::{ErrorKind, Format, KdfAlgorithm, LuksHeader, OpenOptions, Volume};
+use sectorlock_volume::{
+    ErrorKind, Format, KdfAlgorithm, LuksHeader, LuksOptions, OpenOptions, Volume,
+};
 use tempfile::TempDir;
 
 use crate::support::*;

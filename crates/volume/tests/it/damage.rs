@@ -31,9 +31,8 @@ fn wrong_keys_and_other_files_are_told_apart() {
 
 #[test]
 fn a_key_with_zeros_appended_is_not_the_key() {
-    let (disk, key) = (Arc::new(MemoryDevice::new(3 * MIB)), seeded_bytes(1, 32));
-    let options = luks2().with_volume_key(VolumeKey::new(&key));
-    options.create(disk.clone(), &"first".into()).unwrap();
+    let key = seeded_bytes(1, 32);
+    let disk = formatted(3 * MIB, luks2().with_volume_key(VolumeKey::new(&key)));
     let padded = Credential::VolumeKey([key, vec![0; 32]].concat().into());
     assert_refused(OpenOptions::new().open(disk, &padded), ErrorKind::WrongKey, "not the key");
 }
@@ -171,8 +170,7 @@ fn no_value_in_any_field_causes_a_panic() {
     ];
     let mut rng = Rng::with_seed(1);
     for kdf in [cheap(), cheap_argon2()] {
-        let sound = Arc::new(MemoryDevice::new(3 * MIB));
-        luks2().with_kdf(kdf).create(sound.clone(), &"first".into()).unwrap();
+        let sound = formatted(3 * MIB, luks2().with_kdf(kdf));
         let (_, key) = unlocked(&sound);
         for path in paths(&json(&sound), "") {
             for value in values.iter().filter(|_| campaign(rng.bool(), true)) {

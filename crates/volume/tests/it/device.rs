@@ -67,29 +67,17 @@ fn plain_settings_are_checked() {
         |plain, key: &[u8]| OpenOptions::of(plain).open(disk.clone(), &VolumeKey::new(key).into());
     let plain = PlainOptions::new;
     assert_eq!(open(plain().with_key_bits(256), &[1; 99]).unwrap().info().key_bits, Some(256));
-    assert_refused(
-        open(plain().with_key_bits(512), &[1; 32]),
-        ErrorKind::InvalidInput,
-        "64 are needed",
-    );
-    assert_refused(open(plain(), &[1; 33]), ErrorKind::InvalidInput, "not 264");
-    assert_refused(
-        open(plain().with_sector_size(4096).with_skip(1), &[1; 32]),
-        ErrorKind::InvalidInput,
-        "of 8",
-    );
-    assert_refused(
-        open(plain().with_sector_size(0).with_tweaks(0, 1), &[1; 32]),
-        ErrorKind::InvalidInput,
-        "not 0",
-    );
+    for (options, key_length, words) in [
+        (plain().with_key_bits(512), 32, "64 are needed"),
+        (plain(), 33, "not 264"),
+        (plain().with_sector_size(4096).with_skip(1), 32, "of 8"),
+        (plain().with_sector_size(0).with_tweaks(0, 1), 32, "not 0"),
+    ] {
+        assert_refused(open(options, &vec![1; key_length]), ErrorKind::InvalidInput, words);
+    }
     assert_refused(open(plain().with_offset(u64::MAX), &[1; 32]), ErrorKind::Damaged, "truncated");
-    assert!(
-        open(plain().with_tweaks(u128::MAX, 1), &[1; 32])
-            .unwrap()
-            .read_at(512, &mut [0; 512])
-            .is_err()
-    );
+    let at_the_last_tweak = open(plain().with_tweaks(u128::MAX, 1), &[1; 32]).unwrap();
+    assert!(at_the_last_tweak.read_at(512, &mut [0; 512]).is_err());
 }
 
 #[test]

@@ -1,18 +1,16 @@
 //! Volumes that Linux and other programs wrote.
 
-use sectorlock_volume::LuksOptions;
-use sectorlock_volume::{Integrity, IntegrityOptions};
 use std::collections::BTreeMap;
 use std::fs;
 
 use sectorlock_block::BlockDevice;
 use sectorlock_testkit::{Fixture, campaign, kernel_fixture, manifest, sha256_hex, shared, unpack};
 use sectorlock_volume::{
-    Credential, ErrorKind, KeySlot, LuksHeader, OpenOptions, Passphrase, PlainOptions, VolumeKey,
-    Warning,
+    Credential, ErrorKind, Integrity, KeySlot, LuksHeader, LuksOptions, OpenOptions, Passphrase,
+    PlainOptions, VolumeKey, Warning,
 };
 
-use crate::support::{assert_refused, cheap, file, of_format, passphrase, read};
+use crate::support::{assert_refused, cheap, file, of_format, passphrase, read, standalone};
 
 fn kernel_fixtures(wanted: impl Fn(&BTreeMap<String, String>) -> bool) -> Vec<Fixture> {
     let rows = manifest("fixtures/kernel/manifest.tsv").unwrap_or_default();
@@ -70,17 +68,14 @@ fn the_kernels_authenticated_volumes_give_their_plaintext_before_and_after_a_rep
     for Fixture { path, row, folder: _folder } in fixtures {
         let (name, table) = (&row["file"], Vec::from_iter(row["dm_table"].split(' ')));
         let options = match table[2] {
-            "integrity" => OpenOptions::of(IntegrityOptions::new(Integrity::Crc32c)),
+            "integrity" => standalone(Integrity::Crc32c),
             _ => OpenOptions::new(),
         };
         for _ in ["overlaid", "replayed"] {
             let volume = options.open(file(&path), &passphrase(Fixture::PASSPHRASE)).expect(name);
             assert_eq!((volume.size() / 512).to_string(), table[1], "{name}");
-            assert_eq!(
-                options.inspect(&file(&path)).unwrap().info().unwrap().payload_size,
-                volume.size(),
-                "{name}"
-            );
+            let info = options.inspect(&file(&path)).unwrap().info().unwrap();
+            assert_eq!(info.payload_size, volume.size(), "{name}");
             assert_eq!(volume.info().warnings, [], "{name}");
             let plaintext = read(&volume, 0, row["plaintext_bytes"].parse().unwrap());
             assert_eq!(sha256_hex(&plaintext), row["plaintext_sha256"], "{name}");
@@ -134,11 +129,8 @@ fn other_programs_volumes_give_their_keys_and_plaintext() {
 
         let volume = options.open(file(&path), &Credential::VolumeKey(recorded)).expect(name);
         if !row["plaintext_sha256"].is_empty() {
-            assert_eq!(
-                sha256_hex(&read(&volume, 0, volume.size())),
-                row["plaintext_sha256"],
-                "{name}"
-            );
+            let plaintext = read(&volume, 0, volume.size());
+            assert_eq!(sha256_hex(&plaintext), row["plaintext_sha256"], "{name}");
         }
         if let Some(serial) = row["fs_serial"].strip_prefix("FAT ") {
             let found = u32::from_le_bytes(read(&volume, 39, 4).try_into().unwrap());

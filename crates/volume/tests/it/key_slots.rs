@@ -1,6 +1,5 @@
 use sectorlock_block::{BlockDevice, MemoryDevice};
-use sectorlock_volume::LuksOptions;
-use sectorlock_volume::{ErrorKind, Format, LuksHeader, OpenOptions, VolumeKey};
+use sectorlock_volume::{ErrorKind, Format, LuksHeader, LuksOptions, OpenOptions, VolumeKey};
 use serde_json::json;
 
 use crate::support::*;
@@ -21,11 +20,8 @@ fn refusals_change_nothing() {
         assert_refused(header.add_key(&key, &new, Some(0), &cheap()), Exists, "slot 0");
         assert_refused(header.add_key(&key, &new, Some(32), &cheap()), InvalidInput, "not 32");
         assert_refused(header.add_key(&wrong, &new, None, &cheap()), WrongKey, "not the key");
-        assert_refused(
-            header.check_change_key(&cheap().with_iterations(1)),
-            InvalidInput,
-            "from 1000",
-        );
+        let too_cheap = cheap().with_iterations(1);
+        assert_refused(header.check_change_key(&too_cheap), InvalidInput, "from 1000");
         assert!(disk.to_vec() == before);
     }
 }
@@ -36,10 +32,8 @@ fn a_full_header_refuses_a_change_until_a_key_is_removed() {
         let disk = container(format);
         let (mut header, key) = unlocked(&disk);
         for index in 1..8 {
-            assert_eq!(
-                header.add_key(&key, &index.to_string().into(), None, &cheap()).unwrap(),
-                index
-            );
+            let added = header.add_key(&key, &index.to_string().into(), None, &cheap());
+            assert_eq!(added.unwrap(), index);
         }
         let before = disk.to_vec();
         assert_refused(header.check_change_key(&cheap()), ErrorKind::InvalidInput, words);

@@ -17,19 +17,12 @@ fn argon2(time: u64, memory: u64, cpus: u64) -> Value {
 #[test]
 fn absurd_headers_are_refused_with_the_limit() {
     let huge = || Value::from((1u64 << 63).to_string());
+    let kdf = "keyslots/0/kdf";
     let cases = [
-        (
-            "keyslots/0/kdf",
-            argon2(4, u32::MAX.into(), 4),
-            "Argon2 memory, and the limit is 4194304",
-        ),
-        ("keyslots/0/kdf", argon2(4, 1 << 40, 4), "Argon2 memory, and the limit is 4194304"),
-        (
-            "keyslots/0/kdf",
-            argon2(1 << 30, 1 << 20, 4),
-            "passes over Argon2 memory, and the limit is 1024",
-        ),
-        ("keyslots/0/kdf", argon2(4, 1 << 20, 100_000), "lanes, and the limit is 64"),
+        (kdf, argon2(4, u32::MAX.into(), 4), "Argon2 memory, and the limit is 4194304"),
+        (kdf, argon2(4, 1 << 40, 4), "Argon2 memory, and the limit is 4194304"),
+        (kdf, argon2(1 << 30, 1 << 20, 4), "passes over Argon2 memory, and the limit is 1024"),
+        (kdf, argon2(4, 1 << 20, 100_000), "lanes, and the limit is 64"),
         ("keyslots/0/kdf/iterations", u32::MAX.into(), "iterations, and the limit is 1000000000"),
         ("digests/0/iterations", u32::MAX.into(), "iterations, and the limit is 1000000000"),
         ("keyslots/0/af/stripes", u64::MAX.into(), "stripes, and the limit is 4000"),
@@ -67,9 +60,7 @@ fn absurd_headers_are_refused_with_the_limit() {
 
 #[test]
 fn an_absurd_slot_does_not_hide_a_sound_one() {
-    let disk = container(Format::Luks2);
-    let (mut header, key) = unlocked(&disk);
-    header.add_key(&key, &"second".into(), None, &cheap()).unwrap();
+    let disk = with_slots(Format::Luks2, &["second"]);
     set_json(&disk, "keyslots/0/kdf", argon2(4, 1 << 30, 4));
     assert_eq!(slot_of(&disk, "second"), Some(1));
 }

@@ -10,19 +10,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-type Header = LuksHeader<Arc<MemoryDevice>>;
-
-/// A container with `first` in slot 0, and `more` in the next.
-fn with_slots(format: Format, more: &[&str]) -> Arc<MemoryDevice> {
-    let disk = container(format);
-    let (mut header, key) = unlocked(&disk);
-    for &text in more {
-        header.add_key(&key, &text.into(), None, &cheap()).unwrap();
-    }
-    disk
-}
-
-fn header(disk: &Arc<MemoryDevice>) -> Header {
+fn header(disk: &Arc<MemoryDevice>) -> LuksHeader<Arc<MemoryDevice>> {
     LuksHeader::read(disk.clone()).unwrap()
 }
 
@@ -166,8 +154,7 @@ fn a_key_that_only_shares_the_digest_is_not_taken_or_stored() {
         (plain, "sm4-xts-plain64"),
         (luks2().with_integrity(Integrity::HmacSha256), "aes-xts-plain64"),
     ] {
-        let disk = Arc::new(MemoryDevice::new(8 * MIB));
-        making.create(disk.clone(), &"first".into()).unwrap();
+        let disk = formatted(8 * MIB, making);
         let key = unlocked(&disk).1;
         set_json(&disk, "keyslots", json!({}));
         set_json(&disk, "digests/0/keyslots", json!([]));

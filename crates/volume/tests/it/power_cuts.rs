@@ -59,18 +59,14 @@ fn so_does_a_change_to_a_header_with_one_good_copy() {
 fn adding_and_removing_never_list_a_dead_slot() {
     // LUKS1's entry for slot 6 lies across two sectors.
     let add: Edit = |header, key| header.add_key(key, &"new".into(), Some(6), &cheap());
+    let remove: Edit =
+        |header, _| header.remove_slot(6, &header.find_slots(&"first".into(), None)?).map(|()| 6);
     for format in BOTH {
         let disk = container(format);
         cut_throughout(&disk, add, &[&["first"], &["first", "new"]]);
         let (mut header, key) = unlocked(&disk);
         header.add_key(&key, &"new".into(), Some(6), &cheap()).unwrap();
-        cut_throughout(
-            &disk,
-            |header, _| {
-                header.remove_slot(6, &header.find_slots(&"first".into(), None)?).map(|()| 6)
-            },
-            &[&["first", "new"], &["first"]],
-        );
+        cut_throughout(&disk, remove, &[&["first", "new"], &["first"]]);
     }
 }
 
@@ -81,9 +77,7 @@ fn a_duplicate_is_gone_before_the_new_passphrase_works() {
         header.change_passphrase(&old, &"new".into(), &cheap())
     };
     for format in BOTH {
-        let disk = container(format);
-        let (mut header, key) = unlocked(&disk);
-        header.add_key(&key, &"first".into(), None, &cheap()).unwrap();
+        let disk = with_slots(format, &["first"]);
         let allowed: [&[&str]; 4] = [&["first", "new"], &["first", "first"], &["first"], &["new"]];
         cut_throughout(&disk, change, &allowed[usize::from(format == Format::Luks2)..]);
     }

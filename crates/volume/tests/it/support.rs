@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, FileDevice, MemoryDevice, Unaligned};
 use sectorlock_volume::{
-    CreateOptions, Credential, Error, ErrorKind, Format, FreeOtfeOptions, KdfAlgorithm, KdfOptions,
-    Luks1, LuksHeader, LuksOptions, NewVolume, OpenOptions, Result, Source, Volume, VolumeKey,
+    CreateOptions, Credential, Error, ErrorKind, Format, FreeOtfeOptions, Integrity,
+    IntegrityOptions, KdfAlgorithm, KdfOptions, Luks1, LuksHeader, LuksOptions, NewVolume,
+    OpenOptions, Result, Source, Volume, VolumeKey,
 };
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -55,10 +56,29 @@ pub(crate) fn passphrase(text: &str) -> Credential {
     Credential::Passphrase(text.into())
 }
 
+pub(crate) fn standalone(integrity: Integrity) -> OpenOptions {
+    OpenOptions::of(IntegrityOptions::new(integrity))
+}
+
+/// A disk of `size` bytes with a new volume, whose passphrase is `first`.
+pub(crate) fn formatted(size: u64, options: impl Into<NewVolume>) -> Arc<MemoryDevice> {
+    let disk = Arc::new(MemoryDevice::new(size));
+    options.into().create(disk.clone(), &"first".into()).unwrap();
+    disk
+}
+
 /// A 3 MiB container whose passphrase is `first`.
 pub(crate) fn container(format: Format) -> Arc<MemoryDevice> {
-    let disk = Arc::new(MemoryDevice::new(3 * MIB));
-    in_format(format, luks1()).create(disk.clone(), &"first".into()).unwrap();
+    formatted(3 * MIB, in_format(format, luks1()))
+}
+
+/// A container with `first` in slot 0, and `more` in the next.
+pub(crate) fn with_slots(format: Format, more: &[&str]) -> Arc<MemoryDevice> {
+    let disk = container(format);
+    let (mut header, key) = unlocked(&disk);
+    for &text in more {
+        header.add_key(&key, &text.into(), None, &cheap()).unwrap();
+    }
     disk
 }
 

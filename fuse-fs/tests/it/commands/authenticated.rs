@@ -37,9 +37,7 @@ fn the_files_of_every_fixture_are_read_and_nothing_is_written() {
             sandbox.ok(&format!("get vault / out {flags}"));
             sandbox.run(&format!("decrypt vault - {flags}"))
         });
-        for (path, hash) in fixture.files() {
-            assert_eq!(sha256_hex(&sandbox.read(&format!("out/{path}"))), hash, "{name}: {path}");
-        }
+        sandbox.assert_has_files("out", &fixture);
         // One of them was never written past its first 2 MiB.
         let whole = !row["format"].contains("--integrity-no-wipe");
         assert_eq!(decrypted.code, Some(if whole { 0 } else { 6 }), "{name}");

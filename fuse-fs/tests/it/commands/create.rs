@@ -17,13 +17,6 @@ fn luks_dump(sandbox: &Sandbox, name: &str) -> Option<String> {
     Some(dump.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 
-#[track_caller]
-fn assert_has(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "{part:?} is not in: {text}");
-    }
-}
-
 #[test]
 fn the_defaults_are_luks2_with_aes_256_and_argon2id() {
     let sandbox = Sandbox::new();
@@ -121,10 +114,8 @@ fn info_needs_no_header_when_it_has_a_key_backup() {
     sandbox.ok("key export vault --output backup.xml --no-wrap -d key");
     sandbox.overwrite("vault", 0, &vec![0; 2 << 20]);
     sandbox.run("info vault").fails(4, "header restore");
-    assert_eq!(
-        sandbox.json("info vault --key-backup backup.xml --json")["payload_offset"],
-        2 << 20
-    );
+    let info = sandbox.json("info vault --key-backup backup.xml --json");
+    assert_eq!(info["payload_offset"], 2 << 20);
 }
 
 #[test]
@@ -139,9 +130,8 @@ fn only_force_replaces_a_file_and_never_one_in_use() {
         create(&sandbox, "vault --size 20M --force").fails(5, "in use");
         held.unlock().unwrap();
     });
-    sandbox.assert_unchanged("key", || {
-        create(&sandbox, "key --size 20M --force").fails(1, "is being read")
-    });
+    let over_key = format!("create key --size 20M --force --key-file key {CHEAP_KDF}");
+    sandbox.assert_spares("key", &over_key, 1, "is being read");
     create(&sandbox, "vault --size 20M --force").succeeds();
     assert_eq!(sandbox.metadata("vault").len(), 20 << 20);
     assert_eq!(sandbox.names(), ["key", "vault"]);

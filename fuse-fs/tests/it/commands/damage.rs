@@ -45,9 +45,7 @@ fn too_little_memory_exits_3_with_the_amount() {
     let sandbox = Sandbox::new();
     let kdf = "--pbkdf-memory 1048576 --pbkdf-force-iterations 4";
     let line = format!("create vault --size 16M --key-file key {kdf}");
-    Outcome::of(&mut sandbox.command_after("ulimit -v 800000", &line))
-        .fails(3, "memory")
-        .says("iB");
+    sandbox.run_after("ulimit -v 800000", &line).fails(3, "memory").says("iB");
     assert_eq!(sandbox.names(), ["key"]);
 }
 
@@ -55,7 +53,7 @@ fn too_little_memory_exits_3_with_the_amount() {
 fn too_little_memory_to_unlock_is_not_called_a_wrong_passphrase() {
     let sandbox = Sandbox::new();
     sandbox.ok("create vault --size 16M -d key --pbkdf-memory 131072 --pbkdf-force-iterations 4");
-    let outcome = Outcome::of(&mut sandbox.command_after("ulimit -v 120000", "ls vault -d key"));
+    let outcome = sandbox.run_after("ulimit -v 120000", "ls vault -d key");
     assert!(!outcome.fails(3, "128 MiB").stderr.contains("passphrase"));
 }
 

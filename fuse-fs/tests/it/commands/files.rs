@@ -86,7 +86,7 @@ fn neither_direction_overwrites_without_force() {
     let sandbox = Sandbox::with_vault();
     sandbox.run_with_input("put vault - file -d key", "inside").succeeds();
     sandbox.write("file", "outside");
-    sandbox.assert_unchanged("file", || sandbox.run("get vault file . -d key").fails(5, "--force"));
+    sandbox.assert_spares("file", "get vault file . -d key", 5, "--force");
     sandbox.run("put vault file / -d key").fails(5, "--force");
     sandbox.run_with_input("put vault - file -d key", "again").fails(5, "--force");
     assert_eq!(sandbox.ok("cat vault file -d key"), "inside");
@@ -139,13 +139,11 @@ fn get_replaces_neither_its_key_file_nor_an_open_container() {
     for name in ["key", "busy"] {
         sandbox.run_with_input(&format!("put vault - {name} -d key"), "inside").succeeds();
     }
-    sandbox.assert_unchanged("key", || {
-        sandbox.run("get vault key . -d key --force").fails(1, "is being read")
-    });
+    sandbox.assert_spares("key", "get vault key . -d key --force", 1, "is being read");
     let busy = sandbox.open("busy");
     busy.lock_shared().unwrap();
     let line = "get vault busy . -d key --force";
-    sandbox.assert_unchanged("busy", || sandbox.run(line).fails(5, "in use"));
+    sandbox.assert_spares("busy", line, 5, "in use");
     busy.unlock().unwrap();
     sandbox.ok(line);
     assert_eq!(sandbox.read("busy"), b"inside");

@@ -21,9 +21,7 @@ fn their_files_are_read_and_nothing_is_written() {
             sandbox.ok("check vault -d key");
         });
         assert!(!fixture.files().is_empty());
-        for (path, hash) in fixture.files() {
-            assert_eq!(sha256_hex(&sandbox.read(&format!("out/{path}"))), hash, "{name}: {path}");
-        }
+        sandbox.assert_has_files("out", &fixture);
         sandbox.ok("put vault key added -d key");
         sandbox.assert_filesystem_clean("vault");
     }

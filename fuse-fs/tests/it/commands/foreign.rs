@@ -1,15 +1,14 @@
 //! TrueCrypt, VeraCrypt, FreeOTFE and BitLocker through the program.
 
-use sectorlock_testkit::{campaign, kernel_vm, manifest, seeded_bytes, sha256_hex, unpack};
+use sectorlock_testkit::{campaign, kernel_vm, manifest, seeded_bytes, sha256_hex};
 
-use crate::support::{CHEAP_KDF, Sandbox};
+use crate::support::{CHEAP_KDF, Sandbox, assert_has};
 
 const CHEAP: &str = "--type veracrypt --veracrypt-pim 1";
 
 fn unpacked(name: &str, password: &str) -> Option<Sandbox> {
     let sandbox = Sandbox::new();
-    let copy = unpack(&format!("fixtures/public/{name}"), &sandbox.path("."))?;
-    std::fs::rename(copy, sandbox.path("old")).unwrap();
+    sandbox.public_volume(name, "old")?;
     sandbox.write("password", password);
     Some(sandbox)
 }
@@ -86,10 +85,7 @@ fn info_asks_only_for_an_encrypted_header_and_a_refusal_lists_its_causes() {
         return;
     };
     let info = sandbox.run_with_input("info old --type tcrypt", "aaaaaaaaaaaa\n").succeeds().text();
-    assert!(
-        ["TrueCrypt", "AES-Twofish", "pbkdf2-sha512"].iter().all(|it| info.contains(it)),
-        "{info}"
-    );
+    assert_has(&info, &["TrueCrypt", "AES-Twofish", "pbkdf2-sha512"]);
     sandbox.ok("key test old --type truecrypt --key-file password");
     let wrong = sandbox.run("key test old --type truecrypt --key-file key").fails(2, "--hidden");
     wrong.says("--veracrypt-pim").says("--veracrypt-keyfile").says("--type");

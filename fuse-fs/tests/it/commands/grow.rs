@@ -28,9 +28,7 @@ fn it_can_be_run_again_and_never_shrinks() {
     sandbox.open("vault").set_len(64 << 20).unwrap();
     sandbox.ok("grow vault --size 64M -d key");
     sandbox.ok("grow vault --size 64M -d key");
-    sandbox.assert_unchanged("vault", || {
-        sandbox.run("grow vault --size 32M -d key").fails(1, "vault")
-    });
+    sandbox.assert_spares("vault", "grow vault --size 32M -d key", 1, "vault");
 
     sandbox.assert_filesystem_clean("vault");
     sandbox.ok("decrypt vault image -d key");
@@ -55,8 +53,7 @@ fn the_new_space_is_reserved_unless_it_is_to_be_sparse_or_filled() {
 
 #[test]
 fn without_a_filesystem_it_says_what_is_left_to_do() {
-    let sandbox = Sandbox::new();
-    sandbox.ok(&format!("create vault --size 4M --filesystem none -d key {CHEAP_KDF}"));
+    let sandbox = Sandbox::with_custom_vault("4M --filesystem none");
     sandbox.run("grow vault --size 8M -d key").succeeds().says("only the volume grew");
     assert_eq!(sandbox.json("info vault --json")["payload_size"], 6 << 20);
 }

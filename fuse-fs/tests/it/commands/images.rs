@@ -51,9 +51,8 @@ fn an_output_is_replaced_only_by_force_and_never_if_it_is_an_input() {
     sandbox.assert_unchanged("vault", || {
         for command in ["decrypt", "encrypt", "convert"] {
             for output in ["vault", "alias", "key"] {
-                sandbox
-                    .run(&format!("{command} vault {output} -d key --force"))
-                    .fails(1, "is being read");
+                let line = format!("{command} vault {output} -d key --force");
+                sandbox.run(&line).fails(1, "is being read");
             }
         }
     });
@@ -110,7 +109,7 @@ fn an_image_on_standard_input_is_never_the_passphrase() {
     let run = |flags| {
         let line = format!("encrypt /dev/stdin vault {CHEAP_KDF} {flags}");
         // With no terminal to ask at.
-        Outcome::of(&mut sandbox.command_after(r#"exec <image && set -- setsid -w "$@""#, &line))
+        sandbox.run_after(r#"exec <image && set -- setsid -w "$@""#, &line)
     };
     run("").fails(1, "no passphrase");
     run("-d key").succeeds();

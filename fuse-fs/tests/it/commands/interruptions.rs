@@ -110,7 +110,7 @@ fn under_nohup_a_hangup_is_still_ignored() {
 fn a_host_that_refuses_the_size_leaves_no_file() {
     let sandbox = Sandbox::with_vault();
     for line in [&format!("create new --size 16M -d key {CHEAP_KDF}"), "decrypt vault new -d key"] {
-        Outcome::of(&mut sandbox.command_after("ulimit -f 2048", line)).fails(7, "ulimit -f");
+        sandbox.run_after("ulimit -f 2048", line).fails(7, "ulimit -f");
     }
     assert_eq!(sandbox.names(), ["key", "vault"]);
 }

@@ -36,7 +36,7 @@ fn names_that_the_host_cannot_tell_apart_stop_a_copy() {
 
 #[test]
 fn put_reads_a_descriptor_that_has_a_name() {
-    let Some(site) = Site::new(&[]).map(|site| site.with_vault("16M")) else { return };
+    let Some(site) = Site::unmounted("16M", &[]) else { return };
     site.sh("echo one | sectorlock put vault /dev/stdin a -d key
         sectorlock put vault <(echo two) b -d key
         ln -s key link; sectorlock put vault link c -d key < key");
@@ -46,7 +46,7 @@ fn put_reads_a_descriptor_that_has_a_name() {
 
 #[test]
 fn a_file_can_be_edited_through_a_pipe() {
-    let Some(site) = Site::new(&[]).map(|site| site.with_vault("16M")) else { return };
+    let Some(site) = Site::unmounted("16M", &[]) else { return };
     // The pause lets `put` start first, and the capture lets `cat` end first.
     site.sh("echo text | sectorlock put vault - file -d key
         (sleep 0.3; old=$(sectorlock cat vault file -d key); echo ${old^^}) |
@@ -56,7 +56,7 @@ fn a_file_can_be_edited_through_a_pipe() {
 
 #[test]
 fn get_replaces_no_pipe_and_no_link_to_standard_output() {
-    let Some(site) = Site::new(&[]).map(|site| site.with_vault("16M")) else { return };
+    let Some(site) = Site::unmounted("16M", &[]) else { return };
     site.sh("sectorlock put vault key file -d key; mkfifo pipe; ln -s /proc/self/fd/1 stdout");
     for name in ["pipe", "stdout"] {
         let script = format!("sectorlock get vault file {name} --force -d key > out");
@@ -67,7 +67,7 @@ fn get_replaces_no_pipe_and_no_link_to_standard_output() {
 
 #[test]
 fn a_redirection_does_not_hide_that_a_file_is_read() {
-    let Some(site) = Site::new(&[]).map(|site| site.with_vault("16M")) else { return };
+    let Some(site) = Site::unmounted("16M", &[]) else { return };
     site.ok("put vault key file -d key");
     let create = format!("sectorlock create key --force --size 8M -d - {CHEAP_KDF} < key");
     site.assert_unchanged("key", || bash(&site, &create).fails(1, "is being read"));
@@ -106,7 +106,7 @@ fn a_container_that_was_cut_short_is_saved_as_the_hint_says() {
 fn a_limit_on_file_size_is_an_error_and_not_a_signal() {
     let sandbox = Sandbox::with_vault();
     for line in ["grow vault --size 32M -d key", "put vault key file -d key"] {
-        Outcome::of(&mut sandbox.command_after("ulimit -f 1024", line)).fails(7, "too large");
+        sandbox.run_after("ulimit -f 1024", line).fails(7, "too large");
     }
 }
 
@@ -115,10 +115,8 @@ fn check_says_whether_it_read_the_contents() {
     let sandbox = Sandbox::with_vault();
     sandbox.ok(&format!("create bare --size 4M --filesystem none -d key {CHEAP_KDF}"));
     for (name, checked) in [("vault", true), ("bare --unverified", false)] {
-        assert_eq!(
-            sandbox.json(&format!("check {name} --json -d key"))["contents_checked"],
-            checked
-        );
+        let report = sandbox.json(&format!("check {name} --json -d key"));
+        assert_eq!(report["contents_checked"], checked);
     }
 }
 
@@ -174,12 +172,11 @@ fn a_key_backup_spares_veracrypts_headers_and_hidden_volume() {
 
 #[test]
 fn a_file_that_is_about_to_change_is_no_new_key() {
-    let sandbox = Sandbox::new();
-    sandbox.ok(&format!("create vault --size 6M --header head -d key {CHEAP_KDF}"));
+    let sandbox = Sandbox::with_custom_vault("6M --header head");
     for (edit, name) in [("change", "head"), ("add", "head"), ("change", "vault")] {
         let line =
             format!("key {edit} vault --header head -d key --new-key-file {name} {CHEAP_KDF}");
-        sandbox.assert_unchanged("head", || sandbox.run(&line).fails(1, "is being read"));
+        sandbox.assert_spares("head", &line, 1, "is being read");
     }
 }
 
@@ -197,8 +194,7 @@ fn a_hidden_volume_is_not_replaced_in_vain() {
         ("--veracrypt-keyfile vault", "is being read"),
         ("--header head", "--header has no effect"),
     ] {
-        sandbox
-            .assert_unchanged("vault", || sandbox.run(&format!("{hide} {flags}")).fails(1, cause));
+        sandbox.assert_spares("vault", &format!("{hide} {flags}"), 1, cause);
     }
 }
 

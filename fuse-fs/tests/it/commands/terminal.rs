@@ -22,8 +22,7 @@ fn a_new_passphrase_is_typed_twice_and_never_shown() {
     let sandbox = Sandbox::new();
     let mut terminal = start_create(&sandbox);
     terminal.type_line("correct horsy\x7fe");
-    terminal.expect("again: ");
-    terminal.type_line(PASSPHRASE);
+    terminal.answer("again: ", PASSPHRASE);
     terminal.expect("sectorlock mount vault");
     let (status, screen) = terminal.finish();
     assert!(status.success() && !screen.contains("correct"), "{screen}");
@@ -43,8 +42,7 @@ fn a_slip_or_a_cancelled_prompt_makes_nothing_and_restores_echo() {
     let mut terminal = start_create(&sandbox);
     for tried in 1..=3 {
         terminal.type_line("one");
-        terminal.expect("again: ");
-        terminal.type_line("two");
+        terminal.answer("again: ", "two");
         terminal.expect("differ");
         if tried < 3 {
             terminal.expect("New passphrase for vault: ");

@@ -2,7 +2,7 @@
 
 use sectorlock_testkit::seeded_bytes;
 
-use crate::support::{Outcome, Sandbox};
+use crate::support::Sandbox;
 
 /// No thread can have a stack of this size. Unlike a limit on processes, it binds root too.
 const NO_THREADS: &str = "export RUST_MIN_STACK=1152921504606846976";
@@ -12,9 +12,9 @@ fn long_runs_are_decrypted_on_one_thread() {
     let (sandbox, data) = (Sandbox::with_vault(), seeded_bytes(1, 8 << 20));
     sandbox.write("big", &data);
     sandbox.ok("put vault big / --key-file key");
-    let mut cat = sandbox.command_after(NO_THREADS, "cat vault big --key-file key");
-    assert!(Outcome::of(&mut cat).succeeds().stdout == data);
-    Outcome::of(&mut sandbox.command_after(NO_THREADS, "check vault --key-file key")).succeeds();
+    let cat = sandbox.run_after(NO_THREADS, "cat vault big --key-file key");
+    assert!(cat.succeeds().stdout == data);
+    sandbox.run_after(NO_THREADS, "check vault --key-file key").succeeds();
 }
 
 #[test]
@@ -29,7 +29,7 @@ fn commands_that_write_work_on_one_thread() {
         "decrypt vault image",
     ] {
         let line = format!("{line} --key-file key");
-        Outcome::of(&mut sandbox.command_after(NO_THREADS, &line)).succeeds();
+        sandbox.run_after(NO_THREADS, &line).succeeds();
     }
     assert!(sandbox.read("out") == data);
 }

@@ -85,7 +85,7 @@ fn the_manual_page_covers_commands_flags_and_exit_codes() {
         man.args(["--warnings", "-l"]).arg(sandbox.path("page.1")).env("LC_ALL", "C");
         let shown = Outcome::of(man.env("MANWIDTH", "100")).succeeds();
         assert_eq!(shown.stderr, "");
-        parts.iter().for_each(|part| assert!(shown.text().contains(part), "{part}"));
+        assert_has(&shown.text(), parts);
     }
 }
 
@@ -107,13 +107,10 @@ fn the_benchmark_gives_the_promised_fields() {
 #[test]
 fn the_benchmark_lists_every_block_cipher_and_mode() {
     let table = Sandbox::new().ok("benchmark");
-    for part in ["AES-256", "twofish-", "serpent-", "camellia-", "-xts-", "-cbc-", "-lrw-"] {
-        assert!(table.contains(part), "{part} is not in:\n{table}");
-    }
-    let tagged = ["hmac-sha256", "hmac-sha512", "aes-gcm-", "chacha20-random", "aegis128-"];
-    for part in ["-hctr2-", "xchacha12,", "xchacha20,", "-xts-random"].into_iter().chain(tagged) {
-        assert!(table.contains(part), "{part} is not in:\n{table}");
-    }
+    assert_has(&table, &["AES-256", "twofish-", "serpent-", "camellia-"]);
+    assert_has(&table, &["-xts-", "-cbc-", "-lrw-", "-hctr2-", "-xts-random"]);
+    assert_has(&table, &["xchacha12,", "xchacha20,"]);
+    assert_has(&table, &["hmac-sha256", "hmac-sha512", "aes-gcm-", "chacha20-random", "aegis128-"]);
 }
 
 #[test]
@@ -154,7 +151,7 @@ fn a_flag_that_would_have_no_effect_is_refused_by_name() {
         (&format!("create new --size 16M --iter-time 9000 {new}"), "--iter-time"),
         (&format!("create new --size 16M --integrity-no-journal {new}"), "--integrity-no-journal"),
     ] {
-        sandbox.assert_unchanged("vault", || sandbox.run(line).fails(1, flag));
+        sandbox.assert_spares("vault", line, 1, flag);
     }
     sandbox.run("key add vault --recovery --type luks1 -d key").fails(4, "not LUKS1");
     sandbox.ok("key export vault --key-backup clear --wrap-key-file wrap --output wrapped");

@@ -3,7 +3,7 @@
 use sectorlock_testkit::sha256_hex;
 use serde_json::{Value, json};
 
-use crate::support::{CHEAP_KDF, Outcome, Sandbox};
+use crate::support::{Outcome, Sandbox};
 
 /// Each of the two copies of a LUKS2 header: 4096 binary bytes, and then JSON.
 const COPY: usize = 16 << 10;
@@ -11,7 +11,7 @@ const JSON: usize = 4096;
 const CHECKSUM: usize = 448;
 
 fn capped(sandbox: &Sandbox, line: &str) -> Outcome {
-    Outcome::of(&mut sandbox.command_after("ulimit -v 1048576 && ulimit -t 10", line))
+    sandbox.run_after("ulimit -v 1048576 && ulimit -t 10", line)
 }
 
 #[track_caller]
@@ -89,8 +89,7 @@ fn a_sound_header_that_needs_more_memory_than_there_is_says_how_much() {
 
 #[test]
 fn luks1() {
-    let sandbox = Sandbox::new();
-    sandbox.ok(&format!("create vault --size 16M --type luks1 --key-file key {CHEAP_KDF}"));
+    let sandbox = Sandbox::with_custom_vault("16M --type luks1");
     let header = sandbox.read("vault");
     let (key_bytes, digest_iterations, slot_iterations, stripes) = (108, 164, 212, 252);
     for (offset, named) in [

@@ -23,11 +23,10 @@ fn a_backup_mends_a_zeroed_header() {
 fn a_backup_replaces_nothing_by_accident() {
     let sandbox = Sandbox::with_vault();
     sandbox.write("saved", "precious");
-    sandbox.assert_unchanged("saved", || sandbox.run(BACK_UP).fails(5, "--force"));
+    sandbox.assert_spares("saved", BACK_UP, 5, "--force");
     sandbox.assert_unchanged("vault", || {
-        sandbox
-            .run("header backup vault --header-backup-file vault --force")
-            .fails(1, "is being read");
+        let over_itself = "header backup vault --header-backup-file vault --force";
+        sandbox.run(over_itself).fails(1, "is being read");
         sandbox.run(RESTORE).fails(4, "saved");
     });
     sandbox.run("header backup key --header-backup-file other").fails(4, "key");
@@ -42,12 +41,10 @@ fn the_header_of_another_volume_needs_force() {
     let sandbox = Sandbox::with_vault();
     sandbox.create("other", "16M");
     sandbox.ok("header backup other --header-backup-file saved");
-    sandbox.assert_unchanged("vault", || sandbox.run(RESTORE).fails(5, "--force"));
+    sandbox.assert_spares("vault", RESTORE, 5, "--force");
     sandbox.ok(&format!("{RESTORE} --force"));
-    assert_eq!(
-        sandbox.json("info vault --json")["uuid"],
-        sandbox.json("info other --json")["uuid"]
-    );
+    let uuid = |name| sandbox.json(&format!("info {name} --json"))["uuid"].take();
+    assert_eq!(uuid("vault"), uuid("other"));
 }
 
 #[test]
@@ -57,8 +54,7 @@ fn a_terminal_is_asked_first() {
     add_key(&sandbox, "a");
     for (answer, restored) in [("", false), ("yes", true)] {
         let mut terminal = Terminal::spawn(sandbox.command(RESTORE));
-        terminal.expect("Type yes");
-        terminal.type_line(answer);
+        terminal.answer("Type yes", answer);
         assert_eq!(terminal.finish().0.success(), restored);
         assert_eq!(opens(&sandbox, "a"), !restored);
     }
@@ -86,10 +82,7 @@ fn without_a_header_a_restore_needs_a_sign_that_it_belongs_there() {
     let sandbox = backed_up_vault("");
     sandbox.create("large", "2G --sparse");
     sandbox.ok("header backup large --header-backup-file saved");
-    let refused = || {
-        sandbox
-            .assert_unchanged("vault", || sandbox.run(RESTORE).fails(5, "no part of the backup"));
-    };
+    let refused = || sandbox.assert_spares("vault", RESTORE, 5, "no part of the backup");
     // Both tables damaged, then gone, then the keys too, and then a file that was never a volume.
     for offset in [5000, (16 << 10) + 5000] {
         sandbox.overwrite("vault", offset, b"damage");
@@ -120,8 +113,7 @@ fn the_right_backup_mends_a_damaged_header_without_force() {
 
 #[test]
 fn a_detached_headers_backup_goes_to_a_file_of_its_own() {
-    let sandbox = Sandbox::new();
-    sandbox.ok(&format!("create vault --size 16M --header head -d key {CHEAP_KDF}"));
+    let sandbox = Sandbox::with_custom_vault("16M --header head");
     sandbox.ok(&format!("{BACK_UP} --header head"));
     std::fs::remove_file(sandbox.path("head")).unwrap();
     sandbox.assert_unchanged("vault", || {
@@ -149,8 +141,7 @@ fn another_volumes_header_does_not_pass_as_healthy() {
 
 #[test]
 fn a_detached_header_is_only_read_unless_keys_change() {
-    let sandbox = Sandbox::new();
-    sandbox.ok(&format!("create vault --size 16M --header head -d key {CHEAP_KDF}"));
+    let sandbox = Sandbox::with_custom_vault("16M --header head");
     // Root ignores the mode, but not a reader's lock.
     let head = sandbox.open("head");
     head.lock_shared().unwrap();

@@ -69,9 +69,7 @@ fn the_last_slot_stays() {
 fn killing_a_slot_takes_a_passphrase_that_remains() {
     let sandbox = Sandbox::with_vault();
     add_key(&sandbox, "a");
-    sandbox.assert_unchanged("vault", || {
-        sandbox.run("key remove vault --key-file key --kill-slot 0").fails(1, "remains");
-    });
+    sandbox.assert_spares("vault", "key remove vault --key-file key --kill-slot 0", 1, "remains");
     add_key(&sandbox, "a");
     sandbox.run("key remove vault --key-file a --kill-slot 1").succeeds().says("opens key slot 2");
 }
@@ -111,8 +109,7 @@ fn old_metadata_cannot_bring_back_a_removed_or_changed_key() {
     let change = format!("change --new-key-file b {CHEAP_KDF}");
     for (format, metadata) in [("luks1", 1024), ("luks2", 32 << 10)] {
         for edit in ["remove", &change] {
-            let sandbox = Sandbox::new();
-            sandbox.ok(&format!("create vault --size 16M --type {format} -d key {CHEAP_KDF}"));
+            let sandbox = Sandbox::with_custom_vault(&format!("16M --type {format}"));
             add_key(&sandbox, "a");
             key_files(&sandbox, &["b"]);
             let before = sandbox.read("vault");
@@ -177,5 +174,5 @@ fn a_slot_that_is_wiped_is_no_way_in() {
     sandbox.ok("key add vault --recovery -d key");
     // Inside the material of the second slot.
     sandbox.overwrite("vault", 80 * 4096, &[0; 4096]);
-    sandbox.assert_unchanged("vault", || sandbox.run("key remove vault -d key").fails(1, "last"));
+    sandbox.assert_spares("vault", "key remove vault -d key", 1, "last");
 }

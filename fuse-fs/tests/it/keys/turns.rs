@@ -51,8 +51,7 @@ fn take_turns(sandbox: &Sandbox) -> Option<()> {
 #[test]
 fn on_containers_that_sectorlock_made() {
     for format in ["luks1", "luks2"] {
-        let sandbox = Sandbox::new();
-        sandbox.ok(&format!("create vault --size 16M --type {format} --key-file key {CHEAP_KDF}"));
+        let sandbox = Sandbox::with_custom_vault(&format!("16M --type {format}"));
         let payload = sandbox.run("decrypt vault - --key-file key").succeeds().stdout;
         let Some(()) = take_turns(&sandbox) else { return };
         assert!(sandbox.run("decrypt vault - --key-file d").succeeds().stdout == payload);

@@ -230,8 +230,7 @@ fn the_program_lists_and_ends_a_mount_that_the_library_made() {
     use sectorlock_container::{Container, OpenOptions};
 
     let Some(site) = Site::unmounted("16M", &[]) else { return };
-    let vault =
-        Container::open(site.path("vault"), crate::support::PASSPHRASE, &OpenOptions::new());
+    let vault = Container::open(site.path("vault"), PASSPHRASE, &OpenOptions::new());
     let options = sectorlock_mount::MountOptions::new();
     let mounted = sectorlock_mount::mount(vault.unwrap(), site.path("m"), &options).unwrap();
     site.sh("echo kept >m/note");

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sectorlock_testkit::{campaign, kernel_vm, manifest, seeded_bytes, shared, unpack};
+use sectorlock_testkit::{campaign, kernel_vm, manifest, seeded_bytes, shared};
 
 use super::site::Site;
 use crate::support::CHEAP_KDF;
@@ -23,9 +23,8 @@ fn a_new_veracrypt_container_mounts_at_once() {
 /// Mounts a volume of the manifest, and compares it with what mtools finds in its payload.
 fn assert_shows_its_files(row: &BTreeMap<String, String>) {
     let Some(site) = Site::new(&["mcopy", "mdir"]) else { return };
+    let Some(()) = site.public_volume(&row["file"], "vault") else { return };
     let public = |name: &str| format!("fixtures/public/{name}");
-    let Some(copy) = unpack(&public(&row["file"]), &site.path(".")) else { return };
-    std::fs::rename(copy, site.path("vault")).unwrap();
     match row["keyfiles"].as_str() {
         "" => site.write("key", &row["password"]),
         name => site.write("key", std::fs::read(shared(&public(name)).unwrap()).unwrap()),

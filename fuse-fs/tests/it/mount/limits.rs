@@ -1,13 +1,12 @@
 //! Mounting with few descriptors, little memory or few threads.
 
 use super::site::Site;
-use crate::support::Outcome;
 
 /// Either it works, or it fails with a documented code and leaves nothing. Says which.
 #[track_caller]
 fn mounts_under(site: &Site, setup: &str) -> bool {
     let names = site.names();
-    let outcome = Outcome::of(&mut site.command_after(setup, "mount vault a/m --key-file key"));
+    let outcome = site.run_after(setup, "mount vault a/m --key-file key");
     assert!(!outcome.stderr.contains("panicked"), "{setup}: {}", outcome.stderr);
     if outcome.code == Some(0) {
         site.sh("cp key a/m/note; cmp key a/m/note");

@@ -1,6 +1,6 @@
 //! Containers that pass between our mount and Linux.
 
-use sectorlock_testkit::{kernel_vm, sha256_hex};
+use sectorlock_testkit::kernel_vm;
 
 use super::site::Site;
 use crate::support::PROGRAM;
@@ -16,21 +16,16 @@ fn containers_written_by_linux_mount() {
     ] {
         let Some(site) = Site::new(&[]) else { return };
         let Some(fixture) = site.fixture(name, "vault") else { return };
-        let assert_files = || {
-            for (path, hash) in fixture.files() {
-                assert_eq!(sha256_hex(&site.read(&format!("m/{path}"))), hash, "{name}: {path}");
-            }
-        };
         // A crashed one is replayed in memory.
         site.assert_unchanged("vault", || {
             site.mount("--read-only --map-owner");
-            assert_files();
+            site.assert_has_files("m", &fixture);
             assert_eq!(site.sh("find m -type f").lines().count(), fixture.files().len());
             site.unmount();
         });
         site.mount("--map-owner");
         site.sh("cmp m/link m/sub/nested.txt; cp -a m/sub m/copy");
-        assert_files();
+        site.assert_has_files("m", &fixture);
         site.finish();
     }
 }

@@ -7,7 +7,7 @@ use sectorlock_testkit::run;
 
 use super::site::{Holder, Site, is_running};
 use crate::pty::Terminal;
-use crate::support::{CHEAP_KDF, Outcome, PASSPHRASE, wait_until};
+use crate::support::{CHEAP_KDF, Outcome, PASSPHRASE, assert_has, wait_until};
 
 #[test]
 fn one_command_gives_a_folder_and_unmounting_leaves_one_file() {
@@ -110,10 +110,8 @@ fn a_passphrase_comes_from_a_pipe_or_a_descriptor() {
 fn a_terminal_is_asked_and_later_warned_but_not_kept() {
     let Some(site) = Site::unmounted("16M", &[]) else { return };
     let mut terminal = Terminal::spawn(site.shell("sectorlock mount vault m; rm vault; read -r"));
-    terminal.expect("assphrase");
-    terminal.type_line(PASSPHRASE);
-    terminal.expect("is now read-only");
-    terminal.type_line("");
+    terminal.answer("assphrase", PASSPHRASE);
+    terminal.answer("is now read-only", "");
     assert!(terminal.finish().0.success());
     assert_eq!(site.mounts(), ["m"]);
 }
@@ -179,10 +177,8 @@ fn debug_logs_each_request_without_names_or_contents() {
         mkdir m/private; echo confidential >m/private/diary; fails '' rmdir m/private");
     site.unmount();
     let log = String::from_utf8(site.read("log")).unwrap();
-    for shown in ["mkdir{", "create{", "write{", "size=13", "errno=39"] {
-        assert!(log.contains(shown), "{shown}: {log}");
-    }
-    for secret in ["private", "diary", "confidential", crate::support::PASSPHRASE] {
+    assert_has(&log, &["mkdir{", "create{", "write{", "size=13", "errno=39"]);
+    for secret in ["private", "diary", "confidential", PASSPHRASE] {
         assert!(!log.contains(secret), "{log}");
     }
 }

@@ -1,6 +1,5 @@
 //! A hidden volume is neither written over nor given away.
 
-use super::sh;
 use crate::mount::site::Site;
 use crate::pty::Terminal;
 use crate::support::PASSPHRASE;
@@ -41,7 +40,7 @@ fn a_script_must_say_whether_there_is_a_hidden_volume() {
         sectorlock put vault key /a $V -d key --no-hidden
         sectorlock put vault key /b --key-backup outer.xml --no-hidden
         fails protected sectorlock put vault large / $V -d key --protect-hidden --hidden-key-file hid"#;
-    sh(&site, &format!("V='{VERACRYPT}'; {script}"));
+    site.checked(&format!("V='{VERACRYPT}'; {script}"));
     assert_hidden_volume_whole(&site);
 }
 
@@ -56,15 +55,13 @@ fn a_terminal_is_asked_whether_there_is_one() {
     };
     let mut terminal = put("key");
     terminal.type_line("");
-    terminal.expect("hidden volume to protect?");
-    terminal.type_line("No");
+    terminal.answer("hidden volume to protect?", "No");
     assert!(terminal.finish().0.success());
 
     let mut terminal = put("large");
     terminal.type_line("yes");
     for passphrase in [PASSPHRASE, "hidden horse"] {
-        terminal.expect("Passphrase for the hidden volume");
-        terminal.type_line(passphrase);
+        terminal.answer("Passphrase for the hidden volume", passphrase);
     }
     terminal.expect("protected");
     assert!(!terminal.finish().0.success());
@@ -80,8 +77,7 @@ fn a_hidden_volume_is_not_made_twice_by_accident() {
         let unchecked = format!("create vault --size 4M --hidden --force -d key {VERACRYPT}");
         site.run(&unchecked).fails(1, "passphrase of its own");
         let mut terminal = Terminal::spawn(site.command(&format!("{HIDE} {VERACRYPT}")));
-        terminal.expect("will be lost. Go on?");
-        terminal.type_line("no");
+        terminal.answer("will be lost. Go on?", "no");
         assert_eq!(terminal.finish().0.code(), Some(1));
     });
     site.ok(&format!("{HIDE} {VERACRYPT} --force"));
@@ -99,5 +95,5 @@ fn writing_to_a_hidden_volume_does_not_date_the_container() {
         sectorlock unmount m; old
         sectorlock $HIDE $V --force; old
         sectorlock put vault key / $V -d key --no-hidden; if old; then false; fi"#;
-    sh(&site, &format!("V='{VERACRYPT}'; HIDE='{HIDE}'; {script}"));
+    site.checked(&format!("V='{VERACRYPT}'; HIDE='{HIDE}'; {script}"));
 }

@@ -1,13 +1,11 @@
 //! What a command reads is not changed by it, and what it is given is not taken for more.
 
-use super::sh;
 use crate::mount::site::Site;
 
 #[test]
 fn a_folder_of_keyfiles_is_neither_changed_nor_joined() {
     let Some(site) = Site::new(&[]) else { return };
-    sh(
-        &site,
+    site.checked(
         r#"V='--type veracrypt --veracrypt-pim 1 --hash sha512 -d key --veracrypt-keyfile keys'
         mkdir keys; echo one >keys/k1; echo two >linked; ln -s ../linked keys/k2; ln -s keys/new way
         mkdir -p tree/keys; echo other >tree/keys/k3; echo other >tree/linked
@@ -26,9 +24,8 @@ fn a_folder_of_keyfiles_is_neither_changed_nor_joined() {
 
 #[test]
 fn empty_input_replaces_no_file() {
-    let Some(site) = Site::new(&[]).map(|site| site.with_vault("16M")) else { return };
-    sh(
-        &site,
+    let Some(site) = Site::unmounted("16M", &[]) else { return };
+    site.checked(
         r#"sectorlock put vault key /dump -d key
         exits 1 'is empty' sectorlock put vault - dump --force -d key </dev/null
         exits 1 'is empty' sectorlock put vault <(true) dump --force -d key
@@ -40,9 +37,8 @@ fn empty_input_replaces_no_file() {
 
 #[test]
 fn piped_input_obeys_the_umask() {
-    let Some(site) = Site::new(&[]).map(|site| site.with_vault("16M")) else { return };
-    sh(
-        &site,
+    let Some(site) = Site::unmounted("16M", &[]) else { return };
+    site.checked(
         "(umask 077; sectorlock put vault - a/secret -d key <key)
         (umask 002; sectorlock put vault - b/shared -d key <key)",
     );
@@ -57,5 +53,5 @@ fn piped_input_obeys_the_umask() {
 #[test]
 fn a_size_that_is_too_small_is_quoted_as_it_was_given() {
     let Some(site) = Site::new(&[]) else { return };
-    sh(&site, "exits 1 ' 100 bytes is too small' sectorlock create vault --size 100 $NEW");
+    site.checked("exits 1 ' 100 bytes is too small' sectorlock create vault --size 100 $NEW");
 }

@@ -1,14 +1,11 @@
 //! One writer, also where the host has no locks or the kernel has the file.
 
-use super::sh;
 use crate::mount::site::Site;
 
 #[test]
 fn a_host_without_locks_is_only_read_and_a_stale_lock_can_be_passed() {
-    let Some(site) = Site::new(&["strace"]).map(|site| site.with_vault("16M")) else { return };
-    sh(
-        &site,
-        r#"on() { strace -f -qq -o /dev/null -e trace=flock -e inject=flock:error="$1" sectorlock "${@:2}"; }
+    let Some(site) = Site::unmounted("16M", &["strace"]) else { return };
+    site.checked(r#"on() { strace -f -qq -o /dev/null -e trace=flock -e inject=flock:error="$1" sectorlock "${@:2}"; }
         cp vault before
         exits 7 --disable-locks on ENOLCK put vault key / -d key
         exits 7 --disable-locks on ENOLCK key add vault --recovery -d key
@@ -25,9 +22,7 @@ fn a_host_without_locks_is_only_read_and_a_stale_lock_can_be_passed() {
 #[test]
 fn a_file_that_a_loop_device_uses_is_refused() {
     let Some(site) = Site::as_root(&["losetup", "python3"]) else { return };
-    sh(
-        &site.with_vault("16M"),
-        r#"first=$(losetup --find --show vault); trap 'losetup -d $first ${second-}' EXIT
+    site.with_vault("16M").checked(r#"first=$(losetup --find --show vault); trap 'losetup -d $first ${second-}' EXIT
         ln vault link; mkdir out; ln vault out/key; sectorlock create other --size 8M $NEW
         sectorlock put other key / -d key; cp vault before
         exits 5 "$first" sectorlock put link key / -d key
@@ -49,8 +44,7 @@ os.open(sys.argv[1], os.O_RDWR | os.O_EXCL); sys.exit(subprocess.call(sys.argv[2
 fn a_loop_device_is_found_whatever_has_become_of_its_files_name() {
     let Some(site) = Site::as_root(&["losetup", "setpriv", "unshare", "flock"]) else { return };
     // No other test's loop device has this size.
-    sh(
-        &site.with_vault("9140K"),
+    site.with_vault("9140K").checked(
         r#"cp "$(command -v sectorlock)" program; cp vault other; cp vault before; mkdir away
         sectorlock put other key vault -d key
         chown -R 65534 .; device=; trap 'losetup -d $device' EXIT
@@ -84,8 +78,7 @@ fn a_loop_device_is_found_whatever_has_become_of_its_files_name() {
 #[test]
 fn a_host_without_fsync_is_named_as_the_cause() {
     let Some(site) = Site::new(&["strace"]) else { return };
-    sh(
-        &site,
+    site.checked(
         r#"exits 7 'has no fsync' strace -f -qq -o /dev/null -e trace=fsync,fdatasync \
             -e inject=fsync,fdatasync:error=EOPNOTSUPP sectorlock create vault --size 16M $NEW
         test ! -e vault"#,

@@ -1,6 +1,5 @@
 //! What a wrong key, header or cipher decrypts to is never vouched for.
 
-use super::sh;
 use crate::mount::site::Site;
 
 /// Makes `plain`, a plain volume with an ext4 inside, whose passphrase is in `key`.
@@ -27,7 +26,7 @@ fn a_plain_volume_with_a_wrong_key_or_setting_is_refused() {
         test ! -e out; cmp plain before
         sectorlock decrypt plain - --type plain --sector-size 4096 <key | cmp - image
         sectorlock decrypt plain out --type plain --unverified <typo"#;
-    sh(&site, &format!("{MAKE_PLAIN}\n{script}"));
+    site.checked(&format!("{MAKE_PLAIN}\n{script}"));
 }
 
 #[test]
@@ -38,14 +37,13 @@ fn a_plain_key_file_is_hashed_only_on_standard_input() {
         sectorlock ls plain $P --key-file - <key
         sectorlock ls plain $P --key-file raw
         sectorlock ls plain $P --key-file - --hash plain <raw"#;
-    sh(&site, &format!("{MAKE_PLAIN}\n{script}"));
+    site.checked(&format!("{MAKE_PLAIN}\n{script}"));
 }
 
 #[test]
 fn another_volumes_header_is_refused() {
     let Some(site) = Site::new(&[]) else { return };
-    sh(
-        &site,
+    site.checked(
         r#"for name in a b; do sectorlock create $name --size 8M --header $name.header $NEW; done
         O='--header b.header -d key'
         exits 4 --unverified sectorlock decrypt a out $O
@@ -60,8 +58,7 @@ fn another_volumes_header_is_refused() {
 #[test]
 fn tags_do_not_vouch_for_an_edited_cipher_name() {
     let Some(site) = Site::new(&["python3"]) else { return };
-    sh(
-        &site,
+    site.checked(
         r#"rename() { python3 - "$@" <<'PY'
 import hashlib, sys
 with open(sys.argv[1], 'r+b') as file:
@@ -90,7 +87,7 @@ PY
 
 #[test]
 fn check_says_whether_it_could_verify_file_contents() {
-    let Some(site) = Site::new(&[]).map(|site| site.with_vault("8M")) else { return };
+    let Some(site) = Site::unmounted("8M", &[]) else { return };
     site.create("tagged", "8M --integrity hmac-sha256");
     for (name, verified) in [("vault", false), ("tagged", true)] {
         let check = format!("check {name} -d key");
@@ -103,8 +100,7 @@ fn check_says_whether_it_could_verify_file_contents() {
 fn a_filesystem_that_does_not_open_is_not_taken_on_its_signature() {
     let Some(site) = Site::new(&["mkfs.fat"]) else { return };
     // The wrong IV spoils only the first 16 bytes of each sector.
-    sh(
-        &site,
+    site.checked(
         "truncate -s 8M image plain; mkfs.fat image
         sectorlock mount plain m --raw --unverified --type plain -c aes-cbc-essiv:sha256 <key
         dd if=image of=m/volume bs=1M conv=notrunc status=none; sectorlock unmount m

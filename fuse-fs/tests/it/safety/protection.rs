@@ -1,8 +1,7 @@
 //! No command takes away a protection without being told to.
 
-use sectorlock_testkit::{kernel_vm, unpack};
+use sectorlock_testkit::kernel_vm;
 
-use super::sh;
 use crate::mount::site::Site;
 use crate::support::CHEAP_KDF;
 
@@ -47,11 +46,11 @@ fn a_filled_container_stays_filled_when_it_grows() {
 #[test]
 fn a_volume_that_needs_no_key_does_not_stand_in_for_one_that_does() {
     let Some(site) = Site::new(&[]) else { return };
-    let name = "fixtures/public/bitlocker/dissect-decrypted.bin.xz";
-    let Some(copy) = unpack(name, &site.path(".")) else { return };
-    std::fs::rename(copy, site.path("vault")).unwrap();
-    sh(
-        &site,
+    let packed = "bitlocker/dissect-decrypted.bin.xz";
+    let Some(()) = site.public_volume(packed, "vault") else {
+        return;
+    };
+    site.checked(
         "exits 4 'no LUKS header' sectorlock key test vault --type luks -d key
         exits 4 '--type bitlocker' sectorlock key test vault -d key
         exits 4 '--type bitlocker' sectorlock ls vault
@@ -72,9 +71,7 @@ fn repeated_nonces_and_short_tags_open_read_only() {
         integritysetup format -q /dev/vdb --integrity hmac-sha256 --tag-size 1 \
             --integrity-key-file /host/mac --integrity-key-size 32"
     ));
-    sh(
-        &site,
-        r#"for volume in 'nonces -d key' 'tags --type integrity -I hmac-sha256 --integrity-key-file mac'; do
+    site.checked(r#"for volume in 'nonces -d key' 'tags --type integrity -I hmac-sha256 --integrity-key-file mac'; do
             exits 0 'mounted read-only' sectorlock mount $volume m --raw
             cmp -n 4096 m/volume /dev/zero; fails Read-only dd if=key of=m/volume conv=notrunc
             sectorlock unmount m
@@ -86,8 +83,7 @@ fn repeated_nonces_and_short_tags_open_read_only() {
 #[test]
 fn ivs_that_repeat_are_warned_of_and_not_grown_into() {
     let Some(site) = Site::new(&["cryptsetup"]) else { return };
-    sh(
-        &site,
+    site.checked(
         "truncate -s 3T large; cryptsetup luksFormat -q --cipher aes-xts-plain $NEW large
         exits 0 'repeat after 2 TiB' sectorlock info large
         sectorlock create small --size 16M --sparse --cipher aes-xts-plain $NEW

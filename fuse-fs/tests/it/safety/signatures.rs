@@ -1,14 +1,11 @@
 //! Another format's signature is respected when opening, and gone after formatting.
 
-use super::sh;
 use crate::mount::site::Site;
 
 #[test]
 fn a_plain_mapping_over_a_known_signature_is_read_only() {
     let Some(site) = Site::new(&["mke2fs", "mkswap", "sfdisk"]) else { return };
-    sh(
-        &site.with_vault("8M"),
-        r#"truncate -s 8M ext swap disk; mke2fs -q ext; mkswap -q swap; echo , | sfdisk -q disk
+    site.with_vault("8M").checked(r#"truncate -s 8M ext swap disk; mke2fs -q ext; mkswap -q swap; echo , | sfdisk -q disk
         cp vault spare; dd if=/dev/zero of=spare count=1 conv=notrunc; truncate -s 12M ext
         truncate -s 8M minix; mkfs.minix minix
         truncate -s 16M mbr gpt; printf ',4M\n,,E\n,8M\n' | sfdisk -q mbr; printf ',5M\n,8M\n' | sfdisk -q -X gpt gpt
@@ -27,8 +24,7 @@ fn a_plain_mapping_over_a_known_signature_is_read_only() {
 #[test]
 fn a_spare_header_under_another_signature_is_read_only() {
     let Some(site) = Site::new(&["mkswap"]) else { return };
-    sh(
-        &site.with_vault("8M"),
+    site.with_vault("8M").checked(
         r#"sectorlock header backup vault --header-backup-file saved
         truncate -s 8M swap; mkswap -q swap; dd if=swap of=vault bs=4k count=1 conv=notrunc
         cp vault before
@@ -44,8 +40,7 @@ fn a_spare_header_under_another_signature_is_read_only() {
 #[test]
 fn formatting_a_device_leaves_no_old_signature() {
     let Some(site) = Site::as_root(&["losetup", "sfdisk", "wipefs", "mke2fs"]) else { return };
-    sh(
-        &site,
+    site.checked(
         r#"truncate -s 64M disk; truncate -s 8M image; mke2fs -q image
         device=$(losetup --find --show disk); trap 'losetup -d $device' EXIT
         for making in "create $device" "encrypt image $device" \
@@ -63,9 +58,7 @@ fn formatting_a_device_leaves_no_old_signature() {
 #[test]
 fn a_key_backup_does_not_write_to_a_format_that_is_only_read() {
     let Some(site) = Site::new(&[]) else { return };
-    let name = "fixtures/public/freeotfe/a.box.xz";
-    let Some(copy) = sectorlock_testkit::unpack(name, &site.path(".")) else { return };
-    std::fs::rename(copy, site.path("vault")).unwrap();
+    let Some(()) = site.public_volume("freeotfe/a.box.xz", "vault") else { return };
     site.write("password", "password");
     site.ok(
         "key export vault --type freeotfe -d password --output backup --no-wrap --comment mine",

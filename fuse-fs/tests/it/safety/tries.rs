@@ -6,8 +6,7 @@ use crate::support::{PASSPHRASE, Sandbox};
 fn exit_code(sandbox: &Sandbox, line: &str, typed: &[&str]) -> Option<i32> {
     let mut terminal = Terminal::spawn(sandbox.command(line));
     for passphrase in typed {
-        terminal.expect("Passphrase for vault: ");
-        terminal.type_line(passphrase);
+        terminal.answer("Passphrase for vault: ", passphrase);
     }
     let (status, screen) = terminal.finish();
     assert_eq!(screen.matches("Passphrase for").count(), typed.len(), "{screen}");

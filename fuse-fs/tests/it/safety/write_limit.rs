@@ -1,6 +1,5 @@
 //! A key with random 96-bit IVs is not used for more than 2^32 sectors.
 
-use super::sh;
 use crate::mount::site::Site;
 
 const GCM: &str = "GCM='--cipher aes-gcm-random --integrity aead --sector-size 512'";
@@ -12,7 +11,7 @@ fn a_container_that_could_not_be_filled_once_is_not_made() {
         exits 1 '2^32 writes' sectorlock create vault --size 9T -c chacha20-random -I poly1305
         sectorlock create vault --size 16M $GCM $NEW
         exits 1 'safe only up to' sectorlock grow vault --size 3T -d key";
-    sh(&site, &format!("{GCM}; {script}"));
+    site.checked(&format!("{GCM}; {script}"));
 }
 
 #[test]
@@ -26,7 +25,7 @@ fn the_count_of_ext4_stops_writes_until_the_key_is_new() {
         exits 0 'mounted read-only' sectorlock mount vault m --raw -d key; sectorlock unmount m
         sectorlock convert vault new -d key --new-key-file key $KDF --new-sector-size 512
         sectorlock put new key /b -d key";
-    sh(&site, &format!("{GCM}; {script}"));
+    site.checked(&format!("{GCM}; {script}"));
 }
 
 #[test]
@@ -43,5 +42,5 @@ fn a_token_counts_what_no_filesystem_does() {
         cryptsetup token export vault --token-id 0 | jq '.writes = 4294000000' >token
         cryptsetup token import vault --token-id 0 --token-replace --json-file token
         exits 7 '2^32 writes' sectorlock put vault key / -d key"#;
-    sh(&site, &format!("{GCM}; {script}"));
+    site.checked(&format!("{GCM}; {script}"));
 }

@@ -3,8 +3,7 @@ use ccm::consts::{U12, U16};
 use ccm::{AeadInOut, Ccm, KeyInit};
 use sectorlock_block::{BlockDevice, MemoryDevice};
 use sectorlock_testkit::{BadSectorDevice, Rng, campaign};
-use sectorlock_volume::{ErrorKind, OpenOptions, VolumeKey, Warning};
-use sectorlock_volume::{Format, Source};
+use sectorlock_volume::{ErrorKind, Format, OpenOptions, Source, VolumeKey, Warning};
 use sha2::{Digest, Sha256};
 
 use super::public;
@@ -98,14 +97,8 @@ fn secrets_are_tested_and_damage_is_named() {
     for offset in &COPIES[..2] {
         patch(&disk, offset + 200, b"damage");
     }
-    assert!(
-        options
-            .unlock(&disk, &right)
-            .unwrap()
-            .info
-            .warnings
-            .contains(&Warning::DamagedMetadataCopy)
-    );
+    let warnings = options.unlock(&disk, &right).unwrap().info.warnings;
+    assert!(warnings.contains(&Warning::DamagedMetadataCopy));
     patch(&disk, COPIES[2] + 200, b"damage");
     assert_refused(options.inspect(&disk), ErrorKind::Damaged, "no copy");
 }

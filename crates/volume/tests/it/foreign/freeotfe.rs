@@ -78,27 +78,14 @@ fn every_iv_method_opens_at_an_offset_with_other_costs() {
         let opened = open(settings.clone(), volume(method, method % 2 == 1, &plaintext)).unwrap();
         assert_eq!(read(&opened, 0, 2048), plaintext, "method {method}");
     }
-    let disk = || volume(1, false, &plaintext);
-    assert_refused(
-        open(settings.clone().with_salt_bits(256), disk()),
-        ErrorKind::WrongKey,
-        "salt length",
-    );
-    assert_refused(
-        open(settings.clone().with_salt_bits(520), disk()),
-        ErrorKind::InvalidInput,
-        "512 bits",
-    );
-    assert_refused(
-        open(settings.clone().with_offset(u64::MAX), disk()),
-        ErrorKind::Damaged,
-        "truncated",
-    );
-    assert_refused(
-        open(settings, volume(6, false, &plaintext)),
-        ErrorKind::Unsupported,
-        "method 6",
-    );
+    for (settings, method, kind, words) in [
+        (settings.clone().with_salt_bits(256), 1, ErrorKind::WrongKey, "salt length"),
+        (settings.clone().with_salt_bits(520), 1, ErrorKind::InvalidInput, "512 bits"),
+        (settings.clone().with_offset(u64::MAX), 1, ErrorKind::Damaged, "truncated"),
+        (settings, 6, ErrorKind::Unsupported, "method 6"),
+    ] {
+        assert_refused(open(settings, volume(method, false, &plaintext)), kind, words);
+    }
 }
 
 #[test]

@@ -66,14 +66,10 @@ fn a_protected_hidden_volume_survives_the_outer_one() {
     let hidden = making.create(disk.clone(), &"hidden".into()).unwrap();
     hidden.write_at(0, &[7; 65536]).unwrap();
 
-    let found = opening(cheapest().with_role(Role::Hidden))
-        .unlock(&disk, &passphrase("hidden"))
-        .unwrap()
-        .info;
-    let outer =
-        opening(cheapest().with_role(Role::Outer(Protection::Protect(found.payload_range()))))
-            .open(disk.clone(), &passphrase("outer"))
-            .unwrap();
+    let in_role = |role| opening(cheapest().with_role(role));
+    let found = in_role(Role::Hidden).unlock(&disk, &passphrase("hidden")).unwrap().info;
+    let protecting = in_role(Role::Outer(Protection::Protect(found.payload_range())));
+    let outer = protecting.open(disk.clone(), &passphrase("outer")).unwrap();
     let start = found.payload_offset - outer.info().payload_offset;
     for offset in (0..outer.size() - 512).step_by(512) {
         let reaches = (start - 512..start + 65536).contains(&offset);
@@ -147,11 +143,8 @@ fn refusals_name_their_causes() {
     assert_refused(unlock(cheapest().with_hash("md5")), ErrorKind::Unsupported, "md5");
     assert!(matches!(opening(cheapest()).inspect(&disk), Ok(HeaderState::Encrypted)));
     let cut = MemoryDevice::from_bytes(&disk.to_vec()[..500 << 10]);
-    assert_refused(
-        opening(cheapest()).open(cut, &passphrase("outer")),
-        ErrorKind::Damaged,
-        "truncated",
-    );
+    let opened = opening(cheapest()).open(cut, &passphrase("outer"));
+    assert_refused(opened, ErrorKind::Damaged, "truncated");
 
     assert_refused(NewVolume::from(new()).plan(256 << 10), ErrorKind::InvalidInput, "minimum");
     let too_large = NewVolume::from(new().with_hidden_size(MIB));
