@@ -34,7 +34,10 @@ pub fn run(disk: MemoryDevice, mut choices: Choices<'_>) -> Option<()> {
     let detached = choices.flag();
     let disk = Arc::new(disk.with_sector_size(choices.pick(&[512, 4096])));
     let (options, data) = match detached {
-        true => (OpenOptions::new().with_header(disk.clone()), Arc::new(MemoryDevice::new(SIZE))),
+        true => (
+            OpenOptions::new().with_header(disk.clone()).unwrap(),
+            Arc::new(MemoryDevice::new(SIZE)),
+        ),
         false => (OpenOptions::new(), disk.clone()),
     };
     let mut header = LuksHeader::read(&*disk).map_err(|error| error.to_string()).ok()?;
