@@ -9,6 +9,10 @@ use crate::failure::Result;
 use crate::terminal;
 
 pub(crate) fn print(value: &Value) -> Result<()> {
+    terminal::print(text(value))
+}
+
+pub(crate) fn text(value: &Value) -> String {
     // JSON escapes only ASCII's control characters, but a terminal acts on others too.
     let mut text = String::new();
     for character in format!("{value:#}").chars() {
@@ -18,7 +22,7 @@ pub(crate) fn print(value: &Value) -> Result<()> {
             text.write_char(character)
         };
     }
-    terminal::print(text)
+    text
 }
 
 /// Sets `object[key]` to a name as text. One that is not UTF-8 also gets `KEY_hex`, its bytes.

@@ -2,10 +2,11 @@
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
+use std::ops::ControlFlow;
 use std::os::unix::ffi::OsStrExt;
 
 use sectorlock_container::fs::{FileKind, Metadata};
-use sectorlock_container::{Access, Entry};
+use sectorlock_container::{Access, Container, Entry};
 use serde_json::{Value, json};
 
 use crate::failure::{About, Result};
@@ -13,6 +14,9 @@ use crate::json;
 use crate::open::Opening;
 use crate::terminal::{escape, print_bytes};
 use crate::units::format_time;
+
+/// How much of a listing is printed at a time.
+const CHUNK: usize = 64 << 10;
 
 /// List a folder in a container
 #[derive(Debug, clap::Args)]
@@ -38,33 +42,57 @@ pub(crate) struct Ls {
 impl Ls {
     pub(crate) fn run(self, open: &Opening) -> Result<()> {
         let container = open.container(Access::ReadOnly)?;
-        let path = self.path.as_bytes();
-        let entries = if self.recursive { container.list_all(path) } else { container.list(path) };
-        let entries = entries.about(open.file())?;
-        if self.json {
-            json::print(&entries.iter().map(to_json).collect())?;
-            return container.verify_up_to_date().about(open.file());
+        let mut widths = (0, 0);
+        // This also meets any damage before JSON has been begun.
+        if self.long || self.json {
+            self.for_each(open, &container, |_, Entry { metadata, .. }| {
+                widths.0 = owner(&metadata).len().max(widths.0);
+                widths.1 = metadata.size.to_string().len().max(widths.1);
+                Ok(())
+            })?;
         }
         // A pipe gets the exact bytes, so that a script can pass a name back to us.
         let on_terminal = io::stdout().is_terminal();
-        let name = |bytes: &[u8]| if on_terminal { escape(bytes).into() } else { bytes.to_vec() };
-        let widest = |cell: fn(&Metadata) -> String| {
-            entries.iter().map(|entry| cell(&entry.metadata).len()).max().unwrap_or(0)
-        };
-        let widths = (widest(owner), widest(|metadata| metadata.size.to_string()));
-        let mut text = Vec::new();
-        for entry in &entries {
-            if self.long {
-                text.extend(details(&entry.metadata, widths).bytes());
+        let shown = |bytes: &[u8]| if on_terminal { escape(bytes).into() } else { bytes.to_vec() };
+        let (mut text, mut is_empty) = (Vec::new(), true);
+        let listed = self.for_each(open, &container, |name, entry| {
+            if self.json {
+                text.extend(if std::mem::take(&mut is_empty) { b"[\n  " } else { b",\n  " });
+                text.extend(json::text(&to_json(name, &entry)).replace('\n', "\n  ").bytes());
+            } else {
+                if self.long {
+                    text.extend(details(&entry.metadata, widths).bytes());
+                }
+                text.extend(shown(name));
+                if let (true, Some(target)) = (self.long, &entry.target) {
+                    text.extend([&b" -> "[..], &shown(target)].concat());
+                }
+                text.push(b'\n');
             }
-            text.extend(name(&entry.name));
-            if let (true, Some(target)) = (self.long, &entry.target) {
-                text.extend([&b" -> "[..], &name(target)].concat());
-            }
-            text.push(b'\n');
+            if text.len() < CHUNK { Ok(()) } else { print_bytes(&std::mem::take(&mut text)) }
+        });
+        if self.json {
+            text.extend(if is_empty { b"[]\n" } else { b"\n]\n" });
         }
-        print_bytes(&text)?;
+        listed.and(print_bytes(&text))?;
         container.verify_up_to_date().about(open.file())
+    }
+
+    fn for_each(
+        &self,
+        open: &Opening,
+        container: &Container,
+        mut visit: impl FnMut(&[u8], Entry) -> Result<()>,
+    ) -> Result<()> {
+        let path = self.path.as_bytes();
+        if !self.recursive {
+            let entries = container.list(path).about(open.file())?;
+            return entries.into_iter().try_for_each(|entry| visit(&entry.name.clone(), entry));
+        }
+        let stopped = container.visit_all(path, |name, entry| {
+            visit(name, entry).map_or_else(ControlFlow::Break, ControlFlow::Continue)
+        });
+        stopped.about(open.file())?.break_value().map_or(Ok(()), Err)
     }
 }
 
@@ -98,7 +126,7 @@ fn kind(kind: FileKind) -> (char, &'static str) {
     }
 }
 
-fn to_json(entry: &Entry) -> Value {
+fn to_json(name: &[u8], entry: &Entry) -> Value {
     let metadata = &entry.metadata;
     let mut object = json!({
         "type": kind(metadata.kind).1,
@@ -111,7 +139,7 @@ fn to_json(entry: &Entry) -> Value {
         "mtime": metadata.modified.seconds,
         "mtime_nanoseconds": metadata.modified.nanoseconds,
     });
-    json::insert_name(&mut object, "name", &entry.name);
+    json::insert_name(&mut object, "name", name);
     if let Some(target) = &entry.target {
         json::insert_name(&mut object, "target", target);
     }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use super::AsPath;
@@ -23,6 +24,9 @@ pub struct Entry {
     /// Where it points, if it is a symbolic link.
     pub target: Option<Vec<u8>>,
 }
+
+/// A name, and what it names.
+type Listed = (Vec<u8>, fs::Result<Entry>);
 
 /// The entries that [`Container::read_dir`] found. Damage to one is an error in its place.
 #[derive(Debug)]
@@ -97,7 +101,12 @@ impl Container {
     /// [`File`](crate::Error::File) if it is no directory or meets damage.
     pub fn read_dir(&self, path: impl AsPath) -> Result<ReadDir> {
         let path = path.path_bytes();
-        self.entries(self.metadata(path)?.id, path).inside(path)
+        let with_path = |(name, entry): Listed| {
+            let path = join(path, &name);
+            entry.inside(&path).map(|entry| DirEntry { path, entry })
+        };
+        let entries = self.entries(self.metadata(path)?.id).inside(path)?;
+        Ok(ReadDir(entries.map(with_path).collect::<Vec<_>>().into_iter()))
     }
 
     /// A directory's entries in byte order, without `.` and `..`. Anything else lists itself.
@@ -108,7 +117,7 @@ impl Container {
         let path = path.path_bytes();
         match self.metadata(path) {
             Ok(found) if found.is_dir() => {
-                self.entries(found.id, path).inside(path)?.map(|listed| Ok(listed?.entry)).collect()
+                self.read_dir(path)?.map(|listed| Ok(listed?.entry)).collect()
             }
             _ => Ok(vec![self.entry(path)?]),
         }
@@ -120,38 +129,64 @@ impl Container {
     /// # Errors
     /// [`File`](crate::Error::File) if it names nothing or meets damage.
     pub fn list_all(&self, path: impl AsPath) -> Result<Vec<Entry>> {
+        let mut all = Vec::new();
+        self.visit_all(path, |name, entry| {
+            all.push(Entry { name: name.to_vec(), ..entry });
+            ControlFlow::<()>::Continue(())
+        })
+        .map(|_| all)
+    }
+
+    /// Shows `visit` each entry of [`list_all`](Self::list_all) with its path from `path`, until it
+    /// breaks off. Only the directories on the way down are held in memory.
+    ///
+    /// # Errors
+    /// As `list_all`.
+    pub fn visit_all<B>(
+        &self,
+        path: impl AsPath,
+        mut visit: impl FnMut(&[u8], Entry) -> ControlFlow<B>,
+    ) -> Result<ControlFlow<B>> {
         let path = path.path_bytes();
         let top = match self.metadata(path) {
             Ok(found) if found.is_dir() => found,
-            _ => return self.list(path),
+            _ => return self.entry(path).map(|entry| visit(&entry.name.clone(), entry)),
         };
-        let (prefix, mut all) = (join(path, b"").len(), Vec::new());
         let mut entered = HashSet::from([(top.id, top.generation)]);
-        let mut levels = vec![self.entries(top.id, path).inside(path)?];
-        while let Some(level) = levels.last_mut() {
-            let Some(DirEntry { path, entry }) = level.next().transpose()? else {
+        let below = self.entries(top.id).inside(path)?;
+        let mut path = join(path, b"");
+        let prefix = path.len();
+        let mut levels = vec![(below, prefix)];
+        while let Some((level, length)) = levels.last_mut() {
+            let Some((name, entry)) = level.next() else {
                 levels.pop();
                 continue;
             };
+            path.truncate(*length);
+            path.extend(name);
+            let entry = entry.inside(&path)?;
             let Metadata { id, generation, kind, .. } = entry.metadata;
             if kind.is_dir() {
                 if !entered.insert((id, generation)) {
                     return Err(in_two_places()).inside(&path);
                 }
-                match self.entries(id, &path) {
+                match self.entries(id) {
                     // Another thread has removed it, and its number may be a file's by now.
                     Err(fs::Error::NotFound | fs::Error::NotDirectory) => continue,
-                    below => levels.push(below.inside(&path)?),
+                    below => levels.push((below.inside(&path)?, path.len() + 1)),
                 }
             }
-            all.push(Entry { name: path[prefix..].to_vec(), ..entry });
+            if let stop @ ControlFlow::Break(_) = visit(&path[prefix..], entry) {
+                return Ok(stop);
+            }
+            path.push(b'/');
         }
-        Ok(all)
+        Ok(ControlFlow::Continue(()))
     }
 
     /// Describes each entry by its number, which is quicker than by name. A number can pass to
     /// another file meanwhile, so the names are read again, and any that changed is looked up.
-    fn entries(&self, directory: NodeId, path: &[u8]) -> fs::Result<ReadDir> {
+    fn entries(&self, directory: NodeId) -> fs::Result<std::vec::IntoIter<Listed>> {
         let (fs, mut names, mut later) = (&**self.filesystem(), Vec::new(), Vec::new());
         read_names(fs, directory, &mut names)?;
         let by_number = |(name, id): &(Vec<u8>, NodeId)| self.describe(name, fs.metadata(*id)?);
@@ -159,7 +194,6 @@ impl Container {
         read_names(fs, directory, &mut later)?;
 
         let entries = names.iter().zip(described).filter_map(|(named, described)| {
-            let path = join(path, &named.0);
             let entry = match described {
                 Err(fs::Error::NotFound) => self.look_up(directory, &named.0),
                 _ if later.binary_search(named).is_err() => self.look_up(directory, &named.0),
@@ -167,10 +201,10 @@ impl Container {
             };
             match entry {
                 Err(fs::Error::NotFound) => None,
-                entry => Some(entry.inside(&path).map(|entry| DirEntry { path, entry })),
+                entry => Some((named.0.clone(), entry)),
             }
         });
-        Ok(ReadDir(entries.collect::<Vec<_>>().into_iter()))
+        Ok(entries.collect::<Vec<_>>().into_iter())
     }
 
     fn look_up(&self, directory: NodeId, name: &[u8]) -> fs::Result<Entry> {

@@ -51,3 +51,20 @@ fn a_crowded_folder_fits_in_memory() {
     site.mount("--raw --read-only");
     sectorlock_testkit::assert_e2fsck_clean(&site.path("m/volume"));
 }
+
+#[test]
+fn a_deep_tree_is_listed_without_holding_its_paths() {
+    let Some(site) = Site::mounted("64M", &["python3"]) else { return };
+    site.python(
+        "
+        os.chdir('m')
+        for _ in range(800): os.mkdir('d' * 250); os.chdir('d' * 250)",
+    );
+    site.unmount();
+    site.sh(r#"python3 - <<'END'
+import resource, subprocess
+ls = subprocess.Popen('sectorlock ls -R vault --key-file key'.split(), stdout=subprocess.PIPE)
+assert sum(map(len, ls.stdout)) == 251 * 800 * 801 // 2 + len('lost+found\n') and ls.wait() == 0
+assert resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss < 60 << 10
+END"#);
+}
