@@ -4,6 +4,7 @@ use std::collections::hash_map::Entry;
 
 use crate::filesystem::MAX_NAME_LENGTH;
 use crate::range_lock::{Access, WHOLE};
+use crate::store::disk::Disk;
 use crate::{
     Changes, Damage, DirEntry, Error, Ext4, FileKind, Filesystem, Metadata, NewNode, NodeId,
     RenameMode, Report, Result, SpaceChange, Statistics, Summary, XattrMode,
@@ -282,6 +283,19 @@ impl Filesystem for Ext4 {
 
     fn write(&self, id: NodeId, offset: u64, data: &[u8]) -> Result<usize> {
         Ext4::write(self, id, offset, data)
+    }
+
+    fn write_buffered(&self, id: NodeId, offset: u64, data: &[u8]) -> Result<usize> {
+        self.write_with(Disk::write_buffered, id, offset, data)
+            .map_err(|error| self.disk.late_failure().unwrap_or(error))
+    }
+
+    fn backlog(&self) -> usize {
+        self.disk.backlog()
+    }
+
+    fn write_backlog(&self) -> Result<()> {
+        self.disk.write_backlog()
     }
 
     fn sync(&self) -> Result<()> {

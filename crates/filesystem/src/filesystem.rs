@@ -153,6 +153,24 @@ pub trait Filesystem: Send + Sync {
         Err(Error::ReadOnly)
     }
 
+    /// As [`write`](Self::write), but the data may wait in memory until
+    /// [`write_backlog`](Self::write_backlog) or a sync, so that neighbours reach the device
+    /// together. Its space is taken at once. If the device fails then, so does every later write
+    /// and sync.
+    fn write_buffered(&self, id: NodeId, offset: u64, data: &[u8]) -> Result<usize> {
+        self.write(id, offset, data)
+    }
+
+    /// How many buffered bytes have no reason to wait any longer.
+    fn backlog(&self) -> usize {
+        0
+    }
+
+    /// Sends the [`backlog`](Self::backlog) to the device, unless another thread is doing so.
+    fn write_backlog(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Reserves, punches or zeroes a range, as `fallocate` does.
     fn change_space(
         &self,

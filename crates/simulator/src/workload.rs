@@ -157,7 +157,12 @@ impl Workload {
 
     fn write(&mut self, filesystem: &Ext4, file: NodeId) {
         let (offset, data) = (self.offset(file), seeded_bytes(self.rng.u64(..), self.length()));
-        let outcome = filesystem.write(file, offset as u64, &data);
+        // Chosen by the length, so that a seed's operations do not depend on it.
+        let write = if data.len() % 3 == 0 { Ext4::write } else { Ext4::write_buffered };
+        let outcome = write(filesystem, file, offset as u64, &data);
+        if data.len() % 5 == 0 {
+            filesystem.write_backlog().unwrap();
+        }
         let Some(count) = self.judge(filesystem, Ok(()), outcome) else { return };
         if count < data.len() {
             self.ran_out(filesystem);

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use super::write::Piece;
+use super::write::{Data, Piece};
 use super::{check_appendable, check_changeable};
 use crate::mapping::{BLOCKS_PER_STEP, Backing, Headroom, RUNS_PER_STEP, Run};
 use crate::ondisk::inode::{self, Inode};
 use crate::range_lock::{Access, WHOLE};
+use crate::store::disk::Disk;
 use crate::store::state::State;
 use crate::{Changes, Error, Ext4, Filesystem, Metadata, NodeId, Result, SpaceChange};
 
@@ -150,7 +151,8 @@ impl Ext4 {
             Err(other) => return Err(other),
         };
         self.releasing(&[copy], || {
-            self.write_piece(Piece { before: old, ..copy }, size, size, &[])
+            let nothing = Data { position: size, bytes: &[], write: Disk::write };
+            self.write_piece(Piece { before: old, ..copy }, size, nothing)
         })?;
         Ok(Some(copy))
     }

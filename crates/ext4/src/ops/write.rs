@@ -7,6 +7,7 @@ use crate::mapping::{Backing, Headroom, Run};
 use crate::ondisk::features::RoCompat;
 use crate::ondisk::inode::Inode;
 use crate::range_lock::{Access, WHOLE};
+use crate::store::disk::Disk;
 use crate::store::state::State;
 use crate::{Defect, Error, Ext4, NodeId, Result, Structure};
 
@@ -47,6 +48,18 @@ enum Conversion {
     ZeroOut,
 }
 
+/// What a write has yet to store.
+#[derive(Clone, Copy)]
+pub(super) struct Data<'a> {
+    /// Where `bytes` go in the file.
+    pub(super) position: u64,
+    pub(super) bytes: &'a [u8],
+    pub(super) write: DiskWrite,
+}
+
+/// [`Disk::write`] or [`Disk::write_buffered`].
+type DiskWrite = fn(&Disk, u64, &[u8]) -> Result<()>;
+
 enum Plan {
     Ready {
         pieces: Vec<Piece>,
@@ -66,6 +79,16 @@ impl Ext4 {
     /// # Errors
     /// [`Error::FileTooLarge`] or [`Error::IsDirectory`].
     pub fn write(&self, id: NodeId, offset: u64, data: &[u8]) -> Result<usize> {
+        self.write_with(Disk::write, id, offset, data)
+    }
+
+    pub(crate) fn write_with(
+        &self,
+        write: DiskWrite,
+        id: NodeId,
+        offset: u64,
+        data: &[u8],
+    ) -> Result<usize> {
         let end = offset.checked_add(data.len() as u64).ok_or(Error::FileTooLarge)?;
         let mut locked = self.blocks_of(&(offset..end));
         let mut range = self.ranges.lock(id, locked.clone(), Access::Exclusive);
@@ -82,8 +105,9 @@ impl Ext4 {
                     continue;
                 }
                 Ok(Plan::Ready { pieces, size }) => {
-                    let rest = &data[(position - offset) as usize..];
-                    match self.write_pieces(id, &pieces, size, position, rest, conversion) {
+                    let bytes = &data[(position - offset) as usize..];
+                    let rest = Data { position, bytes, write };
+                    match self.write_pieces(id, &pieces, size, rest, conversion) {
                         Err(Error::NoSpace)
                             if conversion == Conversion::Split
                                 && pieces.iter().any(Piece::is_unwritten) =>
@@ -117,17 +141,17 @@ impl Ext4 {
         id: NodeId,
         pieces: &[Piece],
         size: u64,
-        position: u64,
-        data: &[u8],
+        data: Data<'_>,
         conversion: Conversion,
     ) -> Result<u64> {
+        let position = data.position;
         let Some(last) = pieces.last() else { return Ok(position) };
-        let end = (position + data.len() as u64).min(last.before.end() * self.block_size);
+        let end = (position + data.bytes.len() as u64).min(last.before.end() * self.block_size);
         self.releasing(pieces, || {
             if position >= size.next_multiple_of(self.block_size) {
                 self.clear_tail(id, size)?;
             }
-            pieces.iter().try_for_each(|&piece| self.write_piece(piece, size, position, data))?;
+            pieces.iter().try_for_each(|&piece| self.write_piece(piece, size, data))?;
             let zeroed = (conversion == Conversion::ZeroOut && last.is_unwritten())
                 .then(|| self.zero_around(id, last, size))
                 .transpose()?;
@@ -196,26 +220,21 @@ impl Ext4 {
         work().inspect_err(|_| self.state.lock().release_pieces(pieces, false))
     }
 
-    /// Writes whole blocks: `data`, which belongs at `position`, and around it what a reader of a
-    /// file of `size` bytes would see there.
-    pub(super) fn write_piece(
-        &self,
-        piece: Piece,
-        size: u64,
-        position: u64,
-        data: &[u8],
-    ) -> Result<()> {
+    /// Writes whole blocks: `data`, and around it what a reader of a file of `size` bytes would
+    /// see there.
+    pub(super) fn write_piece(&self, piece: Piece, size: u64, data: Data<'_>) -> Result<()> {
+        let Data { position, write, .. } = data;
         let block_size = self.block_size;
         let bytes = piece.before.logical * block_size..piece.before.end() * block_size;
         let start = position.clamp(bytes.start, bytes.end);
-        let end = (position + data.len() as u64).clamp(bytes.start, bytes.end);
+        let end = (position + data.bytes.len() as u64).clamp(bytes.start, bytes.end);
         let new = if start < end {
-            &data[(start - position) as usize..(end - position) as usize]
+            &data.bytes[(start - position) as usize..(end - position) as usize]
         } else {
             &[]
         };
         if (start..end) == bytes {
-            return self.disk.write(piece.block * block_size, new);
+            return write(&self.disk, piece.block * block_size, new);
         }
         if bytes.end - bytes.start > SHORT_WRITE {
             let split =
@@ -225,7 +244,7 @@ impl Ext4 {
                 Piece { before: piece.before.from(split), block: piece.block + head.before.length };
             return [head, tail]
                 .into_iter()
-                .try_for_each(|part| self.write_piece(part, size, position, data));
+                .try_for_each(|part| self.write_piece(part, size, data));
         }
 
         let mut blocks = vec![0; (bytes.end - bytes.start) as usize];
@@ -243,7 +262,7 @@ impl Ext4 {
         }
         blocks[local(size)..].fill(0);
         blocks[local(start)..local(end)].copy_from_slice(new);
-        self.disk.write(piece.block * block_size, &blocks)
+        write(&self.disk, piece.block * block_size, &blocks)
     }
 
     /// Zeroes the rest of a file's last block, before the file grows over it. A crash can leave

@@ -1,11 +1,13 @@
 //! The device, with the rule that nothing is written after a failure.
 
+use std::io::ErrorKind;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use sectorlock_block::{BlockDevice, Unaligned};
+use sectorlock_block::{BlockDevice, Operation, Unaligned};
 
+use super::write_buffer::{MAX_RUN, WriteBuffer};
 use super::write_count::WriteCount;
 use crate::{Error, Result};
 
@@ -13,6 +15,9 @@ pub(crate) struct Disk {
     device: Unaligned<Arc<dyn BlockDevice>>,
     failure: OnceLock<String>,
     unflushed: AtomicBool,
+    buffer: WriteBuffer,
+    /// Where and how buffered data failed, after its writer had been told that all was well.
+    late_failure: OnceLock<(u64, ErrorKind)>,
     pub(crate) count: WriteCount,
 }
 
@@ -22,6 +27,8 @@ impl Disk {
             device: Unaligned::new(device),
             failure: OnceLock::new(),
             unflushed: false.into(),
+            buffer: WriteBuffer::default(),
+            late_failure: OnceLock::new(),
             count: WriteCount::default(),
         }
     }
@@ -31,14 +38,66 @@ impl Disk {
     }
 
     pub(crate) fn read(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
-        Ok(self.device.read_at(offset, buffer)?)
+        let mut done = 0;
+        for buffered in self.buffer.read(offset, buffer) {
+            let [start, end] = [buffered.start, buffered.end].map(|at| (at - offset) as usize);
+            if done < start {
+                self.device.read_at(offset + done as u64, &mut buffer[done..start])?;
+            }
+            done = done.max(end);
+        }
+        if done < buffer.len() {
+            self.device.read_at(offset + done as u64, &mut buffer[done..])?;
+        }
+        Ok(())
     }
 
     pub(crate) fn write(&self, offset: u64, data: &[u8]) -> Result<()> {
+        self.send_older(offset, data.len() as u64)?;
+        self.change(|| self.send(offset, data))
+    }
+
+    /// As [`write`](Self::write), but the device may not get it until the next flush.
+    pub(crate) fn write_buffered(&self, offset: u64, data: &[u8]) -> Result<()> {
+        self.check_healthy()?;
+        (offset..).step_by(MAX_RUN).zip(data.chunks(MAX_RUN)).try_for_each(|(offset, piece)| {
+            self.buffer.add(offset, piece, &|offset, run| self.send_run(offset, run))
+        })
+    }
+
+    pub(crate) fn backlog(&self) -> usize {
+        self.buffer.backlog()
+    }
+
+    pub(crate) fn write_backlog(&self) -> Result<()> {
+        self.buffer.send_backlog(&|offset, run| self.send_run(offset, run))
+    }
+
+    fn empty_buffer(&self) -> Result<()> {
+        self.buffer.send_all(&|offset, run| self.send_run(offset, run))
+    }
+
+    /// Keeps buffered data for these bytes from arriving after a later change to them.
+    fn send_older(&self, offset: u64, length: u64) -> Result<()> {
+        if self.buffer.overlaps(offset, length) { self.empty_buffer() } else { Ok(()) }
+    }
+
+    fn send_run(&self, offset: u64, run: &[u8]) -> Result<()> {
         self.change(|| {
-            self.count.add(self.whole_sectors(offset, data.len() as u64));
-            self.device.write_at(offset, data)
-        })?;
+            let note = |kind| self.late_failure.get_or_init(|| (offset, kind));
+            self.send(offset, run).inspect_err(|error| _ = note(error.io_kind()))
+        })
+    }
+
+    /// What a writer would have been told, had its data not been buffered.
+    pub(crate) fn late_failure(&self) -> Option<Error> {
+        let &(offset, kind) = self.late_failure.get()?;
+        Some(sectorlock_block::Error::io(Operation::Write, offset, kind).into())
+    }
+
+    fn send(&self, offset: u64, data: &[u8]) -> sectorlock_block::Result<()> {
+        self.count.add(self.whole_sectors(offset, data.len() as u64));
+        self.device.write_at(offset, data)?;
         self.unflushed.store(true, Ordering::Release);
         Ok(())
     }
@@ -61,6 +120,7 @@ impl Disk {
     /// Callers take turns, under the journal's lock: one that finds nothing to flush relies on the
     /// previous flush being over.
     pub(crate) fn flush(&self) -> Result<()> {
+        self.empty_buffer()?;
         self.change(|| match self.unflushed.swap(false, Ordering::AcqRel) {
             true => self.device.flush(),
             false => Ok(()),
@@ -68,6 +128,7 @@ impl Disk {
     }
 
     pub(crate) fn discard(&self, offset: u64, length: u64) -> Result<()> {
+        self.send_older(offset, length)?;
         self.change(|| match self.device.discard(offset, length) {
             Err(sectorlock_block::Error::Unsupported(_)) => Ok(()),
             other => other,

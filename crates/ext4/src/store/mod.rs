@@ -5,4 +5,5 @@ pub(crate) mod disk;
 mod inodes;
 pub(crate) mod range_set;
 pub(crate) mod state;
+mod write_buffer;
 mod write_count;

@@ -1,6 +1,7 @@
 //! The filesystem against e2fsprogs, the kernel, a second reader, a model, and devices that fail.
 
 mod attributes;
+mod buffering;
 mod damage;
 mod failures;
 mod foreign;
