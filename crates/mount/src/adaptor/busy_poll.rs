@@ -51,6 +51,19 @@ pub(super) struct InFlight<'a> {
     is_long: bool,
 }
 
+impl InFlight<'_> {
+    /// From now on, others must not wait behind this thread.
+    pub(super) fn prolong(&mut self) {
+        if !std::mem::replace(&mut self.is_long, true) {
+            let mut active = self.busy_poll.active.lock();
+            *active -= 1;
+            if *active == 0 {
+                self.busy_poll.needed.notify_one();
+            }
+        }
+    }
+}
+
 impl Drop for InFlight<'_> {
     fn drop(&mut self) {
         if self.is_long { *self.busy_poll.active.lock() += 1 } else { self.busy_poll.await_next() }
@@ -89,12 +102,9 @@ impl BusyPoll {
 
     /// For a request that others must not wait behind.
     pub(super) fn long(&self) -> InFlight<'_> {
-        let mut active = self.active.lock();
-        *active -= 1;
-        if *active == 0 {
-            self.needed.notify_one();
-        }
-        InFlight { busy_poll: self, is_long: true }
+        let mut in_flight = InFlight { busy_poll: self, is_long: false };
+        in_flight.prolong();
+        in_flight
     }
 
     /// Returns when this thread should read the next request.

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::io;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -39,7 +39,8 @@ pub(crate) struct State {
     agreed: OnceLock<InitFlags>,
     notifier: OnceLock<Notifier>,
     active: AtomicBool,
-    changed: AtomicBool,
+    changes: AtomicU64,
+    changes_seen: AtomicU64,
     uncommitted: AtomicBool,
     postponed: Mutex<Vec<(INodeNo, Range<u64>)>>,
 }
@@ -54,7 +55,8 @@ impl State {
             agreed: OnceLock::new(),
             notifier: OnceLock::new(),
             active: AtomicBool::new(false),
-            changed: AtomicBool::new(false),
+            changes: AtomicU64::new(0),
+            changes_seen: AtomicU64::new(0),
             uncommitted: AtomicBool::new(false),
             postponed: Mutex::default(),
         }
@@ -104,9 +106,10 @@ impl State {
         !self.handles.mappable_nodes().is_empty()
     }
 
-    /// Call it after the change, so that the commit which it brings about includes it.
+    /// Call it after the change, so that the commit which it brings about includes it, and before
+    /// the answer, so that nothing older is served from then on.
     pub(super) fn note_change(&self) {
-        self.changed.store(true, Ordering::SeqCst);
+        self.changes.fetch_add(1, Ordering::SeqCst);
         if !self.uncommitted.swap(true, Ordering::SeqCst) {
             self.shared.send(Event::Changed);
         }
@@ -114,7 +117,13 @@ impl State {
 
     /// Whether anything has changed since the last call.
     pub(crate) fn was_changed(&self) -> bool {
-        self.changed.swap(false, Ordering::SeqCst)
+        let changes = self.changes();
+        self.changes_seen.swap(changes, Ordering::SeqCst) != changes
+    }
+
+    /// How many changes there have been.
+    pub(super) fn changes(&self) -> u64 {
+        self.changes.load(Ordering::SeqCst)
     }
 
     pub(super) fn begin_commit(&self) {

@@ -18,3 +18,4 @@ mod starting;
 mod strangers;
 mod stress;
 mod surface;
+mod transfers;

@@ -39,10 +39,23 @@ impl Tree {
 
     fn write(&self, node: INodeNo, offset: u64, data: &[u8]) -> Outcome<usize> {
         let id = self.view.id(node);
-        let outcome =
-            self.serve(|filesystem| self.reclaim.with_space(|| filesystem.write(id, offset, data)));
+        let outcome = self.serve(|filesystem| {
+            self.reclaim.with_space(|| filesystem.write_buffered(id, offset, data))
+        });
         self.state.note_change();
         outcome
+    }
+
+    /// Sends buffered data on, after `before` has been told how much.
+    pub(super) fn write_backlog(&self, before: impl FnOnce(usize)) {
+        // The writer has its answer. A failure has been reported, and its next request meets it.
+        let _ = self.serve_quietly(|filesystem| match filesystem.backlog() {
+            0 => Ok(()),
+            size => {
+                before(size);
+                filesystem.write_backlog()
+            }
+        });
     }
 
     /// Writes pages of a shared mapping. The kernel takes any success to mean all of them.

@@ -5,6 +5,7 @@ mod holes;
 mod listing;
 mod names;
 mod privileges;
+mod read_ahead;
 mod requests;
 mod space;
 mod xattrs;
@@ -18,6 +19,7 @@ use parking_lot::{Mutex, RwLock};
 use sectorlock_container::fs::{self, Changes, Filesystem, Metadata, Statistics};
 
 use self::holes::ZeroReads;
+use self::read_ahead::ReadAhead;
 pub(super) use self::requests::Requests;
 use self::space::Reclaim;
 use super::Backend;
@@ -34,6 +36,7 @@ pub(super) struct Tree {
     /// How long the kernel may remember a name. It cannot know that `A` went along with `a`.
     name_ttl: Duration,
     reclaim: Reclaim,
+    read_ahead: ReadAhead,
     zero_reads: ZeroReads,
     /// Makes the kernel ask before it lists a directory, so that listing counts as activity.
     watch_activity: bool,
@@ -53,6 +56,7 @@ impl Tree {
             filesystem: RwLock::new(Some(filesystem)),
             state,
             reclaim: Reclaim::default(),
+            read_ahead: ReadAhead::default(),
             zero_reads: ZeroReads::default(),
             watch_activity: options.idle.is_some(),
         }
@@ -152,9 +156,19 @@ impl Tree {
         Ok(self.shown(&metadata))
     }
 
-    fn statistics(&self) -> Outcome<Statistics> {
-        self.reclaim.wait_for_freeing();
-        self.serve_quietly(|filesystem| filesystem.statistics())
+    /// Gives `answer` the figures, once the files that are being deleted have been.
+    fn statistics(self: &Arc<Self>, answer: impl FnOnce(Outcome<Statistics>) + Send + 'static) {
+        let finish = move |tree: &Self| answer(tree.serve_quietly(|it| it.statistics()));
+        if !self.reclaim.is_freeing() {
+            return finish(self);
+        }
+        // A deletion can take seconds, and any number of programs may ask meanwhile.
+        self.on_new_thread(move |tree, may_wait| {
+            if may_wait {
+                tree.reclaim.wait_for_freeing();
+            }
+            finish(tree);
+        });
     }
 }
 

@@ -35,10 +35,8 @@ impl Tree {
 
     pub(super) fn forget(&self, node: INodeNo, count: u64) {
         // Nobody waits for an answer. A failure has been reported, and the next fsync meets it.
-        let _ = self.serve_quietly(|filesystem| {
-            let _freeing = self.reclaim.begin_freeing();
-            filesystem.unpin(self.view.id(node), count)
-        });
+        let unpin = || self.serve_quietly(|filesystem| filesystem.unpin(self.view.id(node), count));
+        let _ = self.reclaim.freeing(unpin);
         if !self.state.handles.is_mappable(node) {
             self.zero_reads.remove(node);
         }

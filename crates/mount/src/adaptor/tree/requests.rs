@@ -8,10 +8,10 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use fuser::{
-    BsdFileFlags, FileHandle, Forget, INodeNo, InitFlags, KernelConfig, LockOwner, OpenFlags,
-    Owner, RenameFlags, ReplyAttr, ReplyCreate, ReplyData, ReplyDirectory, ReplyDirectoryPlus,
-    ReplyEmpty, ReplyEntry, ReplyLseek, ReplyOpen, ReplyStatfs, ReplyStatx, ReplyWrite, ReplyXattr,
-    Request, StatxAttr, StatxMask, TimeOrNow, WriteFlags,
+    BsdFileFlags, Errno, FileHandle, Forget, INodeNo, InitFlags, IoctlFlags, KernelConfig,
+    LockOwner, OpenFlags, Owner, RenameFlags, ReplyAttr, ReplyCreate, ReplyData, ReplyDirectory,
+    ReplyDirectoryPlus, ReplyEmpty, ReplyEntry, ReplyIoctl, ReplyLseek, ReplyOpen, ReplyStatfs,
+    ReplyStatx, ReplyWrite, ReplyXattr, Request, StatxAttr, StatxMask, TimeOrNow, WriteFlags,
 };
 use sectorlock_container::fs::{Changes, NewNode};
 
@@ -239,24 +239,34 @@ impl fuser::Filesystem for Requests {
         &self, request: &Request, node: INodeNo, _: FileHandle, offset: u64, size: u32,
         _: OpenFlags, _: Option<LockOwner>, reply: ReplyData,
     ) {
-        let _in_flight = self.transfer(request, size as usize);
+        let is_large = size as usize > QUICK_TRANSFER;
+        let sequential = is_large.then(|| self.0.sequential(node, offset, size)).flatten();
+        // The thread that has read ahead is the best one to take the next request.
+        let _in_flight =
+            if is_large && sequential.is_none() { self.long() } else { self.quick(request) };
         let _span = trace::enter!("read", request, node, offset, size);
-        reply_read(reply, size, |buffer| self.0.read(node, offset, buffer));
+        match sequential {
+            Some(read) => self.0.read_sequential(read, reply),
+            None => reply_read(reply, size, |buffer| self.0.read(node, offset, buffer)),
+        }
     }
 
     fn write(
         &self, request: &Request, node: INodeNo, _: FileHandle, offset: u64, data: &[u8],
         how: WriteFlags, _: OpenFlags, _: Option<LockOwner>, reply: ReplyWrite,
     ) {
-        let _in_flight = self.transfer(request, data.len());
+        let mut in_flight = self.transfer(request, data.len());
         let _span = trace::enter!("write", request, node, offset, size = data.len());
         if how.contains(WriteFlags::FUSE_WRITE_CACHE) {
-            return reply.send(self.0.write_pages(node, offset, data));
+            reply.send(self.0.write_pages(node, offset, data));
+        } else {
+            self.0.state.handles.note_writer(node, request.pid());
+            let unprivileged = how.contains(WriteFlags::FUSE_WRITE_KILL_SUIDGID);
+            let unprivileged = unprivileged.then(|| Caller::of(request));
+            reply.send(self.0.write_through(node, offset, data, unprivileged));
         }
-        self.0.state.handles.note_writer(node, request.pid());
-        let unprivileged = how.contains(WriteFlags::FUSE_WRITE_KILL_SUIDGID);
-        let unprivileged = unprivileged.then(|| Caller::of(request));
-        reply.send(self.0.write_through(node, offset, data, unprivileged));
+        // The writer prepares its next write meanwhile.
+        self.0.write_backlog(|size| if size > QUICK_TRANSFER { in_flight.prolong() });
     }
 
     fn fsync(
@@ -282,6 +292,16 @@ impl fuser::Filesystem for Requests {
     ) {
         let _span = trace::enter!("lseek", request, node, offset, whence);
         self.0.seek(node, (offset, whence), request.pid(), |outcome| reply.send(outcome));
+    }
+
+    /// There are none. But the kernel keeps asking, for each `isatty`, so the answer must be quick.
+    fn ioctl(
+        &self, request: &Request, node: INodeNo, _: FileHandle, _: IoctlFlags, _: u32, _: &[u8],
+        _: u32, reply: ReplyIoctl,
+    ) {
+        let _in_flight = self.quick(request);
+        let _span = trace::enter!("ioctl", request, node);
+        reply.error(Errno::ENOTTY);
     }
 
     fn opendir(&self, request: &Request, node: INodeNo, _: OpenFlags, reply: ReplyOpen) {
@@ -320,13 +340,13 @@ impl fuser::Filesystem for Requests {
     fn statfs(&self, request: &Request, node: INodeNo, reply: ReplyStatfs) {
         let _in_flight = self.long();
         let _span = trace::enter!("statfs", request, node);
-        match self.0.statistics() {
+        self.0.statistics(|outcome| match outcome {
             Ok(all) => reply.statfs(
                 all.blocks, all.free_blocks, all.available_blocks, all.inodes, all.free_inodes,
                 all.block_size, all.max_name_length, all.block_size,
             ),
             Err(errno) => reply.error(trace::failed(errno)),
-        }
+        });
     }
 
     fn getxattr(
