@@ -116,6 +116,9 @@ fn measure(
     let options = MountOptions::new().with_map_owner(true);
     let mounted = sectorlock_mount::mount(content, point.path(), &options)?;
 
+    // A virtual machine gives idle memory back to its host, and getting a page again costs more
+    // than the work that is timed. So first touch more memory than the work needs.
+    drop(std::hint::black_box(vec![1_u8; (4 * FILE_MIB) << 20]));
     let (start, cpu_at_start) = (Instant::now(), cpu_seconds());
     let outcome = work(&point.path().join("file"));
     let (elapsed, cpu) = (start.elapsed().as_secs_f64(), cpu_seconds() - cpu_at_start);

@@ -2,7 +2,8 @@
 //!
 //! Arguments name the tables to print (`main`, `other`, `disk`; all, if none does). A number sets
 //! the rounds, `sectorlock-gcm` measures an authenticated container in place of the default one,
-//! and `chart` redraws the chart in docs/.
+//! and `chart` redraws the chart in docs/. For root, the first table has the kernel's unencrypted
+//! ext4 too.
 #![forbid(unsafe_code)]
 
 use std::path::{Path, PathBuf};
@@ -31,35 +32,51 @@ const OTHER: &[Column] = &[
     ("sqlite_wal_s", "SQLite WAL, s"),
 ];
 
+/// Not a peer, since it encrypts nothing and needs root.
+const KERNEL: &str = "ext4";
+
 fn checkout() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the workspace")
 }
 
-fn is_installed(program: &str) -> bool {
-    let found = Command::new(program).arg("--version").output().is_ok();
-    if !found {
+/// `PATH`, after the newest peers and `ours`.
+fn search_path(ours: &Path) -> String {
+    let (peers, rest) = (checkout().join("target/peers/bin"), std::env::var("PATH"));
+    format!("{}:{}:{}", ours.display(), peers.display(), rest.expect("a PATH"))
+}
+
+/// Says which version of `program` is installed, if any is.
+fn is_installed(program: &str, path: &str) -> bool {
+    let word = if program == "securefs" { "version" } else { "--version" };
+    let Ok(output) = Command::new(program).env("PATH", path).arg(word).output() else {
         println!("SKIPPED: {program} is not installed");
-    }
-    found
+        return false;
+    };
+    println!("{}", String::from_utf8_lossy(&output.stdout).lines().next().unwrap_or(program));
+    true
 }
 
 fn main() {
-    if !["python3", "fusermount3", "fio"].into_iter().all(is_installed) {
+    let path = search_path(&build_program());
+    if !["python3", "fusermount3", "fio"].into_iter().all(|tool| is_installed(tool, &path)) {
         return;
     }
     let ours = if asked_for("sectorlock-gcm") { "sectorlock-gcm" } else { "sectorlock" };
-    let peers = ["gocryptfs", "securefs"].into_iter().filter(|peer| is_installed(peer));
+    let peers = ["gocryptfs", "securefs"].into_iter().filter(|peer| is_installed(peer, &path));
     let contest = Contest {
         names: [ours].into_iter().chain(peers).collect(),
         rounds: std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(3).max(1),
-        programs: build_program(),
+        path: path.clone(),
     };
     println!("{}; medians of {} interleaved rounds.", cpu_name(), contest.rounds);
 
     let wanted = |table| asked_for(table) || !["main", "other", "disk"].into_iter().any(asked_for);
     if wanted("main") {
-        let results = contest.run(&[]);
-        results.print("In memory", MAIN, &contest.names);
+        let kernel = rustix::process::getuid().is_root().then_some(KERNEL);
+        let names = contest.names.iter().copied().chain(kernel).collect();
+        let with_kernel = Contest { names, path, ..contest };
+        let results = with_kernel.run(&[]);
+        results.print("In memory", MAIN, &with_kernel.names);
         let peak = results.values(ours, "daemon_rss_mib").into_iter().fold(0.0, f64::max);
         println!("\nPeak memory of {ours}: {peak:.0} MiB");
         if asked_for("chart") {
@@ -97,18 +114,16 @@ struct Contest {
     /// Ours first.
     names: Vec<&'static str>,
     rounds: usize,
-    programs: PathBuf,
+    path: String,
 }
 
 impl Contest {
     fn run(&self, flags: &[&str]) -> Results {
-        let path =
-            format!("{}:{}", self.programs.display(), std::env::var("PATH").expect("a PATH"));
         // Each round starts with another name, since a run inherits the last one's free memory.
         let turn = |round| self.names.iter().cycle().skip(round).take(self.names.len());
         let mut fsbench = Command::new(checkout().join("scripts/fsbench"));
         Results(json_lines(
-            fsbench.env("PATH", path).args(flags).args((0..self.rounds).flat_map(turn)),
+            fsbench.env("PATH", &self.path).args(flags).args((0..self.rounds).flat_map(turn)),
         ))
     }
 }
@@ -148,10 +163,12 @@ impl Results {
                 large => format!("{large:.0}"),
             });
         }
-        if let [ours, peers @ ..] = names
-            && !peers.is_empty()
-        {
-            row("Ratio", &|(key, _)| format!("{:.2}×", self.ratio(ours, key, peers)));
+        let (kernel, peers): (Vec<_>, Vec<_>) =
+            names[1..].iter().partition(|&&name| name == KERNEL);
+        for (title, others) in [("÷ the better peer", peers), ("÷ ext4", kernel)] {
+            if !others.is_empty() {
+                row(title, &|(key, _)| format!("{:.2}×", self.ratio(names[0], key, &others)));
+            }
         }
     }
 
