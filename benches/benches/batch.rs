@@ -4,19 +4,19 @@
 use criterion::{Criterion, criterion_group, criterion_main};
 use sectorlock_batch::Parallel;
 use sectorlock_benches::{Buffer, Job, ThreadEngine, size_name};
-use sectorlock_modes::xts::XtsAes;
 
 #[path = "common/compare.rs"]
 mod compare;
 
 fn threads(criterion: &mut Criterion) {
     let job = Job::new(4096);
-    let xts = || XtsAes::new(&job.key()).expect("a good key");
     for length in [64 << 10, 1 << 20, 16 << 20] {
-        let entrants =
-            [job.in_runs("serial", xts()), job.in_runs("parallel", Parallel::new(xts()))];
+        let mut entrants = [
+            job.in_runs("serial", job.tuned()),
+            job.in_runs("parallel", Parallel::new(job.tuned())),
+        ];
         let name = format!("threads/{}", size_name(length));
-        compare::group(criterion, &name, job, entrants.into(), Buffer::new(length, job.unit_size));
+        compare::group(criterion, &name, job, &mut entrants, Buffer::new(length, job.unit_size));
     }
 }
 
@@ -25,7 +25,7 @@ fn extended_requests(criterion: &mut Criterion) {
     for length in ThreadEngine::REQUEST_SIZES {
         let name = format!("engine/{}", size_name(length));
         let data = Buffer::new(length, job.unit_size);
-        compare::group(criterion, &name, job, ThreadEngine::entrants(job), data);
+        compare::group(criterion, &name, job, &mut ThreadEngine::entrants(job), data);
     }
 }
 

@@ -3,13 +3,15 @@
 
 use std::time::Duration;
 
-use criterion::{Criterion, Throughput};
 use sectorlock_batch::Parallel;
 use sectorlock_benches::{
     Buffer, Entrant, Job, Race, ThreadEngine, aes_limit, asked_for, cpu_name, heading, peers,
     widest_aes_bits,
 };
-use sectorlock_modes::xts::{Kernel, XtsAes};
+use sectorlock_modes::xts::Kernel;
+
+#[path = "../benches/common/compare.rs"]
+mod compare;
 
 const IN_CACHE: usize = 256 << 10;
 
@@ -26,10 +28,6 @@ struct Comparison {
     has_limit: bool,
 }
 
-fn tuned(job: Job) -> XtsAes {
-    XtsAes::new(&job.key()).expect("a good key")
-}
-
 fn comparisons() -> Vec<Comparison> {
     let with_peers = |job: Job, call: String, ours: Entrant, length| Comparison {
         name: format!("XTS-{}, {call}", job.name()),
@@ -38,17 +36,17 @@ fn comparisons() -> Vec<Comparison> {
         length,
         has_limit: length == IN_CACHE,
     };
-    let in_runs = |job: Job| job.in_runs("sectorlock", tuned(job));
+    let in_runs = |job: Job| job.in_runs("sectorlock", job.tuned());
     let jobs = [4096, 512, 520].into_iter().flat_map(Job::variants);
     let mut all =
         Vec::from_iter(jobs.map(|job| {
             with_peers(job, format!("runs of {}", job.unit_size), in_runs(job), IN_CACHE)
         }));
     let (large, small) = (Job::new(4096), Job::new(512));
-    let lone = small.by_sector("sectorlock", tuned(small));
+    let lone = small.by_sector("sectorlock", small.tuned());
     let threads = [
-        large.in_runs("sectorlock", Parallel::new(tuned(large))),
-        large.in_runs("one thread", tuned(large)),
+        large.in_runs("sectorlock", Parallel::new(large.tuned())),
+        large.in_runs("one thread", large.tuned()),
     ];
     all.extend([
         with_peers(small, "one sector of 512".into(), lone, IN_CACHE),
@@ -71,27 +69,6 @@ fn comparisons() -> Vec<Comparison> {
     all
 }
 
-impl Comparison {
-    fn buffer(&self) -> Buffer {
-        Buffer::new(self.length, self.job.unit_size)
-    }
-
-    /// Gives whether criterion's filter chose any entrant.
-    fn under_criterion(&mut self, criterion: &mut Criterion) -> bool {
-        self.job.assert_agreement(&mut self.entrants);
-        let (mut data, mut chosen) = (self.buffer(), false);
-        let mut group = criterion.benchmark_group(&self.name);
-        group.throughput(Throughput::BytesDecimal(data.len() as u64));
-        for entrant in &mut self.entrants {
-            group.bench_function(entrant.name.clone(), |timer| {
-                chosen = true;
-                timer.iter(|| entrant.run(&mut data));
-            });
-        }
-        chosen
-    }
-}
-
 /// Criterion times one entrant after another, so a drift in the machine's speed would show in its
 /// ratios. These come from alternating rounds.
 fn print_summary(mut comparisons: Vec<Comparison>) {
@@ -101,7 +78,7 @@ fn print_summary(mut comparisons: Vec<Comparison>) {
         let mut entrants = std::mem::take(&mut comparison.entrants);
         real_entrants.push(entrants.len());
         entrants.extend(aes_limit(bits, comparison.job).filter(|_| comparison.has_limit));
-        races.push(Race::new(entrants, comparison.buffer()));
+        races.push(Race::new(entrants, Buffer::new(comparison.length, comparison.job.unit_size)));
     }
     Race::run_all(&mut races, ROW_TIME);
 
@@ -129,15 +106,16 @@ fn print_summary(mut comparisons: Vec<Comparison>) {
 }
 
 fn main() {
-    let mut criterion = Criterion::default()
-        .sample_size(20)
+    let mut criterion = compare::brief()
         .nresamples(10_000)
         .noise_threshold(0.05)
         .warm_up_time(Duration::from_millis(300))
         .measurement_time(Duration::from_millis(1500))
         .configure_from_args();
     let mut comparisons = comparisons();
-    comparisons.retain_mut(|comparison| comparison.under_criterion(&mut criterion));
+    comparisons.retain_mut(|Comparison { name, job, entrants, length, .. }| {
+        compare::group(&mut criterion, name, *job, entrants, Buffer::new(*length, job.unit_size))
+    });
     // Otherwise criterion has only run each entrant once, as a test.
     if asked_for("--bench") && !asked_for("--test") && !comparisons.is_empty() {
         print_summary(comparisons);

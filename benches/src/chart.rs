@@ -24,6 +24,14 @@ impl BarChart {
         self.groups.push((heading.to_owned(), bars.into_iter().collect()));
     }
 
+    /// Writes `docs/NAME.svg`, if the argument `chart` asks for it.
+    pub fn redraw(&self, name: &str) {
+        if crate::asked_for("chart") {
+            let path = format!("{}/../docs/{name}.svg", env!("CARGO_MANIFEST_DIR"));
+            std::fs::write(&path, self.to_svg()).expect(&path);
+        }
+    }
+
     /// The text of the SVG file.
     pub fn to_svg(&self) -> String {
         let values = self.groups.iter().flat_map(|(_, bars)| bars).map(|&(_, value)| value);

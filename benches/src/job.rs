@@ -23,15 +23,16 @@ impl Job {
         Self { key_bits: 256, direction: Direction::Encrypt, unit_size }
     }
 
+    /// Encryption and then decryption with AES-256.
+    pub fn both_directions(unit_size: usize) -> [Self; 2] {
+        [Direction::Encrypt, Direction::Decrypt]
+            .map(|direction| Self { direction, ..Self::new(unit_size) })
+    }
+
     /// Both key sizes in both directions.
     pub fn variants(unit_size: usize) -> impl Iterator<Item = Self> {
-        [128, 256].into_iter().flat_map(move |key_bits| {
-            [Direction::Encrypt, Direction::Decrypt].map(|direction| Self {
-                key_bits,
-                direction,
-                unit_size,
-            })
-        })
+        let jobs = Self::both_directions(unit_size);
+        [128, 256].into_iter().flat_map(move |key_bits| jobs.map(|job| Self { key_bits, ..job }))
     }
 
     /// Such as `AES-256 encrypt`.
@@ -68,8 +69,13 @@ impl Job {
         cipher.process(self.direction, run).expect("a unit size that the cipher takes");
     }
 
+    /// The tuned type.
+    pub fn tuned(self) -> XtsAes {
+        XtsAes::new(&self.key()).expect("a good key")
+    }
+
     /// The tuned type on `kernel`.
-    pub fn tuned(self, kernel: Kernel) -> XtsAes {
+    pub fn on(self, kernel: Kernel) -> XtsAes {
         XtsAes::builder()
             .with_kernel(kernel)
             .build(&self.key())
@@ -110,7 +116,9 @@ impl Job {
     /// The C libraries that are installed. One that is missing is named on standard error.
     pub fn c_peers(self) -> Vec<Entrant> {
         let openssl = peers::openssl(&format!("AES-{}-XTS", self.key_bits), &self.key(), self);
-        [openssl, peers::libgcrypt(self), peers::aws_lc(self)].into_iter().flatten().collect()
+        let libgcrypt =
+            peers::libgcrypt(if self.key_bits == 128 { c"AES" } else { c"AES256" }, self);
+        [openssl, libgcrypt, peers::aws_lc(self)].into_iter().flatten().collect()
     }
 
     /// Panics unless all `entrants` turn the same input into the same output.

@@ -13,18 +13,24 @@ pub(crate) fn brief() -> Criterion {
         .measurement_time(Duration::from_millis(400))
 }
 
-/// Checks that `entrants` give the same bytes, and times each on `data`.
+/// Checks that `entrants` give the same bytes, and times each on `data`. Gives whether criterion's
+/// filter chose any.
 pub(crate) fn group(
     criterion: &mut Criterion,
     name: &str,
     job: Job,
-    mut entrants: Vec<Entrant>,
+    entrants: &mut [Entrant],
     mut data: Buffer,
-) {
-    job.assert_agreement(&mut entrants);
+) -> bool {
+    job.assert_agreement(entrants);
     let mut group = criterion.benchmark_group(name);
     group.throughput(Throughput::BytesDecimal(data.len() as u64));
-    for mut entrant in entrants {
-        group.bench_function(entrant.name.clone(), |timer| timer.iter(|| entrant.run(&mut data)));
+    let mut chosen = false;
+    for entrant in entrants {
+        group.bench_function(entrant.name.clone(), |timer| {
+            chosen = true;
+            timer.iter(|| entrant.run(&mut data));
+        });
     }
+    chosen
 }

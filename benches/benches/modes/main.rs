@@ -8,9 +8,7 @@ mod survey;
 
 use std::time::Duration;
 
-use sectorlock_benches::{
-    BarChart, Buffer, Entrant, asked_for, best_rates, cpu_name, heading, peers,
-};
+use sectorlock_benches::{Buffer, Entrant, asked_for, best_rates, cpu_name, heading, peers};
 use sectorlock_modes::Result;
 
 type Table = fn() -> Result<()>;
@@ -36,11 +34,4 @@ fn key(length: u8) -> Vec<u8> {
 fn rates_in_cache(entrants: &mut [Entrant]) -> Vec<f64> {
     let time = Duration::from_millis(60) * entrants.len() as u32;
     best_rates(entrants, &mut Buffer::new(256 << 10, 4096), time)
-}
-
-fn save(chart: &BarChart, name: &str) {
-    if asked_for("chart") {
-        let path = format!("{}/../docs/{name}.svg", env!("CARGO_MANIFEST_DIR"));
-        std::fs::write(&path, chart.to_svg()).expect(&path);
-    }
 }

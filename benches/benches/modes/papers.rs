@@ -15,7 +15,7 @@ use sectorlock_modes::wide::Elephant;
 use sectorlock_modes::xts::{Xts, XtsAes};
 use sectorlock_modes::{Aes, BlockCipher, Result, SectorCipher};
 
-use crate::{heading, key, rates_in_cache, save};
+use crate::{heading, key, rates_in_cache};
 
 /// Both papers use 512-byte sectors.
 const SECTOR: usize = 512;
@@ -113,6 +113,6 @@ pub(crate) fn alomari() -> Result<()> {
         };
         chart.group(cipher, ["XTS", "CBC", "LRW"].into_iter().zip(races).map(row));
     }
-    save(&chart, "modes-threads");
+    chart.redraw("modes-threads");
     Ok(())
 }

@@ -13,7 +13,7 @@ use sectorlock_modes::{Aes, Direction, Result, SectorCipher, Tweak, iv};
 use sha2::{Digest, Sha256};
 use std::sync::Arc;
 
-use crate::{heading, key, rates_in_cache, save};
+use crate::{heading, key, rates_in_cache};
 
 /// XTS comes first.
 fn modes() -> Result<Vec<(&'static str, Arc<dyn SectorCipher>)>> {
@@ -44,11 +44,6 @@ fn modes() -> Result<Vec<(&'static str, Arc<dyn SectorCipher>)>> {
     ])
 }
 
-fn both_directions(unit_size: usize) -> [Job; 2] {
-    [Direction::Encrypt, Direction::Decrypt]
-        .map(|direction| Job { direction, ..Job::new(unit_size) })
-}
-
 pub(crate) fn every_mode() -> Result<()> {
     heading(
         "AES-256 in GB/s, with the ratio to XTS",
@@ -57,7 +52,7 @@ pub(crate) fn every_mode() -> Result<()> {
     let modes = modes()?;
     let mut chart = BarChart::new("Encryption with AES-256, GB/s, one core");
     let mut rows: Vec<String> = modes.iter().map(|(name, _)| format!("| {name} |")).collect();
-    for job in [4096, 512].into_iter().flat_map(both_directions) {
+    for job in [4096, 512].into_iter().flat_map(Job::both_directions) {
         let fitting =
             modes.iter().filter(|(_, mode)| mode.unit_sizes().check(job.unit_size).is_ok());
         let mut entrants: Vec<_> =
@@ -75,7 +70,7 @@ pub(crate) fn every_mode() -> Result<()> {
         }
     }
     println!("{}", rows.join("\n"));
-    save(&chart, "modes-speed");
+    chart.redraw("modes-speed");
     Ok(())
 }
 
@@ -90,7 +85,7 @@ pub(crate) fn against_peers() -> Result<()> {
         println!("| {mode}, {} | {} | {peer} | {:.2} |", job.name(), job.unit_size, ours / theirs);
     };
     let key = key(32);
-    for job in both_directions(4096) {
+    for job in Job::both_directions(4096) {
         row(
             job,
             job.in_runs("CBC", Cbc::<Aes>::new(&key)?),

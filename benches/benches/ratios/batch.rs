@@ -8,7 +8,6 @@ use std::time::Instant;
 use rayon::ThreadPoolBuilder;
 use sectorlock_batch::Parallel;
 use sectorlock_benches::{Buffer, Entrant, Job, Race, ThreadEngine, heading, size_name};
-use sectorlock_modes::xts::XtsAes;
 use sectorlock_modes::{SectorCipher, Tweaks};
 
 use crate::{Tier, agreed, run_each};
@@ -24,12 +23,12 @@ const PASSES: usize = 4;
 pub(crate) fn threads(_: Tier) {
     let job = Job::new(4096);
     let pool = Arc::new(ThreadPoolBuilder::new().num_threads(2).build().expect("two threads"));
-    let parallel = || Parallel::new(tuned(job)).with_pool(Arc::clone(&pool));
+    let parallel = || Parallel::new(job.tuned()).with_pool(Arc::clone(&pool));
     let lengths = [12, 16, 17, 18, 20, 21, 22, 23, 24, 26].map(|power| 1 << power);
     heading("Two threads, AES-256, units of 4096", &["Run", "Serial", "Parallel", "Ratio"]);
     let mut of_processes = 0.0;
     for (length, Race { rates, .. }) in run_each(lengths, |length| {
-        let both = [job.in_runs("serial", tuned(job)), job.in_runs("parallel", parallel())];
+        let both = [job.in_runs("serial", job.tuned()), job.in_runs("parallel", parallel())];
         let mut entrants = agreed(job, both);
         if length == SHARED_LENGTH {
             entrants = entrants.into_iter().map(repeated).chain([two_processes()]).collect();
@@ -45,7 +44,7 @@ pub(crate) fn threads(_: Tier) {
     let length = size_name(SHARED_LENGTH);
     println!("\nAt {length} that is {:.0}% of two separate processes.", 100.0 * of_processes);
 
-    let (serial, parallel) = (tuned(job), parallel());
+    let (serial, parallel) = (job.tuned(), parallel());
     let mut seconds = [0.0; 2];
     for _ in 0..10 {
         seconds[0] += four_callers(&serial);
@@ -76,10 +75,6 @@ fn repeated(mut entrant: Entrant) -> Entrant {
     Entrant::new(entrant.name.clone(), move |data| (0..PASSES).for_each(|_| entrant.run(data)))
 }
 
-fn tuned(job: Job) -> XtsAes {
-    XtsAes::new(&job.key()).expect("a good key")
-}
-
 /// The children end when this process does, which closes their input.
 fn two_processes() -> Entrant {
     let program = std::env::current_exe().expect("this program's path");
@@ -96,7 +91,7 @@ fn two_processes() -> Entrant {
 
 pub(crate) fn child() {
     let job = Job::new(4096);
-    let mut work = job.in_runs(CHILD, tuned(job));
+    let mut work = job.in_runs(CHILD, job.tuned());
     let mut half = Buffer::new(SHARED_LENGTH / 2, job.unit_size);
     while stdin().read_exact(&mut [0]).is_ok() {
         (0..PASSES).for_each(|_| work.run(&mut half));

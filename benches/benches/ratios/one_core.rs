@@ -1,9 +1,7 @@
 //! One core against the peers.
 
 use sectorlock_benches::peers::flagged;
-use sectorlock_benches::{
-    BarChart, Buffer, Entrant, Job, Race, aes_limit, asked_for, cpu_name, heading,
-};
+use sectorlock_benches::{BarChart, Buffer, Entrant, Job, Race, aes_limit, cpu_name, heading};
 use sectorlock_modes::{SectorCipher, Tweaks};
 
 use crate::{Tier, agreed, run_each};
@@ -17,7 +15,7 @@ fn every_job() -> impl Iterator<Item = Job> {
 /// Runs of sectors in cache, against each peer and the hardware's limit.
 pub(crate) fn peers(Tier { kernel, bits }: Tier) {
     let results = run_each(every_job(), |job| {
-        let ours = job.in_runs("sectorlock", job.tuned(kernel));
+        let ours = job.in_runs("sectorlock", job.on(kernel));
         let mut entrants = agreed(job, [ours, job.xts_mode()].into_iter().chain(job.c_peers()));
         entrants.extend(aes_limit(bits, job));
         Race::new(entrants, Buffer::new(IN_CACHE, job.unit_size))
@@ -45,10 +43,7 @@ pub(crate) fn peers(Tier { kernel, bits }: Tier) {
             chart.group(&format!("{}-byte sectors", job.unit_size), names.zip(rates));
         }
     }
-    if asked_for("chart") {
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/xts.svg");
-        std::fs::write(path, chart.to_svg()).expect(path);
-    }
+    chart.redraw("xts");
 }
 
 /// Data that is not in cache, the smallest calls, and a second buffer.
@@ -64,15 +59,15 @@ pub(crate) fn other_calls(Tier { kernel, bits }: Tier) {
             println!("| {call} | {} | {comparison} |", job.name());
         }
     };
-    rows("64 MiB of 4096", 4096, 64 << 20, &|job| job.in_runs("ours", job.tuned(kernel)));
-    rows("One sector of 512", 512, IN_CACHE, &|job| job.by_sector("ours", job.tuned(kernel)));
+    rows("64 MiB of 4096", 4096, 64 << 20, &|job| job.in_runs("ours", job.on(kernel)));
+    rows("One sector of 512", 512, IN_CACHE, &|job| job.by_sector("ours", job.on(kernel)));
 
     for (_, Race { rates, .. }) in run_each([Job::new(4096)], |job| {
-        let (xts, mut output) = (job.tuned(kernel), Buffer::new(IN_CACHE, job.unit_size));
+        let (xts, mut output) = (job.on(kernel), Buffer::new(IN_CACHE, job.unit_size));
         let copying = Entrant::new("second buffer", move |data| {
             xts.encrypt_to(data, &mut output, job.unit_size, Tweaks::counter(0)).expect("a run");
         });
-        let in_place = job.in_runs("in place", job.tuned(kernel));
+        let in_place = job.in_runs("in place", job.on(kernel));
         Race::new(vec![copying, in_place], Buffer::new(IN_CACHE, job.unit_size))
     }) {
         println!("\nInto a second buffer: {:.2} of the speed in place.", rates[0] / rates[1]);

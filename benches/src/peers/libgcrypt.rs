@@ -9,8 +9,6 @@ use crate::{Entrant, Job};
 
 type Handle = *mut c_void;
 
-const CIPHER_AES128: c_int = 7;
-const CIPHER_AES256: c_int = 9;
 const MODE_XTS: c_int = 13;
 const DISABLE_HARDWARE_FEATURE: c_int = 63;
 
@@ -38,12 +36,12 @@ pub fn libgcrypt_version() -> Option<String> {
     Some(format!("libgcrypt {}", number.to_string_lossy()))
 }
 
-/// libgcrypt's XTS. It counts sectors itself, so the tweak is set once for a run.
-pub fn libgcrypt(job: Job) -> Option<Entrant> {
+/// libgcrypt's XTS over a cipher such as `AES256`. It counts sectors itself, so the tweak is set
+/// once for a run.
+pub fn libgcrypt(cipher: &CStr, job: Job) -> Option<Entrant> {
     libgcrypt_version()?;
     let library = LIBRARY.as_ref()?;
     let key = job.key();
-    let algorithm = if job.key_bits == 128 { CIPHER_AES128 } else { CIPHER_AES256 };
     // SAFETY: the signatures are the header's, the handle is never closed, and every pointer
     // comes with its length. A null input means "in place".
     unsafe {
@@ -62,9 +60,10 @@ pub fn libgcrypt(job: Job) -> Option<Entrant> {
                 gcry_cipher_decrypt(Handle, *mut u8, usize, *const u8, usize) -> c_uint
             )
         };
+        let by_name = function!(library, gcry_cipher_map_name(*const c_char) -> c_int);
 
         let mut handle = null_mut();
-        assert_eq!(open(&mut handle, algorithm, MODE_XTS, 0), 0);
+        assert_eq!(open(&mut handle, by_name(cipher.as_ptr()), MODE_XTS, 0), 0);
         assert_eq!(set_key(handle, key.as_ptr(), key.len()), 0);
         Some(Entrant::new("libgcrypt", move |data| {
             assert_eq!(set_iv(handle, [0; 16].as_ptr(), 16), 0);

@@ -13,7 +13,7 @@ mod versions;
 pub use aws_lc::{aws_lc, aws_lc_version};
 pub use libgcrypt::{hide_from_libgcrypt, libgcrypt, libgcrypt_version};
 use libloading::Library;
-pub use openssl::{openssl, openssl_version};
+pub use openssl::{openssl, openssl_aead, openssl_sha256, openssl_version};
 pub use versions::{flagged, versions};
 
 /// Stands in for aws-lc when it is not compiled.

@@ -1,23 +1,21 @@
 //! Authenticated sectors, Twofish and Serpent beside OpenSSL and libgcrypt, on one core.
 //!
-//! It runs only by name: `cargo bench --bench ciphers`. Set `LD_LIBRARY_PATH` to choose the peers.
+//! It runs only by name: `cargo bench --bench ciphers`.
+#![forbid(unsafe_code)]
 
-mod peers;
-
-use std::ffi::{CStr, c_int};
+use std::ffi::CStr;
 use std::hint::black_box;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use sectorlock_benches::peers::{libgcrypt_version, openssl_version};
-use sectorlock_benches::{Buffer, cpu_name, heading};
+use sectorlock_benches::peers::{self, libgcrypt_version, openssl_version};
+use sectorlock_benches::{Buffer, Entrant, Job, cpu_name, heading};
 use sectorlock_ciphers::{Serpent, Twofish};
 use sectorlock_integrity::{
     Aead, AeadAlgorithm, EncryptThenMac, HashAlgorithm, Iv, SectorAuthenticator, Sectors,
 };
-use sectorlock_modes::Direction::{Decrypt, Encrypt};
-use sectorlock_modes::xts::{Xts, XtsAes};
-use sectorlock_modes::{Run, SectorCipher, Tweaks};
+use sectorlock_modes::SectorCipher;
+use sectorlock_modes::xts::Xts;
 
 const SECTOR: usize = 4096;
 
@@ -64,8 +62,8 @@ fn plain() -> Buffer {
     Buffer::new(RUN, SECTOR)
 }
 
-fn key<const N: usize>() -> [u8; N] {
-    std::array::from_fn(|i| i as u8)
+fn in_place(mut entrant: Entrant) -> Work {
+    Box::new(move |_, data| entrant.run(data))
 }
 
 fn output(work: &mut Work, input: &[u8]) -> Vec<u8> {
@@ -87,11 +85,12 @@ fn authenticated(ours: impl SectorAuthenticator + 'static) -> ([Work; 2], Vec<u8
     ([seal, open], sealed, tags)
 }
 
-fn aead(algorithm: AeadAlgorithm, name: &CStr) -> Option<[Row; 2]> {
-    let ours = Aead::new(algorithm, &key::<32>(), Iv::Random).expect("a key that it takes");
+fn aead(algorithm: AeadAlgorithm, name: &str) -> Option<[Row; 2]> {
+    let ([encrypt, decrypt], key) = (Job::both_directions(SECTOR), [7; 32]);
+    let ours = Aead::new(algorithm, &key, Iv::Random).expect("a key that it takes");
     let ([seal, open], sealed, tags) = authenticated(ours);
-    let mut peer_seal = peers::openssl_aead(name, &key(), Encrypt, tags.clone())?;
-    let mut peer_open = peers::openssl_aead(name, &key(), Decrypt, tags)?;
+    let mut peer_seal: Work = Box::new(peers::openssl_aead(name, &key, encrypt, tags.clone())?);
+    let mut peer_open: Work = Box::new(peers::openssl_aead(name, &key, decrypt, tags)?);
     assert!(output(&mut peer_seal, &plain()) == sealed, "OpenSSL disagrees on {algorithm}");
     assert!(output(&mut peer_open, &sealed) == *plain(), "OpenSSL disagrees on {algorithm}");
     Some([
@@ -101,42 +100,37 @@ fn aead(algorithm: AeadAlgorithm, name: &CStr) -> Option<[Row; 2]> {
 }
 
 fn xts_with_hmac() -> Option<[Row; 2]> {
-    let xts = XtsAes::new(&key::<64>()).expect("an XTS key");
+    let xts = Job::new(SECTOR).tuned();
     let ours = EncryptThenMac::new(xts, HashAlgorithm::Sha256, &[7; 32], Iv::Plain64 { offset: 0 });
     let ([seal, open], sealed, _) = authenticated(ours.expect("an HMAC key"));
     let row = |verb, input: &[u8], ours| {
         let name = format!("XTS with HMAC-SHA256, {verb}");
-        Some(Row::new(name, "OpenSSL's bare SHA-256", input, [ours, peers::openssl_sha256()?]))
+        let peer = in_place(peers::openssl_sha256(SECTOR)?);
+        Some(Row::new(name, "OpenSSL's bare SHA-256", input, [ours, peer]))
     };
     Some([row("seal", &plain(), seal)?, row("open", &sealed, open)?])
 }
 
-fn xts(name: &str, ours: impl SectorCipher + Clone + 'static, theirs: c_int) -> Option<[Row; 2]> {
-    let row = |verb, direction| {
-        let ours = ours.clone();
-        let mut ours: Work = Box::new(move |_, data| {
-            let run = Run::in_place(data, SECTOR, Tweaks::counter(0)).expect("whole sectors");
-            ours.process(direction, run).expect("a size that XTS takes");
-        });
-        let mut peer = peers::libgcrypt_xts(theirs, &key::<64>(), direction)?;
-        assert!(
-            output(&mut ours, &plain()) == output(&mut peer, &plain()),
-            "libgcrypt disagrees on {name}"
-        );
-        Some(Row::new(format!("{name}-XTS, {verb}"), "libgcrypt", &plain(), [ours, peer]))
+fn xts(name: &str, ours: impl SectorCipher + Clone + 'static, theirs: &CStr) -> Option<[Row; 2]> {
+    let row = |verb, job: Job| {
+        let mut pair = [job.in_runs(name, ours.clone()), peers::libgcrypt(theirs, job)?];
+        job.assert_agreement(&mut pair);
+        Some(Row::new(format!("{name}-XTS, {verb}"), "libgcrypt", &plain(), pair.map(in_place)))
     };
-    Some([row("encrypt", Encrypt)?, row("decrypt", Decrypt)?])
+    let [encrypt, decrypt] = Job::both_directions(SECTOR);
+    Some([row("encrypt", encrypt)?, row("decrypt", decrypt)?])
 }
 
 fn main() -> sectorlock_modes::Result<()> {
     // Asking for its version reports a library that is missing, and its rows are left out.
     let versions = Vec::from_iter([openssl_version(), libgcrypt_version()].into_iter().flatten());
+    let key = Job::new(SECTOR).key();
     let pairs = [
-        aead(AeadAlgorithm::AesGcm, c"AES-256-GCM"),
-        aead(AeadAlgorithm::ChaCha20Poly1305, c"ChaCha20-Poly1305"),
+        aead(AeadAlgorithm::AesGcm, "AES-256-GCM"),
+        aead(AeadAlgorithm::ChaCha20Poly1305, "ChaCha20-Poly1305"),
         xts_with_hmac(),
-        xts("Twofish", Xts::<Twofish>::new(&key::<64>())?, peers::GCRY_CIPHER_TWOFISH),
-        xts("Serpent", Xts::<Serpent>::new(&key::<64>())?, peers::GCRY_CIPHER_SERPENT256),
+        xts("Twofish", Xts::<Twofish>::new(&key)?, c"TWOFISH"),
+        xts("Serpent", Xts::<Serpent>::new(&key)?, c"SERPENT256"),
     ];
     let mut rows = Vec::from_iter(pairs.into_iter().flatten().flatten());
     let (start, mut data) = (Instant::now(), plain());
