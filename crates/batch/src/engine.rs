@@ -1,5 +1,3 @@
-use std::fmt;
-
 use cipher::consts::U16;
 use cipher::{Array, KeyInit};
 use sectorlock_modes::xts::Xts;
@@ -23,11 +21,8 @@ pub trait EcbEngine: Send + Sync {
 }
 
 /// The engine made of a block cipher in software, such as `aes::Aes256`.
-#[derive(Clone)]
-pub struct CipherEngine<C> {
-    data: C,
-    tweak: C,
-}
+#[derive(Clone, Debug)]
+pub struct CipherEngine<C>(pub Xts<C>);
 
 impl<C: KeyInit> CipherEngine<C> {
     /// Takes the data key followed by the tweak key.
@@ -35,35 +30,23 @@ impl<C: KeyInit> CipherEngine<C> {
     /// # Errors
     /// As [`Xts::new`].
     pub fn new(key: &[u8]) -> Result<Self> {
-        Xts::new(key).map(Self::from)
-    }
-}
-
-impl<C> From<Xts<C>> for CipherEngine<C> {
-    fn from(xts: Xts<C>) -> Self {
-        let (data, tweak) = xts.into_ciphers();
-        Self { data, tweak }
+        Xts::new(key).map(Self)
     }
 }
 
 impl<C: BlockCipher<BlockSize = U16>> EcbEngine for CipherEngine<C> {
     fn encrypt_tweaks(&self, blocks: &mut [[u8; 16]]) -> Result<()> {
-        self.tweak.encrypt_blocks(Array::cast_slice_from_core_mut(blocks));
+        let (_, tweak) = self.0.ciphers();
+        tweak.encrypt_blocks(Array::cast_slice_from_core_mut(blocks));
         Ok(())
     }
 
     fn process(&self, direction: Direction, blocks: &mut [[u8; 16]]) -> Result<()> {
-        let blocks = Array::cast_slice_from_core_mut(blocks);
+        let ((data, _), blocks) = (self.0.ciphers(), Array::cast_slice_from_core_mut(blocks));
         match direction {
-            Direction::Encrypt => self.data.encrypt_blocks(blocks),
-            Direction::Decrypt => self.data.decrypt_blocks(blocks),
+            Direction::Encrypt => data.encrypt_blocks(blocks),
+            Direction::Decrypt => data.decrypt_blocks(blocks),
         }
         Ok(())
-    }
-}
-
-impl<C> fmt::Debug for CipherEngine<C> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("CipherEngine").finish_non_exhaustive()
     }
 }

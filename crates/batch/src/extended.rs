@@ -37,11 +37,6 @@ impl<E: EcbEngine> ExtendedXts<E> {
         &self.engine
     }
 
-    /// Gives the engine back.
-    pub fn into_inner(self) -> E {
-        self.engine
-    }
-
     fn masked(&self, direction: Direction, blocks: &mut [Block], masks: &[Block]) -> Result<()> {
         xor(blocks, masks);
         self.engine.process(direction, blocks)?;

@@ -54,11 +54,6 @@ impl<C: SectorCipher> Parallel<C> {
         &self.cipher
     }
 
-    /// Gives the cipher back.
-    pub fn into_inner(self) -> C {
-        self.cipher
-    }
-
     fn process_long(&self, direction: Direction, run: Run<'_>) -> Result<()> {
         self.cipher.check(&run)?;
         let _working = self.workers.join();

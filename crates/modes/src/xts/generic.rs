@@ -1,10 +1,9 @@
-use core::fmt;
-
 use cipher::KeyInit;
 use cipher::consts::U16;
 
 use super::{UNIT_SIZES, key, over_ecb};
-use crate::{BlockCipher, Direction, Error, Result, Run, SectorCipher, UnitSizes};
+use crate::support::{keyed, opaque_debug};
+use crate::{BlockCipher, Direction, Result, Run, SectorCipher, UnitSizes};
 
 /// XTS over any block cipher with 128-bit blocks, in safe code.
 ///
@@ -24,6 +23,8 @@ pub struct Xts<C> {
     tweak: C,
 }
 
+opaque_debug!(Xts<C>);
+
 impl<C> Xts<C> {
     /// XTS over two ciphers that are already keyed. Nothing checks that their keys differ.
     pub const fn from_ciphers(data: C, tweak: C) -> Self {
@@ -31,8 +32,8 @@ impl<C> Xts<C> {
     }
 
     /// The data cipher and the tweak cipher.
-    pub fn into_ciphers(self) -> (C, C) {
-        (self.data, self.tweak)
+    pub fn ciphers(&self) -> (&C, &C) {
+        (&self.data, &self.tweak)
     }
 }
 
@@ -52,9 +53,7 @@ impl<C: KeyInit> Xts<C> {
     /// If the cipher takes no key of half that length.
     pub fn new_allowing_equal_halves(key: &[u8]) -> Result<Self> {
         let (data, tweak) = key::halves(key)?;
-        let keyed =
-            |half| C::new_from_slice(half).map_err(|_| Error::KeyLength { length: key.len() });
-        Ok(Self::from_ciphers(keyed(data)?, keyed(tweak)?))
+        Ok(Self::from_ciphers(keyed(data, key)?, keyed(tweak, key)?))
     }
 }
 
@@ -72,11 +71,5 @@ impl<C: BlockCipher<BlockSize = U16>> SectorCipher for Xts<C> {
             Direction::Decrypt => over_ecb::decrypt(&self.data, &self.tweak, data, size, tweaks),
         }
         Ok(())
-    }
-}
-
-impl<C> fmt::Debug for Xts<C> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Xts").finish_non_exhaustive()
     }
 }

@@ -1,12 +1,13 @@
-use core::fmt;
-
 use crate::doubling::double;
+use crate::support::opaque_debug;
 
 /// The endless sequence of one data unit's masks, for building XTS on an outside block cipher.
 ///
 /// Block `j` of the unit is XORed with mask `j` before and after it goes through the cipher.
 #[derive(Clone)]
 pub struct Masks(u128);
+
+opaque_debug!(Masks);
 
 impl Masks {
     /// Begins with the unit's tweak, already encrypted under the tweak key.
@@ -30,11 +31,5 @@ impl Iterator for Masks {
     #[inline]
     fn next(&mut self) -> Option<[u8; 16]> {
         Some(self.advance())
-    }
-}
-
-impl fmt::Debug for Masks {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Masks").finish_non_exhaustive()
     }
 }
