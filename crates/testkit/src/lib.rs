@@ -8,6 +8,7 @@ mod bad_sector;
 mod fixtures;
 mod judges;
 mod power_cut;
+mod xts;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -19,6 +20,7 @@ pub use judges::{KernelVm, assert_e2fsck_clean, kernel_vm, run, tool};
 pub use power_cut::PowerCutDevice;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
+pub use xts::reference_xts;
 
 /// Says that the calling test is skipped, or fails it if `SECTORLOCK_NO_SKIPS` is set.
 pub fn skip(reason: &str) {

@@ -44,10 +44,8 @@ fn main() {
     for (_, flags) in CASES.into_iter().filter(|(name, _)| is_wanted(name)) {
         File::create(&disk).unwrap().set_len(32 << 20).unwrap();
         cryptsetup(&format!("luksFormat -q {flags} disk key"));
-        let open = || {
-            let device = FileDevice::new(File::open(&disk).unwrap()).unwrap();
-            Volume::open(device, "correct horse").unwrap()
-        };
+        let open =
+            || Volume::open(FileDevice::open_read_only(&disk).unwrap(), "correct horse").unwrap();
         let kdf = open().info().key_slots.remove(0).kdf;
         compare(&kdf.to_string(), open, || {
             cryptsetup("open --test-passphrase disk --key-file key")
@@ -55,9 +53,7 @@ fn main() {
     }
     if is_wanted("veracrypt") {
         File::create(&disk).unwrap().set_len(1 << 20).unwrap();
-        let device = || {
-            FileDevice::new(File::options().read(true).write(true).open(&disk).unwrap()).unwrap()
-        };
+        let device = || FileDevice::open(&disk).unwrap();
         NewVolume::from(NewVeraCrypt::new(0)).create(device(), &"correct horse".into()).unwrap();
         let passphrase = Credential::Passphrase("correct horse".into());
         let open =

@@ -3,11 +3,9 @@
 mod extended;
 mod parallel;
 
-use aes::Aes256;
-use aes::cipher::KeyInit;
 use proptest::test_runner::{Config, RngSeed};
 use sectorlock_modes::{SectorCipher, Tweaks};
-use sectorlock_testkit::{campaign, seeded_bytes};
+use sectorlock_testkit::{campaign, reference_xts, seeded_bytes};
 
 fn key() -> Vec<u8> {
     seeded_bytes(0, 64)
@@ -20,15 +18,11 @@ fn seeded(cases: u32) -> Config {
 
 /// Tries both directions, both kinds of buffer and both kinds of tweak, under [`key`].
 fn assert_equals_xts_mode(cipher: &dyn SectorCipher, size: usize, units: usize, start: u64) {
-    let key = key();
-    let half = |half| Aes256::new_from_slice(half).unwrap();
-    let tweak = |unit: u128| (u128::from(start) + 8 * unit).to_le_bytes();
+    let listed =
+        Vec::from_iter((u128::from(start)..).step_by(8).take(units).map(u128::to_le_bytes));
     let plain = seeded_bytes(start, size * units);
-    let mut expected = plain.clone();
-    let reference = xts_mode::Xts128::new(half(&key[..32]), half(&key[32..]));
-    reference.encrypt_area(&mut expected, size, 0, |unit| tweak(unit).into());
+    let expected = reference_xts(&key(), &plain, size, &listed);
 
-    let listed = Vec::from_iter((0..units as u128).map(tweak));
     let mut data = vec![0; plain.len()];
     cipher.encrypt_to(&plain, &mut data, size, Tweaks::stepped(start.into(), 8)).unwrap();
     assert!(data == expected, "encrypting {units} units of {size}");

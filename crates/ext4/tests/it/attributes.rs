@@ -2,7 +2,7 @@
 
 use sectorlock_ext4::{Changes, Error, Filesystem, FormatOptions, NewNode, Timestamp, XattrMode};
 
-use crate::image::{Image, MIB, new_file};
+use crate::image::{Image, MIB, fresh, new_file};
 
 const ACCESS: &[u8] = b"system.posix_acl_access";
 const DEFAULT: &[u8] = b"system.posix_acl_default";
@@ -44,8 +44,7 @@ fn times_keep_their_nanoseconds_from_1901_to_2446() {
 
 #[test]
 fn children_inherit_a_default_acl_and_a_setgid_group() {
-    let image = Image::formatted(8 * MIB, &FormatOptions::new());
-    let filesystem = image.open();
+    let (image, filesystem) = fresh(8 * MIB, 4096);
     let parent = NewNode::directory().with_mode(0o2777).with_umask(0o022).with_owner(1, 77);
     let parent = filesystem.create(filesystem.root(), b"parent", &parent).unwrap();
     assert_eq!(parent.mode, 0o2755);
@@ -65,14 +64,12 @@ fn children_inherit_a_default_acl_and_a_setgid_group() {
     assert_eq!(filesystem.metadata(file.id).unwrap().mode, 0o704);
     let malformed = filesystem.set_xattr(file.id, ACCESS, &acl(7, 0, 4)[..20], XattrMode::Any);
     assert!(matches!(malformed, Err(Error::InvalidArgument(_))));
-    filesystem.close().unwrap();
-    image.assert_clean();
+    image.close_and_judge(&filesystem);
 }
 
 #[test]
 fn an_attribute_that_does_not_fit_leaves_the_others() {
-    let image = Image::formatted(8 * MIB, &FormatOptions::new());
-    let filesystem = image.open();
+    let (image, filesystem) = fresh(8 * MIB, 4096);
     let file = new_file(&filesystem, "file");
     filesystem.set_xattr(file, b"user.small", b"kept", XattrMode::Create).unwrap();
     filesystem.set_xattr(file, "user.größe".as_bytes(), &[b'x'; 4000], XattrMode::Create).unwrap();
@@ -81,8 +78,7 @@ fn an_attribute_that_does_not_fit_leaves_the_others() {
     assert!(matches!(set(b"user.small", 1, XattrMode::Create), Err(Error::Exists)));
     assert!(matches!(set(b"user.absent", 1, XattrMode::Replace), Err(Error::NoAttribute)));
     assert!(matches!(set(b"other.name", 1, XattrMode::Any), Err(Error::Unsupported(_))));
-    filesystem.close().unwrap();
-    image.assert_clean();
+    image.close_and_judge(&filesystem);
     let Some(listed) = image.debugfs("ea_list file") else { return };
     assert!(listed.contains(r#"user.small (4) = "kept""#) && listed.contains("(4000)"), "{listed}");
 }
@@ -105,6 +101,5 @@ fn a_shared_attribute_block_is_copied_before_it_is_changed() {
     let [a, b] = [b"a", b"b"].map(|name| filesystem.lookup(filesystem.root(), name).unwrap().id);
     filesystem.set_xattr(a, b"user.both", b"changed", XattrMode::Replace).unwrap();
     assert_eq!(filesystem.xattr(b, b"user.both").unwrap(), b"shared");
-    filesystem.close().unwrap();
-    image.assert_clean();
+    image.close_and_judge(&filesystem);
 }

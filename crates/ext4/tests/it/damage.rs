@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
 use sectorlock_ext4::{
-    Changes, Damage, Defect, Error, Ext4, FileKind, Filesystem, FormatOptions, NewNode, NodeId,
-    OpenOptions, RenameMode, SpaceChange, Structure, XattrMode,
+    Changes, Damage, Defect, Error, Ext4, FileKind, Filesystem, NewNode, NodeId, OpenOptions,
+    RenameMode, SpaceChange, Structure, XattrMode,
 };
 use sectorlock_simulator::Workload;
 use sectorlock_testkit::{Rng, campaign, seeded_bytes};
 
-use crate::image::{Image, MIB, new_file};
+use crate::image::{Image, MIB, fresh, new_file};
 
 /// Reads and changes whatever can be reached. Any error will do, but every call must return.
 fn exercise(filesystem: &Ext4, rng: &mut Rng) {
@@ -96,8 +96,7 @@ fn no_damage_panics_or_hangs() {
 
 /// A closed filesystem with the files `good`, `sparse` and `folder/inner`.
 fn sample() -> Image {
-    let image = Image::formatted(20 * MIB, &FormatOptions::new().with_block_size(1024));
-    let filesystem = image.open();
+    let (image, filesystem) = fresh(20 * MIB, 1024);
     filesystem.write(new_file(&filesystem, "good"), 0, b"still here").unwrap();
     let sparse = new_file(&filesystem, "sparse");
     for block in 0..20 {

@@ -4,17 +4,14 @@ use std::io::ErrorKind;
 use std::sync::Arc;
 
 use sectorlock_block::MemoryDevice;
-use sectorlock_ext4::{
-    Changes, Error, Ext4, Filesystem, FormatOptions, NewNode, OpenOptions, Result,
-};
+use sectorlock_ext4::{Changes, Error, Ext4, Filesystem, NewNode, OpenOptions, Result};
 use sectorlock_testkit::PowerCutDevice;
 
-use crate::image::{Image, MIB, formatted_memory, new_file};
+use crate::image::{Image, MIB, formatted_memory, fresh, new_file};
 
 #[test]
 fn blocks_run_out_and_come_back() {
-    let image = Image::formatted(8 * MIB, &FormatOptions::new());
-    let filesystem = image.open();
+    let (image, filesystem) = fresh(8 * MIB, 4096);
     let available = filesystem.statistics().unwrap().available_blocks as usize * 4096;
     for _ in 0..3 {
         let file = new_file(&filesystem, "filler");
@@ -28,8 +25,7 @@ fn blocks_run_out_and_come_back() {
         filesystem.change(file, &Changes::new().with_size(available as u64 - 1)).unwrap();
         filesystem.unlink(filesystem.root(), b"filler").unwrap();
     }
-    filesystem.close().unwrap();
-    image.assert_clean();
+    image.close_and_judge(&filesystem);
 }
 
 #[test]
@@ -46,8 +42,7 @@ fn the_last_free_blocks_can_be_written_when_their_map_needs_a_block_too() {
 
 #[test]
 fn inodes_run_out_and_come_back() {
-    let image = Image::formatted(8 * MIB, &FormatOptions::new());
-    let filesystem = image.open();
+    let (image, filesystem) = fresh(8 * MIB, 4096);
     for index in 0..filesystem.statistics().unwrap().free_inodes {
         new_file(&filesystem, &index.to_string());
     }
@@ -55,8 +50,7 @@ fn inodes_run_out_and_come_back() {
     assert!(matches!(refused, Err(Error::NoInodes)));
     filesystem.unlink(filesystem.root(), b"7").unwrap();
     new_file(&filesystem, "one more");
-    filesystem.close().unwrap();
-    image.assert_clean();
+    image.close_and_judge(&filesystem);
 }
 
 /// Writes and syncs three files, counting those that were acknowledged, and closes.

@@ -120,8 +120,7 @@ fn indexes_that_e2fsck_built_are_searched_and_extended_with_every_hash() {
             let name = format!("{index} {}", "é".repeat(index % 100));
             filesystem.create(large, name.as_bytes(), &NewNode::file()).unwrap();
         }
-        filesystem.close().unwrap();
-        image.assert_clean();
+        image.close_and_judge(&filesystem);
     }
 }
 

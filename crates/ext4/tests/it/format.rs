@@ -33,8 +33,7 @@ fn noise_on_the_device_does_not_matter() {
         let file = filesystem.create(directory, name.as_bytes(), &NewNode::file()).unwrap().id;
         filesystem.write(file, 0, &seeded_bytes(index, index as usize % 3000)).unwrap();
     }
-    filesystem.close().unwrap();
-    image.assert_clean();
+    image.close_and_judge(&filesystem);
 }
 
 #[test]
@@ -56,8 +55,7 @@ fn grows_a_thousandfold_and_past_its_reserve() {
             let name = format!("after {factor}");
             let file = filesystem.create(filesystem.root(), name.as_bytes(), &NewNode::file());
             assert_eq!(filesystem.write(file.unwrap().id, 0, &vec![1; 2 << 20]).unwrap(), 2 << 20);
-            filesystem.close().unwrap();
-            image.assert_clean();
+            image.close_and_judge(&filesystem);
         }
     }
 }
@@ -97,8 +95,7 @@ fn growing_adds_inodes_in_step_with_size() {
             assert!(read_tree(&filesystem, filesystem.root()).unwrap() == before);
             // This lands on the old table.
             filesystem.write(new_file(&filesystem, &format!("{size}")), 0, &[1; 50_000]).unwrap();
-            filesystem.close().unwrap();
-            image.assert_clean();
+            image.close_and_judge(&filesystem);
         }
     }
 }

@@ -46,12 +46,17 @@ impl Image {
     }
 
     pub(crate) fn device(&self) -> Arc<dyn BlockDevice> {
-        let file = File::options().read(true).write(true).open(&self.path).unwrap();
-        Arc::new(FileDevice::new(file).unwrap())
+        Arc::new(FileDevice::open(&self.path).unwrap())
     }
 
     pub(crate) fn open(&self) -> Ext4 {
         Ext4::open(self.device(), &OpenOptions::new()).unwrap()
+    }
+
+    #[track_caller]
+    pub(crate) fn close_and_judge(&self, filesystem: &Ext4) {
+        filesystem.close().unwrap();
+        self.assert_clean();
     }
 
     /// Both e2fsck and our own checker find nothing.
@@ -61,6 +66,13 @@ impl Image {
         let problems = self.open().check(&mut |_, _| ()).unwrap().problems;
         assert!(problems.is_empty(), "{problems:#?}");
     }
+}
+
+/// A new filesystem in a file, open.
+pub(crate) fn fresh(size: u64, block_size: u32) -> (Image, Ext4) {
+    let image = Image::formatted(size, &FormatOptions::new().with_block_size(block_size));
+    let filesystem = image.open();
+    (image, filesystem)
 }
 
 /// A new filesystem in memory.

@@ -54,7 +54,6 @@ fn its_journal_is_replayed_and_its_orphans_are_freed() {
         let writer = image.open();
         assert_eq!(read_tree(&writer, writer.root()).unwrap(), tree);
         assert_eq!(writer.statistics().unwrap().free_inodes, free_inodes + 1, "{kind}");
-        writer.close().unwrap();
-        image.assert_clean();
+        image.close_and_judge(&writer);
     }
 }

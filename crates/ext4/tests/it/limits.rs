@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use sectorlock_ext4::{Changes, Error, Filesystem, FormatOptions, NewNode, SpaceChange};
 use sectorlock_testkit::{campaign, seeded_bytes};
 
-use crate::image::{Image, MIB, new_file};
+use crate::image::{Image, MIB, fresh, new_file};
 
 const TIB: u64 = 1 << 40;
 
@@ -18,8 +18,7 @@ fn a_terabyte_is_formatted_with_few_writes() {
 
 #[test]
 fn data_beyond_two_terabytes_of_the_file_and_of_the_device() {
-    let image = Image::formatted(campaign(20 << 30, 3 * TIB), &FormatOptions::new());
-    let filesystem = image.open();
+    let (image, filesystem) = fresh(campaign(20 << 30, 3 * TIB), 4096);
     let (file, data) = (new_file(&filesystem, "far"), seeded_bytes(1, 10_000));
     let reserved = campaign(9 << 30, 2 * TIB + (9 << 30));
     filesystem.change_space(file, 0, reserved, SpaceChange::Reserve { keep_size: false }).unwrap();
@@ -28,8 +27,7 @@ fn data_beyond_two_terabytes_of_the_file_and_of_the_device() {
         assert_eq!(filesystem.write(file, offset, &data).unwrap(), data.len());
     }
     assert!(matches!(filesystem.write(file, 16 * TIB - 4096, b"x"), Err(Error::FileTooLarge)));
-    filesystem.close().unwrap();
-    image.assert_clean();
+    image.close_and_judge(&filesystem);
 
     let filesystem = image.open();
     for offset in offsets {
@@ -39,8 +37,7 @@ fn data_beyond_two_terabytes_of_the_file_and_of_the_device() {
     }
     assert_eq!(filesystem.seek_data(file, reserved).unwrap(), 3 * TIB);
     filesystem.unlink(filesystem.root(), b"far").unwrap();
-    filesystem.close().unwrap();
-    image.assert_clean();
+    image.close_and_judge(&filesystem);
 }
 
 #[test]
@@ -56,8 +53,7 @@ fn deep_maps_grow_and_shrink() {
         teeth()
             .for_each(|at| assert_eq!(filesystem.write(file, at, &at.to_le_bytes()).unwrap(), 8));
         filesystem.change_space(file, 10 * MIB, 30 * MIB, SpaceChange::Punch).unwrap();
-        filesystem.close().unwrap();
-        image.assert_clean();
+        image.close_and_judge(&filesystem);
 
         let filesystem = image.open();
         for at in teeth() {
@@ -75,8 +71,7 @@ fn deep_maps_grow_and_shrink() {
 
 #[test]
 fn several_writers_keep_their_files_contiguous() {
-    let image = Image::formatted(120 * MIB, &FormatOptions::new());
-    let filesystem = image.open();
+    let (image, filesystem) = fresh(120 * MIB, 4096);
     let files = ["a", "b", "c"].map(|name| new_file(&filesystem, name));
     for offset in (0..16 * MIB).step_by(16 << 10) {
         files
@@ -102,8 +97,7 @@ fn links_reach_their_limits() {
     }
     assert!(matches!(filesystem.link(file, root, b"one more"), Err(Error::TooManyLinks)));
     assert_eq!(filesystem.metadata(root).unwrap().links, 1);
-    filesystem.close().unwrap();
-    image.assert_clean();
+    image.close_and_judge(&filesystem);
 }
 
 #[test]

@@ -39,7 +39,6 @@ fn a_name_that_stays_is_listed_exactly_once() {
         }
         assert!(seen.values().all(|&times| times == 1));
         assert_eq!(seen.keys().filter(|name| name.starts_with(b"stays")).count(), count);
-        filesystem.close().unwrap();
-        image.assert_clean();
+        image.close_and_judge(&filesystem);
     }
 }

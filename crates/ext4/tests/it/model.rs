@@ -8,7 +8,7 @@ use sectorlock_ext4::{
 use sectorlock_simulator::Workload;
 use sectorlock_testkit::{Rng, campaign, seeded_bytes};
 
-use crate::image::{Image, MIB};
+use crate::image::{Image, MIB, fresh};
 
 /// Works on `image` in two sittings, and has it judged after each.
 pub(crate) fn exercise(image: &Image, seed: u64, steps: usize, largest_file: usize) -> Workload {
@@ -37,8 +37,7 @@ fn one_thread_agrees_with_the_model() {
 
 #[test]
 fn another_reader_sees_the_same_files() {
-    let image = Image::formatted(100 * MIB, &FormatOptions::new());
-    let filesystem = image.open();
+    let (image, filesystem) = fresh(100 * MIB, 4096);
     let mut workload = Workload::new(&filesystem, "work", 1, 300_000);
     // That reader takes reserved space for data.
     workload.reserves = false;
@@ -62,8 +61,7 @@ fn a_filesystem_that_keeps_filling_up_agrees_with_the_model() {
 
 #[test]
 fn several_threads_each_agree_with_their_model() {
-    let image = Image::formatted(100 * MIB, &FormatOptions::new().with_block_size(1024));
-    let filesystem = image.open();
+    let (image, filesystem) = fresh(100 * MIB, 1024);
     thread::scope(|scope| {
         for seed in 0..4 {
             let filesystem = &filesystem;
@@ -73,15 +71,13 @@ fn several_threads_each_agree_with_their_model() {
             });
         }
     });
-    filesystem.close().unwrap();
-    image.assert_clean();
+    image.close_and_judge(&filesystem);
 }
 
 #[test]
 fn threads_that_share_blocks_of_one_file_lose_no_byte() {
     const STRIPE: usize = 700;
-    let image = Image::formatted(20 * MIB, &FormatOptions::new());
-    let filesystem = image.open();
+    let (_image, filesystem) = fresh(20 * MIB, 4096);
     let file = filesystem.create(filesystem.root(), b"shared", &NewNode::file()).unwrap().id;
     let data = seeded_bytes(1, STRIPE * 4000);
     thread::scope(|scope| {
@@ -117,8 +113,7 @@ fn contend(filesystem: &Ext4, rng: &mut Rng) -> Result<(), Error> {
 
 #[test]
 fn threads_that_fight_over_names_leave_a_sound_filesystem() {
-    let image = Image::formatted(20 * MIB, &FormatOptions::new().with_block_size(1024));
-    let filesystem = image.open();
+    let (image, filesystem) = fresh(20 * MIB, 1024);
     thread::scope(|scope| {
         for seed in 0..4 {
             let (filesystem, mut rng) = (&filesystem, Rng::with_seed(seed));
@@ -133,6 +128,5 @@ fn threads_that_fight_over_names_leave_a_sound_filesystem() {
             });
         }
     });
-    filesystem.close().unwrap();
-    image.assert_clean();
+    image.close_and_judge(&filesystem);
 }

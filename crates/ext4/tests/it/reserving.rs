@@ -52,8 +52,7 @@ fn reserved_space_takes_writes_in_any_order() {
             expected[at..][..100].fill(7);
         }
         assert!(contents(&filesystem, file) == expected);
-        filesystem.close().unwrap();
-        image.assert_clean();
+        image.close_and_judge(&filesystem);
     }
 }
 
@@ -189,8 +188,7 @@ fn reserving_again_makes_room_in_a_full_leaf_from_e2fsprogs() {
     filesystem.change_space(file.id, 0, BLOCK, SpaceChange::Reserve { keep_size: true }).unwrap();
     let after = filesystem.metadata(file.id).unwrap();
     assert_eq!((file.allocated, after.allocated), (12 * BLOCK, 13 * BLOCK));
-    filesystem.close().unwrap();
-    image.assert_clean();
+    image.close_and_judge(&filesystem);
 }
 
 #[test]

@@ -62,8 +62,7 @@ fn new_nodes_inherit_the_flags_that_suit_their_kind() {
             ext4.create(directory, name.as_bytes(), node).unwrap();
         }
     }
-    ext4.close().unwrap();
-    image.assert_clean();
+    image.close_and_judge(&ext4);
     let expected =
         [("S/d", 0x80008), ("S/f", 0x80008), ("S/l", 0), ("D/d", 0x90000), ("D/f", 0x80000)];
     for (path, flags) in expected {

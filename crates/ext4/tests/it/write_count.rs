@@ -85,8 +85,7 @@ fn the_count_goes_on_from_that_of_e2fsprogs() {
     image.debugfs("ssv kbytes_written 512000").unwrap();
     let filesystem = image.open();
     filesystem.write(new_file(&filesystem, "file"), 0, &vec![1; 7 << 20]).unwrap();
-    filesystem.close().unwrap();
-    image.assert_clean();
+    image.close_and_judge(&filesystem);
     let shown = image.debugfs("stats -h").unwrap();
     assert!(shown.contains(" 507 MB"), "{shown}");
 }

@@ -41,9 +41,7 @@ fn every_size_formats_cleanly() {
 
 #[test]
 fn reading_writes_nothing() {
-    let device = Arc::new(formatted(34 * MIB));
-    write_tree(&open(&device), &sample_tree());
-    let device = Arc::new(PowerCutDevice::new((*device).clone()));
+    let device = Arc::new(PowerCutDevice::new(holding(34 * MIB, &sample_tree())));
     let fat = open(&device);
     assert!(read_tree(&fat).unwrap() == sample_tree());
     assert_eq!(fat.check(&mut |_, _| {}).unwrap().files, 161);

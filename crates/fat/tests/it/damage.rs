@@ -7,7 +7,7 @@ use sectorlock_fat::{
 use sectorlock_testkit::{Rng, campaign, seeded_bytes};
 
 use crate::support::{
-    MIB, SHAPES, Tree, contents, find, formatted, list, open, read_tree, write_tree,
+    MIB, SHAPES, Tree, contents, find, formatted, holding, list, open, read_tree,
 };
 use crate::workload::step;
 
@@ -79,12 +79,8 @@ fn random_damage_causes_no_panic_or_hang() {
 
 #[test]
 fn a_looping_chain_is_an_error_that_spares_other_files() {
-    let device = Arc::new(formatted(3 * MIB));
-    write_tree(
-        &open(&device),
-        &Tree::from(["/a", "/b"].map(|path| (path.into(), Some(vec![1; 2000])))),
-    );
-    let mut image = device.to_vec();
+    let tree = Tree::from(["/a", "/b"].map(|path| (path.into(), Some(vec![1; 2000]))));
+    let mut image = holding(3 * MIB, &tree).to_vec();
     let table =
         image.windows(8).position(|bytes| bytes == [0xf8, 0xff, 0xff, 0xff, 3, 0, 4, 0]).unwrap();
     image[table + 6] = 2;
@@ -99,10 +95,9 @@ fn a_looping_chain_is_an_error_that_spares_other_files() {
 
 #[test]
 fn a_directory_that_has_lost_a_dot_is_reported_and_left_alone() {
-    let device = Arc::new(formatted(3 * MIB));
     let files = ["/d/HIDDEN", "/OTHER"].map(|path| (path.into(), Some(vec![1; 9])));
-    write_tree(&open(&device), &Tree::from_iter([("/d".into(), None)].into_iter().chain(files)));
-    let sound = device.to_vec();
+    let tree = Tree::from_iter([("/d".into(), None)].into_iter().chain(files));
+    let sound = holding(3 * MIB, &tree).to_vec();
     let hidden = sound.windows(11).position(|name| name == b"HIDDEN     ").unwrap();
     for (slot, mark) in [(0, 0), (0, 0xe5), (0, b'F'), (1, 0), (1, 0xe5), (1, b'F')] {
         let mut image = sound.clone();
@@ -125,11 +120,9 @@ fn a_directory_that_has_lost_a_dot_is_reported_and_left_alone() {
 
 #[test]
 fn a_check_gives_up_on_hundreds_of_names_for_one_chain() {
-    let device = Arc::new(formatted(3 * MIB));
     let mut tree: Tree = (0..500).map(|n| (format!("/T{n}"), Some(Vec::new()))).collect();
     tree.insert("/LONG".into(), Some(vec![1; 2 << 20]));
-    write_tree(&open(&device), &tree);
-    let mut image = device.to_vec();
+    let mut image = holding(3 * MIB, &tree).to_vec();
     let long = image.windows(11).position(|name| name == b"LONG       ").unwrap();
     for (n, slot) in image[long..].chunks_mut(32).take(501).enumerate() {
         slot[26] = 2;

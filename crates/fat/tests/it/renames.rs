@@ -34,9 +34,7 @@ fn renamed(from: &str, to: &str) -> Tree {
 
 /// Each different image that a power cut in the rename leaves.
 fn remains(from: &str, to: &str) -> Vec<MemoryDevice> {
-    let device = Arc::new(formatted(3 * MIB));
-    write_tree(&open(&device), &before());
-    let device = Arc::new(PowerCutDevice::new((*device).clone()));
+    let device = Arc::new(PowerCutDevice::new(holding(3 * MIB, &before())));
     let fat = open(&device);
     rename(&fat, from, to).unwrap();
     assert!(read_tree(&fat).unwrap() == renamed(from, to));
@@ -173,9 +171,7 @@ fn a_read_error_during_recovery_does_not_lose_the_file() {
 
 #[test]
 fn a_file_deleted_after_its_rename_does_not_come_back_under_the_old_name() {
-    let device = Arc::new(formatted(3 * MIB));
-    write_tree(&open(&device), &before());
-    let device = Arc::new(PowerCutDevice::new((*device).clone()));
+    let device = Arc::new(PowerCutDevice::new(holding(3 * MIB, &before())));
     let fat = open(&device);
     let (from, to) = (place(&fat, "/a/Long name").unwrap(), place(&fat, "/b/Elsewhere").unwrap());
     fat.rename(from.0, from.1.as_bytes(), to.0, to.1.as_bytes(), RenameMode::Replace).unwrap();

@@ -27,6 +27,13 @@ pub(crate) fn formatted(size: u64) -> MemoryDevice {
     device
 }
 
+/// A closed filesystem that holds `tree`.
+pub(crate) fn holding(size: u64, tree: &Tree) -> MemoryDevice {
+    let device = Arc::new(formatted(size));
+    write_tree(&open(&device), tree);
+    (*device).clone()
+}
+
 pub(crate) fn open(device: &Arc<impl BlockDevice + 'static>) -> Fat {
     Fat::open(device.clone(), &OpenOptions::new().with_cache_size(0)).unwrap()
 }

@@ -1,9 +1,6 @@
-use aes::Aes256;
-use aes::cipher::KeyInit;
 use sectorlock_keybackup::modes::{self, SectorCipher, Tweaks};
 use sectorlock_keybackup::{Error, KeyBackup, KeyScope, KeySet};
-use sectorlock_testkit::seeded_bytes;
-use xts_mode::Xts128;
+use sectorlock_testkit::{reference_xts, seeded_bytes};
 
 const UNIT: usize = 520;
 
@@ -14,12 +11,7 @@ fn backup(seed: u64, start: u128, length: u128) -> KeyBackup {
 
 /// A unit of zeros under the key of `seed`, by an independent XTS.
 fn reference(seed: u64, tweak: u128) -> Vec<u8> {
-    let key = seeded_bytes(seed, 64);
-    let half = |half| Aes256::new_from_slice(half).unwrap();
-    let mut unit = vec![0; UNIT];
-    Xts128::new(half(&key[..32]), half(&key[32..]))
-        .encrypt_sector(&mut unit, tweak.to_le_bytes().into());
-    unit
+    reference_xts(&seeded_bytes(seed, 64), &[0; UNIT], UNIT, &[tweak.to_le_bytes()])
 }
 
 fn encrypt(cipher: &dyn SectorCipher, units: usize, tweaks: Tweaks<'_>) -> modes::Result<Vec<u8>> {

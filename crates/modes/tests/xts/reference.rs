@@ -1,38 +1,20 @@
 //! Every kernel, both ways and through both kinds of buffer, equals `xts-mode`.
 
-use aes::cipher::consts::U16;
-use aes::cipher::{BlockCipherEncrypt, KeyInit};
-use aes::{Aes128, Aes192, Aes256};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use sectorlock_modes::xts::UNIT_SIZES;
 use sectorlock_modes::{SectorCipher, Tweak, Tweaks};
-use sectorlock_testkit::{campaign, seeded_bytes};
+use sectorlock_testkit::{campaign, reference_xts, seeded_bytes};
 
 use crate::on_every_kernel;
-
-fn xts_mode<C>(key: &[u8], data: &mut [u8], size: usize, tweaks: &[Tweak])
-where
-    C: KeyInit + BlockCipherEncrypt<BlockSize = U16>,
-{
-    let (data_key, tweak_key) = key.split_at(key.len() / 2);
-    let [data_cipher, tweak_cipher] = [data_key, tweak_key].map(|k| C::new_from_slice(k).unwrap());
-    let xts = xts_mode::Xts128::new(data_cipher, tweak_cipher);
-    xts.encrypt_area(data, size, 0, |unit| tweaks[unit as usize].into());
-}
 
 /// `tweaks` must amount to `listed`. The data begins `seed % 64` bytes into its allocation.
 fn compare(seed: u64, key_length: usize, size: usize, tweaks: Tweaks<'_>, listed: &[Tweak]) {
     let key = seeded_bytes(!seed, key_length);
     let start = seed as usize % 64;
     let plain = &seeded_bytes(seed, start + size * listed.len())[start..];
-    let mut expected = plain.to_vec();
-    match key_length {
-        32 => xts_mode::<Aes128>(&key, &mut expected, size, listed),
-        48 => xts_mode::<Aes192>(&key, &mut expected, size, listed),
-        _ => xts_mode::<Aes256>(&key, &mut expected, size, listed),
-    }
+    let expected = reference_xts(&key, plain, size, listed);
 
     for xts in on_every_kernel(&key) {
         let case = format!("{xts:?}, {key_length}-byte key, {} units of {size}", listed.len());

@@ -3,14 +3,11 @@
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::sync::Arc;
 
-use aes::Aes256;
-use aes::cipher::KeyInit;
 use sectorlock_block::{BlockDevice, Error, MemoryDevice};
-use sectorlock_testkit::{Rng, seeded_bytes};
+use sectorlock_testkit::{Rng, reference_xts, seeded_bytes};
 use sectorlock_volume::{
     Credential, ErrorKind, Format, OpenOptions, PlainOptions, Volume, VolumeKey,
 };
-use xts_mode::Xts128;
 
 use crate::support::*;
 
@@ -22,8 +19,6 @@ fn headerless(disk: &Arc<MemoryDevice>, plain: PlainOptions, key: &[u8]) -> Volu
 #[test]
 fn long_runs_with_any_tweaks_match_another_xts() {
     let key = seeded_bytes(1, 64);
-    let half = |half| Aes256::new_from_slice(half).unwrap();
-    let reference = Xts128::new(half(&key[..32]), half(&key[32..]));
     let layouts = [(4096, 0, 8), (512, u128::from(u64::MAX) - 9, 1), (520, 1 << 100, 3)];
     for (sector_size, first, step) in layouts {
         let disk = Arc::new(MemoryDevice::new(6 * MIB));
@@ -37,12 +32,10 @@ fn long_runs_with_any_tweaks_match_another_xts() {
         volume.write_at(start, &data).unwrap();
         assert!(read(&volume, start, data.len() as u64) == data);
 
-        let mut stored = read(&disk, 1000 + start, data.len() as u64);
-        for (number, sector) in (3..).zip(stored.chunks_mut(sector_size)) {
-            reference
-                .decrypt_sector(sector, (first + number * u128::from(step)).to_le_bytes().into());
-        }
-        assert!(stored == data);
+        let numbers = (first..).step_by(step as usize).skip(3).take(data.len() / sector_size);
+        let tweaks = Vec::from_iter(numbers.map(u128::to_le_bytes));
+        let stored = read(&disk, 1000 + start, data.len() as u64);
+        assert!(stored == reference_xts(&key, &data, sector_size, &tweaks));
     }
 }
 

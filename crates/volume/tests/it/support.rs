@@ -103,7 +103,7 @@ pub(crate) fn open(disk: &MemoryDevice) -> Result<Volume> {
 }
 
 pub(crate) fn file(path: &Path) -> FileDevice {
-    FileDevice::new(File::options().read(true).write(true).open(path).unwrap()).unwrap()
+    FileDevice::open(path).unwrap()
 }
 
 pub(crate) fn new_file(path: &Path, size: u64) -> FileDevice {
