@@ -1,5 +1,7 @@
 //! What the fuzz targets share.
 
+#[cfg(feature = "parsers")]
+pub mod filesystem;
 mod input;
 #[cfg(feature = "parsers")]
 pub mod luks;

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, MemoryDevice, Unaligned};
 use sectorlock_ext4::{Ext4, Filesystem, FormatOptions, NewNode, NodeId, XattrMode, format};
+use sectorlock_fuzz::filesystem::assert_still_sound;
 use sectorlock_fuzz::{Input, structure};
 
-use crate::{open, problems};
+use crate::open;
 
 const BLOCK: u64 = 1024;
 /// Where the three sets of features are.
@@ -114,7 +115,7 @@ fn seed(kind: Kind, first_action: u8) -> Vec<u8> {
         _ => (*disk).clone(),
     };
     if kind == Kind::Usual {
-        assert_eq!(problems(&open(&disk, true).unwrap()), Some(Vec::new()));
+        assert_still_sound(open(&disk, true));
     }
     if kind == Kind::OrphanFile {
         toggle(&image, COMPATIBLE, 0x1000);

@@ -5,13 +5,13 @@
 mod seed;
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
+use sectorlock_fuzz::filesystem::{problems, walk};
 use sectorlock_fuzz::{Input, target};
 use sectorlock_ntfs::{FileKind, Filesystem, NodeId, Ntfs, OpenOptions};
 
 target!(run, || vec![seed::seed()]);
 
 const SIZE: usize = 64 << 10;
-const MAX_NAMES: usize = 40;
 
 fn run(bytes: &[u8]) -> Option<()> {
     let mut image = vec![0; SIZE];
@@ -19,32 +19,12 @@ fn run(bytes: &[u8]) -> Option<()> {
     image[3..11].copy_from_slice(b"NTFS    ");
     let opened = Ntfs::open(MemoryDevice::from_bytes(&image), &OpenOptions::new());
     let fs = &opened.map_err(|error| error.to_string()).ok()?;
-    let report = fs.check(&mut |_, _| ()).ok()?;
+    let is_sound = problems(fs).ok()?.is_empty();
     let _ = (fs.summary(), fs.statistics());
-    (walk(fs) > 5 && report.problems.is_empty()).then_some(())
-}
-
-/// Reads what can be reached, and counts it. Any error will do, but every call must return.
-fn walk(fs: &dyn Filesystem) -> usize {
-    let (mut nodes, mut next) = (vec![fs.root()], 0);
-    while let Some(&id) = nodes.get(next) {
-        next += 1;
-        let _ = fs.read_dir(id, 0, &mut |entry| {
-            let _ = fs.lookup(id, entry.name);
-            if !matches!(entry.name, b"." | b"..") {
-                nodes.push(entry.id);
-            }
-            nodes.len() < MAX_NAMES
-        });
-        let _ = fs.read_link(id);
-        if let Ok(metadata) = fs.metadata(id)
-            && metadata.kind == FileKind::File
-        {
-            read(fs, id, metadata.size);
-        }
-        nodes.truncate(MAX_NAMES);
-    }
-    nodes.len()
+    let names = walk(fs);
+    let nodes = names.iter().filter_map(|name| fs.metadata(name.id).ok());
+    nodes.filter(|node| node.kind == FileKind::File).for_each(|file| read(fs, file.id, file.size));
+    (names.len() > 5 && is_sound).then_some(())
 }
 
 /// A copy leaves out what is called a hole, so that must read as zeros.
