@@ -1,3 +1,4 @@
+use std::any::Any;
 use std::sync::Arc;
 
 use crate::{Error, Operation, Result};
@@ -51,6 +52,29 @@ pub trait BlockDevice: Send + Sync {
     fn discard(&self, offset: u64, length: u64) -> Result<()> {
         let _ = (offset, length);
         Err(Error::Unsupported(Operation::Discard))
+    }
+
+    /// Keeps everyone else from editing the volume's header, on a device where that can happen while
+    /// it is open. A thread that has the lock may take it again.
+    ///
+    /// # Errors
+    /// If someone else keeps it for too long.
+    fn lock_header(&self) -> Result<HeaderGuard> {
+        Ok(HeaderGuard::new(()))
+    }
+}
+
+/// Holds [the header's lock](BlockDevice::lock_header) until it is dropped.
+#[derive(Debug)]
+#[must_use = "dropping it frees the lock"]
+pub struct HeaderGuard {
+    _lock: Box<dyn Any>,
+}
+
+impl HeaderGuard {
+    /// Wraps a value that frees the lock when it is dropped.
+    pub fn new(lock: impl Any) -> Self {
+        Self { _lock: Box::new(lock) }
     }
 }
 
@@ -106,6 +130,9 @@ macro_rules! forward_through {
             }
             fn discard(&self, offset: u64, length: u64) -> Result<()> {
                 (**self).discard(offset, length)
+            }
+            fn lock_header(&self) -> Result<HeaderGuard> {
+                (**self).lock_header()
             }
         }
     )*};

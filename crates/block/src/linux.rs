@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
@@ -57,4 +58,50 @@ pub fn is_open_elsewhere(file: &File) -> io::Result<bool> {
         Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(true),
         Err(error) => Err(error),
     }
+}
+
+/// Locks a range of bytes, which may lie past the end. The lock belongs to the open file, as one of
+/// `flock` does, but on a local filesystem the two kinds take no notice of each other.
+///
+/// # Errors
+/// If a lock is in the way, or the filesystem has none.
+pub fn lock_range(file: &File, range: Range<u64>, exclusive: bool) -> io::Result<()> {
+    range_request(file, libc::F_OFD_SETLK, lock_kind(exclusive), range).map(drop)
+}
+
+/// Undoes [`lock_range`].
+///
+/// # Errors
+/// If the filesystem has no locks.
+pub fn unlock_range(file: &File, range: Range<u64>) -> io::Result<()> {
+    range_request(file, libc::F_OFD_SETLK, libc::F_UNLCK, range).map(drop)
+}
+
+/// The first byte of a lock that is in the way of [`lock_range`], if there is one.
+///
+/// # Errors
+/// If the filesystem has no locks.
+pub fn range_conflict(file: &File, range: Range<u64>, exclusive: bool) -> io::Result<Option<u64>> {
+    let found = range_request(file, libc::F_OFD_GETLK, lock_kind(exclusive), range)?;
+    Ok((c_int::from(found.l_type) != libc::F_UNLCK).then_some(found.l_start as u64))
+}
+
+fn lock_kind(exclusive: bool) -> c_int {
+    if exclusive { libc::F_WRLCK } else { libc::F_RDLCK }
+}
+
+fn range_request(
+    file: &File,
+    command: c_int,
+    kind: c_int,
+    range: Range<u64>,
+) -> io::Result<libc::flock> {
+    let offset = |bytes: u64| libc::off_t::try_from(bytes).map_err(io::Error::other);
+    // SAFETY: It holds only integers. Zero is `SEEK_SET`, and the `l_pid` that these commands need.
+    let mut lock: libc::flock = unsafe { std::mem::zeroed() };
+    lock.l_type = kind as libc::c_short;
+    (lock.l_start, lock.l_len) = (offset(range.start)?, offset(range.end - range.start)?);
+    // SAFETY: The descriptor is open, and both commands take a pointer to a `flock`.
+    let outcome = unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut lock) };
+    if outcome == -1 { Err(io::Error::last_os_error()) } else { Ok(lock) }
 }

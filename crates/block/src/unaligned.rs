@@ -92,6 +92,10 @@ impl<D: BlockDevice> BlockDevice for Unaligned<D> {
         self.device.write_at(offset + body.start as u64, &data[body])
     }
 
+    fn lock_header(&self) -> Result<crate::HeaderGuard> {
+        self.device.lock_header()
+    }
+
     fn flush(&self) -> Result<()> {
         self.device.flush()
     }

@@ -39,7 +39,7 @@ impl Claims {
         let loan = Arc::new(device.clone());
         let weak = Arc::downgrade(&loan);
         let opened = open(loan)?;
-        if access != Access::Inspect {
+        if matches!(access, Access::ReadWrite | Access::ReadOnly) {
             claims.push(Claim { loan: weak, writes: !opened.0.is_read_only() });
         }
         Ok(opened)
@@ -50,7 +50,7 @@ fn check(claims: &[Claim], access: Access) -> Result<()> {
     let conflicts = |claim: &Claim| match access {
         Access::ReadWrite => true,
         Access::ReadOnly => claim.writes,
-        Access::Inspect => false,
+        Access::Inspect | Access::KeySlots => false,
     };
     match claims.iter().any(|claim| claim.loan.strong_count() > 0 && conflicts(claim)) {
         true => Err(Error::AlreadyUnlocked),

@@ -13,6 +13,8 @@ pub enum Access {
     ReadOnly,
     /// Read without a lock, even beside a writer. Fit for headers: files could be seen half changed.
     Inspect,
+    /// Edit the header's key slots, even beside a mount. The payload is read as by `Inspect`.
+    KeySlots,
 }
 
 /// How a container gets its space from the host.

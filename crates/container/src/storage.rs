@@ -1,6 +1,7 @@
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::block::BlockDevice;
 use crate::claims::{Claims, Loan};
@@ -14,7 +15,8 @@ use crate::{Access, OpenOptions, Payload, Result, volume};
 ///
 /// A file's lock is `flock`'s, so it survives `fork`. It goes when this, its clones and everything
 /// made from them have been dropped, or when their last [`Container`](crate::Container::close) is
-/// closed. Among those too there is one writer or many readers.
+/// closed. Among those too there is one writer or many readers. Nobody else can change its keys
+/// meanwhile, unless you [share the header](Self::share_header).
 #[derive(Clone)]
 pub struct Storage {
     device: Arc<dyn BlockDevice>,
@@ -22,6 +24,8 @@ pub struct Storage {
     options: OpenOptions,
     claims: Claims,
     pub(crate) containers: Arc<OpenContainers>,
+    /// The sequence number of a shared header, when it was last found harmless. 0 if not shared.
+    seen_sequence: Arc<AtomicU64>,
     /// The same as `device` and `header`, where those are the host's files.
     #[cfg(unix)]
     pub(crate) file: Option<Arc<HostFile>>,
@@ -43,12 +47,18 @@ impl Storage {
     #[cfg(unix)]
     pub fn open(path: impl AsRef<Path>, options: &OpenOptions) -> Result<Self> {
         let open = |path: &Path, access| {
-            if access == Access::ReadWrite {
+            if matches!(access, Access::ReadWrite | Access::KeySlots) {
                 options.inputs.check_path(path)?;
             }
             HostFile::open(path, access, !options.no_locks)
         };
-        let file = open(path.as_ref(), options.access)?;
+        let is_detached = |header: &Path| Identity::at(header) != Identity::at(path.as_ref());
+        let file = match (options.access, &options.header) {
+            (Access::KeySlots, Some(header)) if is_detached(header) => {
+                open(path.as_ref(), Access::Inspect)?
+            }
+            (access, _) => open(path.as_ref(), access)?,
+        };
         let header_access = match options.access {
             Access::ReadWrite if !options.header_edits => Access::ReadOnly,
             same => same,
@@ -75,6 +85,7 @@ impl Storage {
             options: options.clone(),
             claims: Claims::default(),
             containers: Arc::default(),
+            seen_sequence: Arc::default(),
             file: Some(file),
             header_file,
         }
@@ -102,6 +113,60 @@ impl Storage {
         }
     }
 
+    /// Runs `action` with the files unlocked, so that it can start a program that reads the header
+    /// under cryptsetup's lock. Call it before unlocking the volume.
+    ///
+    /// # Errors
+    /// If someone else has taken or changed a file meanwhile.
+    #[cfg(unix)]
+    pub fn without_locks<T>(&self, action: impl FnOnce() -> T) -> Result<T> {
+        self.release_lock(true);
+        let outcome = action();
+        self.file.iter().chain(&self.header_file).try_for_each(|file| file.retake_lock())?;
+        Ok(outcome)
+    }
+
+    /// From now on, lets cryptsetup and users of [`Access::KeySlots`] change the keys of a LUKS
+    /// volume. The data keeps its one writer. For other formats, and on a network filesystem, whose
+    /// locks cannot tell the two apart, it does nothing.
+    ///
+    /// `cryptsetup open` and `reencrypt` then no longer wait either. Call
+    /// [`verify_present`](Self::verify_present) often, which notices their work.
+    ///
+    /// # Errors
+    /// If the lock was given up, and cannot be had again.
+    pub fn share_header(&self) -> Result<()> {
+        #[cfg(unix)]
+        if let Some(file) = self.header_file.as_ref().or(self.file.as_ref())
+            && let Ok(Some(info)) = self.inspect().map(HeaderState::info)
+            && matches!(info.format, volume::Format::Luks1 | volume::Format::Luks2)
+        {
+            file.share_header()?;
+            self.seen_sequence.store(u64::MAX, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
+    /// cryptsetup notes a re-encryption in the header before it moves any data.
+    fn verify_not_reencrypting(&self) -> Result<()> {
+        /// Of the number that each edit of a LUKS2 header raises.
+        const SEQUENCE_OFFSET: u64 = 16;
+        let (seen, mut bytes) = (self.seen_sequence.load(Ordering::Relaxed), [0; 8]);
+        if seen == 0 || self.header_device().read_at(SEQUENCE_OFFSET, &mut bytes).is_err() {
+            return Ok(());
+        }
+        let sequence = u64::from_be_bytes(bytes);
+        if sequence != seen
+            && let Ok(Some(info)) = self.inspect().map(HeaderState::info)
+        {
+            if !info.requirements.is_empty() {
+                self.check()?;
+            }
+            self.seen_sequence.store(sequence.max(1), Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
     /// Uses a device of the caller's own, who must keep other writers away from it.
     pub fn from_device(device: impl BlockDevice + 'static, options: &OpenOptions) -> Self {
         Self {
@@ -110,6 +175,7 @@ impl Storage {
             options: options.clone(),
             claims: Claims::default(),
             containers: Arc::default(),
+            seen_sequence: Arc::default(),
             #[cfg(unix)]
             file: None,
             #[cfg(unix)]
@@ -129,7 +195,9 @@ impl Storage {
     pub fn with_options(&self, options: &OpenOptions) -> Self {
         let access = match self.options.access {
             Access::ReadWrite => options.access,
-            Access::ReadOnly if options.access == Access::Inspect => Access::Inspect,
+            Access::ReadOnly | Access::KeySlots if options.access == Access::Inspect => {
+                Access::Inspect
+            }
             narrower => narrower,
         };
         Self { options: options.clone().with_access(access), ..self.clone() }
@@ -283,13 +351,14 @@ impl Storage {
     /// working in a replaced file that a hard link keeps.
     ///
     /// # Errors
-    /// [`Replaced`](crate::Error::Replaced).
+    /// [`Replaced`](crate::Error::Replaced), or a re-encryption that another program has begun on a
+    /// [shared header](Self::share_header).
     pub fn verify_present(&self) -> Result<()> {
         #[cfg(unix)]
         if let Some(file) = &self.file {
-            return file.verify_present();
+            file.verify_present()?;
         }
-        Ok(())
+        self.verify_not_reencrypting()
     }
 }
 

@@ -45,13 +45,16 @@ impl Content {
     }
 
     /// Refuses raw writes under a key that may be wrong, and takes over committing. The changes
-    /// made so far are committed now, since a read-only mount never would.
+    /// made so far are committed now, since a read-only mount never would. Others may then change keys.
     pub(crate) fn prepare(self) -> Result<Self> {
         match &self {
             _ if self.is_read_only() => {}
             Self::Files(container) => container.filesystem().sync()?,
             Self::Raw(payload) => payload.verify_key()?,
             Self::Filesystem(filesystem) => filesystem.sync()?,
+        }
+        if let Some(payload) = self.payload() {
+            payload.storage().share_header()?;
         }
         Ok(match self {
             Self::Files(container) => Self::Files(container.with_auto_commit(false)),

@@ -7,7 +7,7 @@ use sectorlock_container::block::BlockDevice;
 use sectorlock_container::volume::{
     self, Credential, LuksHeader, OpenedSlots, Unlocked, VolumeKey,
 };
-use sectorlock_container::{Error, OpenOptions, Storage};
+use sectorlock_container::{Access, Error, OpenOptions, Storage};
 
 use crate::failure::{About, Failure, Result};
 use crate::flags::integrity::AUTHENTICATED;
@@ -23,7 +23,7 @@ pub(super) enum Proof {
     VolumeKey(VolumeKey),
 }
 
-/// A LUKS header, locked for writing.
+/// A LUKS header, which is locked for each edit.
 pub(super) struct Slots {
     storage: Storage,
     pub(super) header: LuksHeader<Arc<dyn BlockDevice>>,
@@ -31,7 +31,7 @@ pub(super) struct Slots {
 
 impl Slots {
     pub(super) fn open(open: &Opening) -> Result<Self> {
-        let storage = open.storage(OpenOptions::new().with_header_edits(true))?;
+        let storage = open.storage(OpenOptions::new().with_access(Access::KeySlots))?;
         if let Err(other @ Error::Volume(volume::Error::WrongFormat { .. })) = storage.inspect() {
             return Err(other).about(open.file());
         }
@@ -47,6 +47,8 @@ impl Slots {
         });
         let header = header.about(open.file())?;
         header.info().warnings.iter().for_each(warn);
+        // A mount that has to write a token must not wait for someone to type.
+        storage.share_header().about(open.file())?;
         Ok(Self { storage, header })
     }
 

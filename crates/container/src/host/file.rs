@@ -3,17 +3,18 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
+use super::header_lock::HeaderLock;
 use super::lease::Lease;
-use super::lock::{in_use, lock, lock_backing, refuse_unnamed_loop_devices};
+use super::lock::{in_use, lock_backing, lock_for, refuse_unnamed_loop_devices};
 use super::presence::{Presence, State};
-use super::{Identity, system};
-use crate::block::{self, BlockDevice, FileDevice, Operation};
+use super::{Identity, data_lock, system};
+use crate::block::{self, BlockDevice, FileDevice, HeaderGuard, Operation};
 use crate::error::OnHost;
 use crate::{Access, Allocation, Error, OnProgress, Result, Stage};
 
@@ -29,6 +30,9 @@ pub(crate) struct HostFile {
     kept_time: OnceLock<SystemTime>,
     /// `None` if it has no lock, or one that cannot be given up.
     lease: Option<Lease>,
+    /// What it is locked for, if it is.
+    locked_for: Option<Access>,
+    header_lock: Arc<HeaderLock>,
 }
 
 impl HostFile {
@@ -48,31 +52,38 @@ impl HostFile {
         }
         let (flags, action) = match access {
             // This refuses a device that the kernel has mounted or mapped.
-            Access::ReadWrite if kind.is_block_device() => {
+            Access::ReadWrite | Access::KeySlots if kind.is_block_device() => {
                 (OFlags::RDWR | OFlags::EXCL, "write to")
             }
-            Access::ReadWrite => (OFlags::RDWR, "write to"),
+            Access::ReadWrite | Access::KeySlots => (OFlags::RDWR, "write to"),
             Access::ReadOnly | Access::Inspect => (OFlags::RDONLY, "read"),
         };
         let is_locked = locks && access != Access::Inspect;
         if is_locked {
             // Before it is opened, since our own descriptor would count as a writer.
-            refuse_unnamed_loop_devices(path, access == Access::ReadWrite)?;
+            refuse_unnamed_loop_devices(path, access != Access::ReadOnly)?;
         }
         let file = match rustix::fs::open(path, flags | OFlags::CLOEXEC, Mode::empty()) {
+            Err(Errno::BUSY) if access == Access::KeySlots => open_beside_mount(path)?,
             Err(Errno::BUSY) => return Err(in_use(path)),
             other => File::from(other.on_host(action, path)?),
         };
         let mut backing = None;
         if is_locked {
-            lock(&file, access == Access::ReadWrite, path)?;
-            backing = lock_backing(&file, access == Access::ReadWrite)?;
+            lock_for(&file, access, path)?;
+            backing = lock_backing(&file, access)?;
         }
-        // A file reached through `/proc/self/fd` may have no name to watch.
-        let Ok(resolved) = path.canonicalize() else {
-            return Self::unplaced(file, path, is_locked);
+        let wrap = |path| {
+            let mut file = Self { backing, ..Self::unplaced(file, path, is_locked)? };
+            if access == Access::KeySlots {
+                // A lease ends when someone else writes, as a mount does.
+                (file.lease, file.locked_for) = (None, is_locked.then_some(access));
+            }
+            Ok(file)
         };
-        let file = Self { backing, ..Self::unplaced(file, &resolved, is_locked)? };
+        // A file reached through `/proc/self/fd` may have no name to watch.
+        let Ok(resolved) = path.canonicalize() else { return wrap(path) };
+        let file = wrap(&resolved)?;
         file.watch()?;
         Ok(file)
     }
@@ -80,10 +91,14 @@ impl HostFile {
     /// Wraps a file that is to be given `path`.
     pub(crate) fn unplaced(file: File, path: &Path, is_locked: bool) -> Result<Self> {
         let is_regular = file.metadata().on_host("examine", path)?.is_file();
+        let device = FileDevice::new(file).on_host("measure", path)?;
+        let access = if device.is_read_only() { Access::ReadOnly } else { Access::ReadWrite };
         Ok(Self {
             is_regular,
             lease: (is_locked && is_regular).then(Lease::default),
-            device: FileDevice::new(file).on_host("measure", path)?,
+            locked_for: is_locked.then_some(access),
+            header_lock: Arc::default(),
+            device,
             path: path.to_owned(),
             presence: Presence::default(),
             backing: None,
@@ -134,7 +149,24 @@ impl HostFile {
     pub(crate) fn release_lock(&self, is_exact: bool) {
         if let Some(lease) = &self.lease {
             lease.release(self.file(), is_exact);
+            if lease.is_released() {
+                self.header_lock.stop_sharing();
+            }
         }
+    }
+
+    /// Takes the lock again after [`release_lock`](Self::release_lock).
+    pub(crate) fn retake_lock(&self) -> Result<()> {
+        self.hold_lock().map(drop)
+    }
+
+    /// Lets other programs edit the header from now on, where the host's locks allow that.
+    pub(crate) fn share_header(&self) -> Result<()> {
+        let _lock = self.hold_lock()?;
+        if let Some(access) = self.locked_for {
+            self.header_lock.share([self.file()].into_iter().chain(&self.backing), access);
+        }
+        Ok(())
     }
 
     fn hold_lock(&self) -> Result<impl Sized> {
@@ -219,6 +251,12 @@ impl HostFile {
     pub(crate) fn file(&self) -> &File {
         self.device.file()
     }
+}
+
+/// Opens a block device that is claimed, if it is a mount of ours that has claimed it.
+fn open_beside_mount(path: &Path) -> Result<File> {
+    let file = File::options().read(true).write(true).open(path).on_host("write to", path)?;
+    if data_lock::is_taken(&file, true) { Ok(file) } else { Err(in_use(path)) }
 }
 
 fn is_absence(error: &io::Error) -> bool {
@@ -315,5 +353,14 @@ impl BlockDevice for HostFile {
         let _lock = self.hold_for_change().map_err(failed(Operation::Discard, offset))?;
         self.presence.detector.forget(offset..offset.saturating_add(length));
         self.restore_time(self.device.discard(offset, length))
+    }
+
+    fn lock_header(&self) -> block::Result<HeaderGuard> {
+        block::check_write(self, 0, 0)?;
+        let guard = self.header_lock.acquire(&self.path).map_err(|error| {
+            let cause = io::Error::from(error);
+            block::Error::io(Operation::Write, 0, cause)
+        })?;
+        Ok(HeaderGuard::new(guard))
     }
 }

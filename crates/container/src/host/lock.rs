@@ -1,4 +1,5 @@
-//! One writer or many readers, by `flock`.
+//! One writer or many readers, by `flock`. A mount trades that for the [data's lock](data_lock), so
+//! that keys can be changed beside it.
 
 use std::fs::File;
 use std::path::Path;
@@ -10,17 +11,24 @@ use rustix::io::Errno;
 
 use super::loops::{LoopDevice, WHOLE};
 use super::processes::{has_visible_writer, holders, lock_takers};
-use super::{Identity, system};
+use super::{Identity, data_lock, system};
 use crate::error::OnHost;
-use crate::{Error, Result};
+use crate::{Access, Error, Result};
 
 /// Locks are also held for a moment by udev, by an unmount that is finishing, and by any child
 /// process between its `fork` and its `exec`. A loop device outlives its last user as briefly.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// cryptsetup holds the lock while it derives the key of a new slot.
+const PATIENCE_WITH_EDITS: Duration = Duration::from_secs(60);
 
 /// Locks `file`, and sees that the kernel is not using it either.
 pub(crate) fn lock(file: &File, exclusive: bool, path: &Path) -> Result<()> {
-    patiently(|| flock(file, exclusive, path))?;
+    lock_for(file, if exclusive { Access::ReadWrite } else { Access::ReadOnly }, path)
+}
+
+pub(super) fn lock_for(file: &File, access: Access, path: &Path) -> Result<()> {
+    let exclusive = access != Access::ReadOnly;
+    patiently(|| try_lock(file, access, path))?;
     let stat = rustix::fs::fstat(file).on_host("examine", path)?;
     // The name alone may be that of another file, in another mount namespace.
     let is_over_file = |device: &LoopDevice| {
@@ -53,7 +61,8 @@ pub(crate) fn refuse_unnamed_loop_devices(path: &Path, exclusive: bool) -> Resul
 
 /// If `device` is a loop device, keeps others away from its part of the file behind it. Gives that
 /// file, locked, if the device shows all of it.
-pub(super) fn lock_backing(device: &File, exclusive: bool) -> Result<Option<File>> {
+pub(super) fn lock_backing(device: &File, access: Access) -> Result<Option<File>> {
+    let exclusive = access != Access::ReadOnly;
     let Some(ours) = LoopDevice::of(device) else { return Ok(None) };
     let path = &ours.backing_file;
     let Some(identity) = ours.file else { return Ok(None) };
@@ -61,7 +70,7 @@ pub(super) fn lock_backing(device: &File, exclusive: bool) -> Result<Option<File
     if ours.range == WHOLE {
         file = open_to_lock(path).filter(|_| Identity::at(path) == Some(identity));
         match &file {
-            Some(file) => patiently(|| flock(file, exclusive, path))?,
+            Some(file) => patiently(|| try_lock(file, access, path))?,
             None => {
                 let holders = lock_takers(identity);
                 if holders.iter().any(|holder| exclusive || holder.writing) {
@@ -87,17 +96,37 @@ pub(super) fn lock_old(path: &Path) -> Result<Option<File>> {
     }
 }
 
+/// Takes the `flock` of a file whose header is shared.
+pub(super) fn lock_for_edit(file: &File, path: &Path) -> Result<()> {
+    retry_for(PATIENCE_WITH_EDITS, || flock(file, true, path))
+}
+
 fn patiently(attempt: impl Fn() -> Result<()>) -> Result<()> {
+    retry_for(PATIENCE, attempt)
+}
+
+fn retry_for(patience: Duration, attempt: impl Fn() -> Result<()>) -> Result<()> {
     let start = Instant::now();
     loop {
         match attempt() {
-            Err(Error::InUse { .. } | Error::LoopDevice { .. }) if start.elapsed() < PATIENCE => {
+            Err(Error::InUse { .. } | Error::LoopDevice { .. }) if start.elapsed() < patience => {
                 thread::sleep(Duration::from_millis(10));
             }
             Err(Error::InUse { path, .. }) => return Err(in_use(&path)),
             other => return other,
         }
     }
+}
+
+fn try_lock(file: &File, access: Access, path: &Path) -> Result<()> {
+    let exclusive = access != Access::ReadOnly;
+    flock(file, exclusive, path)?;
+    // Only now, since a mount takes the one lock before it gives up the other.
+    if access != Access::KeySlots && data_lock::is_taken(file, exclusive) {
+        let _ = file.unlock();
+        return Err(Error::InUse { path: path.into(), holders: Vec::new() });
+    }
+    Ok(())
 }
 
 fn flock(file: &File, exclusive: bool, path: &Path) -> Result<()> {

@@ -1,9 +1,11 @@
 //! The host's files, and the system calls on them. Nothing here knows what a container holds.
 
 pub(crate) mod attributes;
+mod data_lock;
 pub(crate) mod descent;
 pub(crate) mod draft;
 mod file;
+mod header_lock;
 mod inputs;
 mod lease;
 pub(crate) mod lock;
@@ -50,7 +52,7 @@ impl Identity {
         Self { device: stat.st_dev as u64, inode: stat.st_ino as u64 }
     }
 
-    fn at(path: &Path) -> Option<Self> {
+    pub(crate) fn at(path: &Path) -> Option<Self> {
         rustix::fs::stat(path).ok().map(|stat| Self::of(&stat))
     }
 }

@@ -24,6 +24,8 @@ pub(super) struct OverwriteDetector(Mutex<Known>);
 #[derive(Default)]
 struct Known {
     begun: bool,
+    /// What lies before it is the header, which others may edit.
+    payload_offset: u64,
     /// `None` while we are changing it.
     size: Option<u64>,
     /// The file's times at the last look.
@@ -90,7 +92,8 @@ impl OverwriteDetector {
         let head = payload_offset..payload_offset.saturating_add(PAYLOAD_HEAD).min(size);
         let ranges = LUKS_IDENTITY.into_iter().filter(|_| is_luks).chain([head]);
         let samples = ranges.filter_map(|range| Sample::read(file, range)).collect();
-        *known = Known { begun: true, size: Some(size), samples, ..Known::default() };
+        *known =
+            Known { begun: true, payload_offset, size: Some(size), samples, ..Known::default() };
     }
 
     /// Runs `write`, which puts `data` at `offset`.
@@ -107,6 +110,9 @@ impl OverwriteDetector {
             // Under the lock, so that no look falls between the file's change and the sample's.
             write().inspect_err(|_| known.forget(&range))?;
             known.samples.iter_mut().for_each(|sample| sample.patch(offset, data));
+        } else if offset < known.payload_offset {
+            drop(known);
+            write()?;
         } else {
             drop(known);
             write()?;

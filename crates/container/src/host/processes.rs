@@ -7,7 +7,7 @@ use std::path::Path;
 
 use procfs_core::{FromBufRead, LockKind, LockType, Locks};
 
-use super::Identity;
+use super::{Identity, data_lock};
 use crate::Holder;
 
 /// The processes that have the container at `path` locked, as far as Linux's `/proc` shows them.
@@ -20,7 +20,7 @@ pub fn holders(path: impl AsRef<Path>) -> Vec<Holder> {
     // process first, and use that list only for other users' processes.
     let held = |descriptor: Descriptor| {
         let info = descriptor.info()?;
-        let lock = info.lines().find_map(|line| Flock::parse(line.strip_prefix("lock:")?))?;
+        let lock = info.lines().find_map(|line| Lock::parse(line.strip_prefix("lock:")?))?;
         // On Btrfs and overlays, `stat` shows another device than the lock does.
         (lock.file == file || descriptor.leads_to(&path)).then(|| lock.held_by(descriptor.pid))
     };
@@ -37,7 +37,7 @@ pub fn holders(path: impl AsRef<Path>) -> Vec<Holder> {
 pub(super) fn lock_takers(file: Identity) -> Vec<Holder> {
     let table = fs::read_to_string("/proc/locks").unwrap_or_default();
     // An arrow marks a process that only waits for a lock.
-    let locks = table.lines().filter(|line| !line.contains("->")).filter_map(Flock::parse);
+    let locks = table.lines().filter(|line| !line.contains("->")).filter_map(Lock::parse);
     let ours = locks.filter(|lock| lock.file == file && lock.pid != 0);
     ours.map(|lock| lock.held_by(lock.pid)).collect()
 }
@@ -86,21 +86,27 @@ impl Descriptor {
     }
 }
 
-struct Flock {
+/// An `flock`, or the lock that a mount has on the data.
+struct Lock {
     writing: bool,
     pid: u32,
     file: Identity,
 }
 
-impl Flock {
+impl Lock {
     /// One line at a time, so that a line which the parser does not know hides no other.
     fn parse(line: &str) -> Option<Self> {
         let lock = Locks::from_buf_read(line.as_bytes()).ok()?.0.pop()?;
         #[allow(clippy::unnecessary_cast, reason = "the type differs between systems")]
         let device = rustix::fs::makedev(lock.devmaj, lock.devmin) as u64;
-        (lock.lock_type == LockType::FLock).then_some(Self {
+        let pid = match lock.lock_type {
+            LockType::FLock => lock.pid?.try_into().ok()?,
+            LockType::ODF => data_lock::taker(lock.offset_first, lock.offset_last?)?,
+            _ => return None,
+        };
+        Some(Self {
             writing: matches!(lock.kind, LockKind::Write),
-            pid: lock.pid?.try_into().ok()?,
+            pid,
             file: Identity { device, inode: lock.inode },
         })
     }

@@ -11,7 +11,9 @@ use std::sync::LazyLock;
 
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, SeekFrom, XattrFlags};
 use rustix::io::{Errno, Result};
-pub(super) use sectorlock_block::linux::{is_open_elsewhere, loop_backing_file};
+pub(super) use sectorlock_block::linux::{
+    is_open_elsewhere, lock_range, loop_backing_file, range_conflict, unlock_range,
+};
 
 use super::attributes::Handle;
 use crate::fs::DeviceNumber;
@@ -43,6 +45,13 @@ pub(crate) fn rename_unless_taken(directory: BorrowedFd<'_>, from: &[u8], to: &[
 
 pub(crate) fn reserve(file: &File, range: Range<u64>) -> Result<()> {
     fs::fallocate(file, fs::FallocateFlags::empty(), range.start, range.end - range.start)
+}
+
+/// Whether `flock` leaves locks on ranges alone. Network filesystems make it a lock on all bytes.
+pub(super) fn has_separate_range_locks(file: &File) -> bool {
+    /// NFS, CIFS, SMB2, 9P and AFS.
+    const MIXING: [u32; 5] = [0x6969, 0xff53_4d42, 0xfe53_4d42, 0x0102_1997, 0x6b41_4653];
+    fs::fstatfs(file).is_ok_and(|host| !MIXING.contains(&(host.f_type as u32)))
 }
 
 /// Starts writing a range to the disk, and drops what is already there from the page cache.

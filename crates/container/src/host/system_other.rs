@@ -70,3 +70,19 @@ pub(super) fn loop_backing_file(_: &File) -> std::io::Result<(u64, u64)> {
 pub(super) fn is_open_elsewhere(_: &File) -> std::io::Result<bool> {
     Err(Errno::NOTSUP.into())
 }
+
+pub(super) fn has_separate_range_locks(_: &File) -> bool {
+    false
+}
+
+pub(super) fn lock_range(_: &File, _: Range<u64>, _: bool) -> Result<()> {
+    Err(Errno::NOTSUP)
+}
+
+pub(super) fn unlock_range(_: &File, _: Range<u64>) -> Result<()> {
+    Err(Errno::NOTSUP)
+}
+
+pub(super) fn range_conflict(_: &File, _: Range<u64>, _: bool) -> Result<Option<u64>> {
+    Err(Errno::NOTSUP)
+}

@@ -3,7 +3,7 @@ use std::sync::{Mutex, PoisonError};
 use crate::volume::{KdfOptions, LuksHeader, Passphrase};
 use crate::{Container, Result, Storage};
 
-/// Two edits of one header would choose the same free slot.
+/// Two edits of one header would choose the same free slot, on a device that has no lock for them.
 static EDITING: Mutex<()> = Mutex::new(());
 
 impl Storage {

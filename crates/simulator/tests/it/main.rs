@@ -1,6 +1,7 @@
 //! Power cuts beneath the cipher.
 
 mod authenticated;
+mod key_changes;
 mod luks;
 mod missing_flush;
 mod outside_recovery;

@@ -6,13 +6,13 @@
 
 use std::ops::Range;
 
-use sectorlock_block::{BlockDevice, check_write};
+use sectorlock_block::{BlockDevice, HeaderGuard, check_write};
 
 use super::metadata::Metadata;
 use super::wrapping::{SALT_LENGTH, STRIPES, Wrapping};
 use super::{
-    LuksHeader, NewEntry, NewSlot, OpenedSlots, Table, check_slot_index, kdf_of, load, pieces,
-    slot_count,
+    LuksHeader, NewEntry, NewSlot, OpenedSlots, Table, check_slot_index, kdf_of,
+    load_between_edits, pieces, slot_count,
 };
 use crate::hash::Hash;
 use crate::secret::{fill_random, random_array};
@@ -135,7 +135,7 @@ impl<D: BlockDevice> LuksHeader<D> {
 
         // That took seconds, in which another program may have changed the header.
         let digest = self.metadata.digest.clone().map(|digest| digest.value);
-        self.reload_for_edit()?;
+        let _lock = self.reload_for_edit()?;
         if self.metadata.digest.as_ref().map(|digest| &digest.value) != digest.as_ref() {
             return Err(Error::WrongVolumeKey);
         }
@@ -197,9 +197,11 @@ impl<D: BlockDevice> LuksHeader<D> {
         }
     }
 
-    pub(super) fn reload_for_edit(&mut self) -> Result<()> {
+    /// What it reads stays true for as long as the guard is kept.
+    pub(super) fn reload_for_edit(&mut self) -> Result<HeaderGuard> {
+        let lock = self.device.lock_header()?;
         self.reload()?;
-        self.check_editable()
+        self.check_editable().map(|()| lock)
     }
 
     fn check_editable(&self) -> Result<()> {
@@ -208,7 +210,7 @@ impl<D: BlockDevice> LuksHeader<D> {
     }
 
     pub(super) fn reload(&mut self) -> Result<()> {
-        (self.table, self.metadata) = load(&self.device)?;
+        (self.table, self.metadata) = load_between_edits(&self.device)?;
         Ok(())
     }
 }

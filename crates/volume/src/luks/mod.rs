@@ -121,7 +121,7 @@ impl<D: BlockDevice> LuksHeader<D> {
     /// If the header is missing, damaged, cut short or past a limit, or the device fails.
     pub fn read(device: D) -> Result<Self> {
         let device = Unaligned::new(device);
-        let (table, metadata) = load(&device)?;
+        let (table, metadata) = load_between_edits(&device)?;
         Ok(Self { device, table, metadata, data_size: None })
     }
 
@@ -156,7 +156,7 @@ impl<D: BlockDevice> LuksHeader<D> {
     }
 
     pub(crate) fn set_token(&mut self, kind: &str, fields: &impl Serialize) -> Result<()> {
-        self.reload_for_edit()?;
+        let _lock = self.reload_for_edit()?;
         let fields = serde_json::to_value(fields).map_err(Error::invalid)?;
         self.table.set_token(&self.device, kind, &fields)?;
         self.reload()
@@ -221,6 +221,14 @@ impl<D> fmt::Debug for LuksHeader<D> {
             .field("uuid", uuid)
             .finish_non_exhaustive()
     }
+}
+
+/// As [`load`]. A header that seems damaged may only be in the middle of someone else's edit.
+fn load_between_edits(device: &dyn BlockDevice) -> Result<(Box<dyn Table>, Metadata)> {
+    load(device).or_else(|error| match error.kind() {
+        crate::ErrorKind::Damaged => device.lock_header().map_or(Err(error), |_lock| load(device)),
+        _ => Err(error),
+    })
 }
 
 /// Reads a header of either version from a device that takes any offset.

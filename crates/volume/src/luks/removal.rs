@@ -17,7 +17,7 @@ impl<D: BlockDevice> LuksHeader<D> {
     /// [`Error::LastKeySlot`], [`Error::LastPassphrase`], [`Error::UntriedKeySlot`] or
     /// [`Error::HeaderChanged`], all with nothing written; or if the device fails.
     pub fn remove_passphrase(&mut self, opened: &OpenedSlots) -> Result<()> {
-        self.reload_for_edit()?;
+        let _lock = self.reload_for_edit()?;
         opened.check_complete(&self.metadata)?;
         let indices = opened.indices();
         let is_way_in = |slot: &Slot| {
@@ -44,7 +44,7 @@ impl<D: BlockDevice> LuksHeader<D> {
     /// [`Error::NoSuchKeySlot`], [`Error::LastKeySlot`] or [`Error::NoRemainingKey`], all with
     /// nothing written; or if the device fails.
     pub fn remove_slot(&mut self, index: u32, remaining: &OpenedSlots) -> Result<()> {
-        self.reload_for_edit()?;
+        let _lock = self.reload_for_edit()?;
         let removed = self.metadata.slot(index).ok_or(Error::NoSuchKeySlot(index))?;
         if removed.bound && self.metadata.bound().count() == 1 {
             return Err(Error::LastKeySlot(index));

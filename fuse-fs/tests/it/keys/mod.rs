@@ -3,6 +3,7 @@
 mod absurd;
 mod export;
 mod headers;
+mod mounted;
 mod recovery;
 mod slots;
 mod turns;

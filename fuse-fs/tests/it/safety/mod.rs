@@ -16,7 +16,7 @@ impl Site {
     /// Runs `script`, in which `$NEW` gives a new container a quick key slot, and `exits N TEXT
     /// COMMAND...` demands that exit code and that message.
     #[track_caller]
-    fn checked(&self, script: &str) -> String {
+    pub(crate) fn checked(&self, script: &str) -> String {
         const EXITS: &str = r#"exits() {
         local said code=0; said=$("${@:3}" 2>&1) || code=$?
         [[ $code == "$1" && $said == *"$2"* ]] || { echo "${*:3}: $code: $said" >&2; false; }
