@@ -10,6 +10,7 @@ use sectorlock_container::{CreateOptions, CreatePlan, Created, Error, Inputs, Pa
 
 use crate::failure::{Failure, Result};
 use crate::open::truecrypt::Factors;
+use crate::passphrase::Given;
 use crate::progress::with_progress;
 use crate::terminal::{advise, shown, warn};
 use crate::units::format_size;
@@ -42,8 +43,8 @@ pub(crate) enum NewKind {
 #[derive(Debug)]
 pub(crate) enum NewKey {
     None,
-    /// From this file, or else asked for.
-    Passphrase(Option<PathBuf>),
+    /// From where it is given, or else asked for.
+    Passphrase(Option<Given>),
     /// A file, and how much of it counts.
     Hmac(PathBuf, Option<usize>),
 }
@@ -104,7 +105,7 @@ impl Making {
         warn_of_size(planned_size);
         let passphrase = match &self.key {
             NewKey::None => Passphrase::new([]),
-            NewKey::Passphrase(key_file) => passphrase::read_new(key_file.as_deref(), name)?,
+            NewKey::Passphrase(given) => passphrase::read_new(given.as_ref(), name)?,
             NewKey::Hmac(path, size) => passphrase::read_key_file_start(path, *size)?,
         };
         let created = with_progress(|progress| plan.run(&passphrase, progress)).map_err(explain)?;

@@ -46,6 +46,7 @@ mod detach;
 mod error;
 mod error_log;
 mod handle;
+mod idle;
 mod mounted;
 mod options;
 mod point;

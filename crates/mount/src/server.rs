@@ -17,6 +17,7 @@ use crate::control::Closed;
 use crate::detach::{self, When};
 use crate::error_log::ErrorLog;
 use crate::handle::{Event, Shared};
+use crate::idle::{IdleTimer, Uptime};
 use crate::point::PreparedPoint;
 use crate::schedule::{Schedule, TICK};
 use crate::sync_option::SyncOption;
@@ -95,7 +96,7 @@ impl Server {
     }
 
     fn wait_for_end(&self) -> Result<()> {
-        let (mut last_look, mut last_use) = (Instant::now(), Instant::now());
+        let (mut last_look, mut timer) = (Instant::now(), IdleTimer::new(Uptime::now()));
         let mut schedule = Schedule::new(Instant::now());
         loop {
             match self.events.recv_timeout(schedule.pause()) {
@@ -126,13 +127,12 @@ impl Server {
                 }
                 schedule.committed(Instant::now());
             }
-            if self.adaptor.state.was_used() {
-                last_use = Instant::now();
-            } else if self.idle.is_some_and(|idle| last_use.elapsed() >= idle) {
+            let unused = timer.look(Uptime::now(), self.adaptor.state.was_used());
+            if self.idle.is_some_and(|idle| unused >= idle) {
                 // A working directory inside is a use too, and only the kernel knows of it.
                 match self.entry.detach(When::Unused) {
                     Ok(()) => return Ok(()),
-                    Err(_) => last_use = Instant::now(),
+                    Err(_) => timer = IdleTimer::new(Uptime::now()),
                 }
             }
         }

@@ -92,6 +92,10 @@ pub(crate) struct Put {
     /// Who owns the copies [default: the owners of the originals]
     #[arg(long, value_name = "UID:GID", value_parser = parse_owner)]
     owner: Option<Owner>,
+
+    /// Give the copies the owner of the folder that they go into, as a mount with this flag does
+    #[arg(long, conflicts_with = "owner")]
+    map_owner: bool,
 }
 
 impl Put {
@@ -100,6 +104,7 @@ impl Put {
         if let Some(Owner { uid, gid }) = self.owner {
             options = options.with_owner(uid, gid);
         }
+        options = options.with_map_owner(self.map_owner);
         let path = self.path.as_bytes();
         if stdio::is_dash(&self.source) || stdio::names_descriptor(&self.source) {
             let mut input = stdio::open(&self.source, "the file to put")?;

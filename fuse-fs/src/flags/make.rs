@@ -1,5 +1,6 @@
 //! The flags that describe a new container.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Arg, Args, Command};
@@ -16,6 +17,7 @@ use super::{Flags, take};
 use crate::failure::{Failure, Result};
 use crate::make::{Making, MountFlags, NewKey, NewKind};
 use crate::open::truecrypt::Factors;
+use crate::passphrase::Given;
 use crate::units::{parse_key_bits, parse_sector_size};
 
 const MAKING: &str = "The new container";
@@ -53,6 +55,12 @@ pub(crate) struct MakeArgs {
     /// Take the new passphrase from a file, to its last byte; - is all of standard input
     #[arg(long = "key-file", short = 'd', value_name = "FILE", help_heading = MAKING)]
     new_key_file: Option<PathBuf>,
+
+    /// Take the new passphrase from the first line that a command prints. One value is split at
+    /// spaces; several are the command and its arguments
+    #[arg(long = "extpass", value_name = "COMMAND", help_heading = MAKING)]
+    #[arg(allow_hyphen_values = true, conflicts_with = "new_key_file")]
+    new_extpass: Vec<OsString>,
 
     /// The format [default: luks2]
     #[arg(long = "type", short = 'M', value_name = "TYPE", help_heading = MAKING)]
@@ -203,7 +211,10 @@ impl MakeArgs {
             options = options.with_allocation(space.allocation().unwrap_or_default());
         }
         mount.switch("--disable-locks", !locks);
-        let key = key.unwrap_or_else(|| NewKey::Passphrase(take!(flags, self.new_key_file)));
+        let key = key.unwrap_or_else(|| {
+            let key_file = take!(flags, self.new_key_file);
+            NewKey::Passphrase(Given::from_flags(key_file, take!(flags, self.new_extpass)))
+        });
         Ok(Making { options, kind, key, header, force, drops_tags, mount })
     }
 

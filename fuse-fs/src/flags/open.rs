@@ -1,5 +1,6 @@
 //! The flags that name a container and its key.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use sectorlock_container::volume::Integrity;
@@ -9,7 +10,7 @@ use super::{Flags, take};
 use crate::failure::{Failure, Result};
 use crate::open::backup::BackupKey;
 use crate::open::{Files, Key, Opening};
-use crate::passphrase::TRIES;
+use crate::passphrase::{Program, TRIES};
 use crate::stdio;
 
 pub(crate) const OPENING: &str = "Opening";
@@ -63,6 +64,12 @@ pub(crate) struct OpenArgs {
     /// Take the passphrase from a file, to its last byte; - is all of standard input
     #[arg(long, short = 'd', value_name = "FILE", group = "credential", help_heading = OPENING)]
     key_file: Option<PathBuf>,
+
+    /// Take the passphrase from the first line that a command prints. One value is split at spaces;
+    /// several are the command and its arguments
+    #[arg(long, value_name = "COMMAND", group = "credential", help_heading = OPENING)]
+    #[arg(allow_hyphen_values = true)]
+    extpass: Vec<OsString>,
 
     /// Open with the raw volume key in this file, and no passphrase
     #[arg(long, visible_alias = "master-key-file", value_name = "FILE", group = "credential")]
@@ -118,7 +125,7 @@ impl OpenArgs {
         if purpose == Purpose::Description && is_described && matches!(key, Key::Prompt) {
             key = Key::None;
         }
-        let is_passphrase = matches!(key, Key::Prompt | Key::File(_));
+        let is_passphrase = matches!(key, Key::Prompt | Key::File(_) | Key::Program(_));
         let key_slot = (has_slots && is_passphrase).then(|| take!(flags, self.key_slot)).flatten();
         let (kind, no_journal) = self.layout.parse(flags, purpose, &key, key_slot);
         // A plain volume's key file is its key. As in cryptsetup, standard input is a passphrase.
@@ -162,7 +169,8 @@ impl OpenArgs {
     }
 
     fn key_from_file(&self, flags: &mut Flags) -> Key {
-        let passphrase = take!(flags, self.key_file).map(Key::File);
+        let program = Program::from_flag(take!(flags, self.extpass)).map(Key::Program);
+        let passphrase = take!(flags, self.key_file).map(Key::File).or(program);
         passphrase.or(take!(flags, self.volume_key_file).map(Key::Volume)).unwrap_or(Key::Prompt)
     }
 

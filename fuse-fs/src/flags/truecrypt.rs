@@ -1,9 +1,11 @@
 //! The flags of TrueCrypt and VeraCrypt, whose headers tell nothing until they open.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::{Flags, take};
 use crate::open::truecrypt::{Factors, HiddenKey, Program, TrueCrypt, Wanted};
+use crate::passphrase::Given;
 
 const TRUECRYPT: &str = "TrueCrypt and VeraCrypt (with --type truecrypt, veracrypt or tcrypt)";
 pub(crate) const NEW_VERACRYPT: &str = "A new VeraCrypt container";
@@ -43,6 +45,11 @@ pub(crate) struct TrueCryptArgs {
     #[arg(long, value_name = "FILE", requires = "protect_hidden", help_heading = TRUECRYPT)]
     hidden_key_file: Option<PathBuf>,
 
+    /// Take the protected volume's passphrase from a command, as --extpass does
+    #[arg(long, value_name = "COMMAND", requires = "protect_hidden", help_heading = TRUECRYPT)]
+    #[arg(allow_hyphen_values = true, conflicts_with = "hidden_key_file")]
+    hidden_extpass: Vec<OsString>,
+
     /// The protected volume's PIM; 0 is none [default: as --veracrypt-pim]
     #[arg(long, value_name = "NUMBER", requires = "protect_hidden", help_heading = TRUECRYPT)]
     hidden_veracrypt_pim: Option<u32>,
@@ -67,16 +74,15 @@ impl TrueCryptArgs {
             let own_pim = has_pim.then(|| take!(flags, self.hidden_veracrypt_pim)).flatten();
             let keyfiles = take!(flags, self.hidden_veracrypt_keyfile);
             let factors = Factors { pim: own_pim.unwrap_or(pim), keyfiles };
-            Wanted::Protecting(HiddenKey { factors, key_file: take!(flags, self.hidden_key_file) })
+            let key_file = take!(flags, self.hidden_key_file);
+            let given = Given::from_flags(key_file, take!(flags, self.hidden_extpass));
+            Wanted::Protecting(HiddenKey { factors, given })
         } else if take!(flags, self.no_hidden) {
             Wanted::NoHidden
         } else if !self.backup_header && take!(flags, self.tcrypt_system) {
             Wanted::System
         } else {
-            Wanted::Outer(HiddenKey {
-                factors: Factors { pim, keyfiles: Vec::new() },
-                key_file: None,
-            })
+            Wanted::Outer(HiddenKey { factors: Factors { pim, keyfiles: Vec::new() }, given: None })
         };
         let factors = Factors { pim, keyfiles: take!(flags, self.veracrypt_keyfile) };
         TrueCrypt {

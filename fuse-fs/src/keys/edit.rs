@@ -1,5 +1,6 @@
 //! `key add` and `key change`.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
@@ -12,6 +13,7 @@ use crate::flags::kdf::KdfArgs;
 use crate::flags::open::{OpenArgs, Purpose};
 use crate::flags::{Flags, take};
 use crate::open::Opening;
+use crate::passphrase::Given;
 use crate::progress::with_spinner;
 use crate::request::{Parsed, request};
 use crate::terminal::{advise, note};
@@ -25,6 +27,11 @@ struct NewKeyArgs {
     #[arg(long, visible_alias = "new-keyfile", value_name = "FILE")]
     new_key_file: Option<PathBuf>,
 
+    /// Take the new passphrase from a command, as --extpass does the old one
+    #[arg(long, value_name = "COMMAND", allow_hyphen_values = true)]
+    #[arg(conflicts_with = "new_key_file")]
+    new_extpass: Vec<OsString>,
+
     #[command(flatten)]
     kdf: KdfArgs,
 }
@@ -33,7 +40,7 @@ struct NewKeyArgs {
 #[derive(Debug)]
 struct Edit {
     open: Opening,
-    key_file: Option<PathBuf>,
+    given: Option<Given>,
     kdf: KdfOptions,
     /// The slot to add, or the one to replace if no passphrase tells which.
     slot: Option<u32>,
@@ -51,7 +58,7 @@ impl NewKeyArgs {
         let kdf = self.kdf.parse(flags, kdf, hash);
         Ok(Edit {
             open: open.parse(flags, Purpose::KeySlots)?,
-            key_file: self.new_key_file,
+            given: Given::from_flags(self.new_key_file, self.new_extpass),
             kdf,
             slot,
         })
@@ -70,7 +77,7 @@ impl NewKeyArgs {
 }))]
 pub(crate) struct Add {
     /// Make a random recovery key and print it, once
-    #[arg(long, conflicts_with = "new_key_file")]
+    #[arg(long, conflicts_with_all = ["new_key_file", "new_extpass"])]
     recovery: bool,
 
     /// The slot for the new key [default: the first that is free]
@@ -96,7 +103,7 @@ impl Add {
         request((edit, self.recovery), |(edit, is_recovery_key)| Self::run(edit, is_recovery_key))
     }
 
-    fn run(Edit { open, key_file, kdf, slot: wanted }: Edit, is_recovery_key: bool) -> Result<()> {
+    fn run(Edit { open, given, kdf, slot: wanted }: Edit, is_recovery_key: bool) -> Result<()> {
         let file = open.file();
         let stream = is_recovery_key.then(|| output::stream(&open.files.inputs())).transpose()?;
         let mut slots = Slots::open(&open)?;
@@ -105,7 +112,7 @@ impl Add {
         let new = if is_recovery_key {
             Passphrase::recovery()?
         } else {
-            passphrase::read_new(key_file.as_deref(), file)?
+            passphrase::read_new(given.as_ref(), file)?
         };
         let added = with_spinner(DERIVING, || slots.header.add_key(&key, &new, wanted, &kdf));
         let slot = added.about(file)?;
@@ -158,11 +165,11 @@ impl Change {
         request(self.new.parse(flags, &self.open, KdfOptions::new(), slot)?, Self::run)
     }
 
-    fn run(Edit { open, key_file, kdf, slot }: Edit) -> Result<()> {
+    fn run(Edit { open, given, kdf, slot }: Edit) -> Result<()> {
         let file = open.file();
         let mut slots = Slots::open(&open)?;
         slots.header.check_change_key(&kdf).about(file)?;
-        let read_new = || passphrase::read_new(key_file.as_deref(), file);
+        let read_new = || passphrase::read_new(given.as_ref(), file);
         let (changed, keeps_recovery_key) = match slots.prove(&open)? {
             Proof::Passphrase(old) => {
                 slots.header.check_change_passphrase(&old, &kdf).about(file)?;

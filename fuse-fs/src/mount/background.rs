@@ -22,7 +22,7 @@ use crate::failure::{Exit, Failure, Result};
 use crate::{arguments, signals};
 
 /// Set for the copy.
-const MARK: &str = "SECTORLOCK_BACKGROUND";
+pub(crate) const MARK: &str = "SECTORLOCK_BACKGROUND";
 
 /// The descriptors above 2 that the copy started with. A key file may be one, so they stay open
 /// until the mount is ready.

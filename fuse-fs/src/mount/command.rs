@@ -4,8 +4,7 @@ use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use sectorlock_container::fs::Filesystem;
-use sectorlock_container::{Access, OpenOptions, Payload};
+use sectorlock_container::{Access, Container, OpenOptions, Payload};
 use sectorlock_mount::{Content, MountPoint, table};
 
 use super::background::{self, Role};
@@ -15,7 +14,7 @@ use super::{lookup, serve};
 use crate::control::{Daemon, Report};
 use crate::failure::{About, Exit, Failure, Result, read_only_hint};
 use crate::open::Opening;
-use crate::terminal::{advise, quoted, shown, warn};
+use crate::terminal::{quoted, shown, warn};
 use crate::units::parse_duration;
 
 const EXAMPLES: &str = "\
@@ -134,7 +133,7 @@ impl Mount {
         }
         let container = open.filesystem(payload)?;
         let filesystem = container.filesystem();
-        self.check_root(&**filesystem).about(open.file())?;
+        self.check_owners(&container).about(open.file())?;
         if self.discard && !filesystem.can_discard() {
             warn("--discard has no effect: only ext4 gives space back");
         }
@@ -145,11 +144,22 @@ impl Mount {
         Ok((Content::Files(container), refusal))
     }
 
-    fn check_root(&self, filesystem: &dyn Filesystem) -> Result<()> {
-        let owner = filesystem.metadata(filesystem.root())?.uid;
-        let user = rustix::process::getuid();
-        if !self.map_owner && !user.is_root() && owner != user.as_raw() {
-            advise(format_args!("the files belong to user {owner}; --map-owner makes them yours"));
+    /// Looks at the top folder and the first things in it. Root can use anybody's files.
+    fn check_owners(&self, container: &Container) -> Result<()> {
+        const SAMPLE: usize = 100;
+        let (top, user) = (container.metadata("/")?, rustix::process::getuid());
+        if self.map_owner || user.is_root() || !container.filesystem().has_owners() {
+            return Ok(());
+        }
+        // Damage in there is reported when it is met.
+        let entries = container.read_dir("/").into_iter().flatten().take(SAMPLE).flatten();
+        let entries = entries.filter(|entry| entry.file_name() != "lost+found");
+        let mut all = [top].into_iter().chain(entries.filter_map(|entry| entry.metadata().ok()));
+        if let Some(other) = all.find(|found| found.uid != user.as_raw()) {
+            warn(format_args!(
+                "files in it belong to user {}, not to you; --map-owner shows them all as yours",
+                other.uid
+            ));
         }
         Ok(())
     }

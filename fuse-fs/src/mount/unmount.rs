@@ -1,6 +1,7 @@
 //! The `unmount` command.
 
-use std::path::PathBuf;
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use sectorlock_mount::table::{self, Entry, Process, When};
@@ -14,18 +15,23 @@ use crate::terminal::{escape, quoted, shown, warn};
 const EXAMPLES: &str = "\
 Examples:
   sectorlock unmount vault
-  sectorlock unmount vault.img --force";
+  sectorlock unmount vault.img photos --force
+  sectorlock unmount --all";
 
 /// How many of the processes that keep a mount busy are named.
 const MAX_NAMED: usize = 20;
 
-/// Close a mount, and wait until its data is safe and its key is gone
+/// Close mounts, and wait until their data is safe and their keys are gone
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES, visible_alias = "umount")]
 pub(crate) struct Unmount {
-    /// The folder, or the container
-    #[arg(value_name = "DIR|FILE")]
-    name: PathBuf,
+    /// The folders, or the containers
+    #[arg(value_name = "DIR|FILE", required_unless_present = "all")]
+    names: Vec<PathBuf>,
+
+    /// Close all of your mounts; for root, everybody's
+    #[arg(long, short = 'a', conflicts_with = "names")]
+    all: bool,
 
     /// Go ahead although it is in use. What was written is kept, and open files stop working
     #[arg(long, short = 'f')]
@@ -33,29 +39,90 @@ pub(crate) struct Unmount {
 }
 
 impl Unmount {
+    /// One that fails keeps no other open. The exit code is the highest, so a loss always shows.
     pub(crate) fn run(self) -> Result<()> {
-        let path = MountPoint::new(&self.name)?.path().to_owned();
-        let mut entries = lookup::find(&path)?;
-        entries.sort_by(|a, b| a.device.cmp(&b.device));
-        entries.dedup_by(|a, b| a.device == b.device);
-        // Our own working directory must not keep it busy.
+        let (table, force) = (table::read()?, self.force);
+        let (mut jobs, mut failures) = (Vec::new(), Vec::new());
+        for name in &self.names {
+            match Job::find(name, force) {
+                Ok(found) => jobs.extend(found),
+                Err(failure) => failures.push(failure),
+            }
+        }
+        for entry in table.iter().filter(|entry| self.all && entry.is_ours()) {
+            let target = Target::Mount(entry.clone());
+            jobs.push(Job { name: entry.point.clone(), target, force });
+        }
+        // The latest first, since it may lie on an earlier one, or have its container inside that.
+        let age = |job: &Job| table.iter().position(|entry| Some(&*entry.device) == job.device());
+        jobs.sort_by_key(|job| Reverse(age(job)));
+        jobs.dedup_by(|a, b| a.device().is_some() && a.device() == b.device());
+        // Our own working directory must not keep one busy.
         std::env::set_current_dir("/")?;
+        failures.extend(jobs.iter().filter_map(|job| job.run().err()));
+        failures.sort_by_key(|failure| failure.exit as u8);
+        let worst = failures.pop();
+        for failure in failures {
+            failure.report();
+        }
+        worst.map_or(Ok(()), Err)
+    }
+}
+
+/// One thing to close, and what the user called it.
+struct Job {
+    name: PathBuf,
+    target: Target,
+    force: bool,
+}
+
+enum Target {
+    Mount(Entry),
+    /// A container that has no mount in the table.
+    Unlisted(PathBuf),
+}
+
+impl Job {
+    fn find(name: &Path, force: bool) -> Result<Vec<Self>> {
+        let path = MountPoint::new(name)?.path().to_owned();
+        let job = |target| Self { name: name.to_owned(), target, force };
+        let mut entries = lookup::find(&path)?;
         if entries.is_empty() {
-            return self.close_unlisted(control::daemons_holding(&path));
+            return Ok(vec![job(Target::Unlisted(path))]);
         }
         if entries.iter().any(Entry::is_ours) {
             entries.retain(Entry::is_ours);
         }
-        entries.iter().try_for_each(|entry| {
+        let checked = |entry: Entry| {
             // Even the way to a stranger's folder may lead through a mount that never answers.
-            if entry.is_ours() && entry.point != path && lookup::is_strangers(entry, &path) {
-                let cause = format!("{} was mounted by another user", shown(&self.name));
+            if entry.is_ours() && entry.point != path && lookup::is_strangers(&entry, &path) {
+                let cause = format!("{} was mounted by another user", shown(name));
                 let hint =
                     format!("name the folder: `sectorlock unmount {}`", quoted(&entry.point));
                 return Err(Failure::new(Exit::Io, cause).hint(hint));
             }
-            self.unmount(entry)
-        })
+            Ok(job(Target::Mount(entry)))
+        };
+        entries.into_iter().map(checked).collect()
+    }
+
+    fn device(&self) -> Option<&str> {
+        match &self.target {
+            Target::Mount(entry) => Some(&entry.device),
+            Target::Unlisted(_) => None,
+        }
+    }
+
+    fn run(&self) -> Result<()> {
+        match &self.target {
+            // An earlier job may have uncovered it.
+            Target::Mount(entry) if entry.covered => {
+                let is_same = |now: &Entry| now.device == entry.device && now.point == entry.point;
+                self.unmount(&table::read()?.into_iter().find(is_same).unwrap_or(entry.clone()))
+            }
+            Target::Mount(entry) => self.unmount(entry),
+            Target::Unlisted(path) => self.close_unlisted(control::daemons_holding(path)),
+        }
     }
 
     fn unmount(&self, entry: &Entry) -> Result<()> {

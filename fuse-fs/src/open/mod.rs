@@ -15,6 +15,7 @@ use self::backup::BackupKey;
 use self::truecrypt::{TrueCrypt, Wanted};
 use self::unlock::Gathered;
 use crate::failure::{About, Failure, Result};
+use crate::passphrase::{Given, Program};
 use crate::terminal::{quoted, warn};
 use crate::{control, output, passphrase, progress};
 
@@ -76,6 +77,7 @@ pub(crate) enum Key {
     None,
     Prompt,
     File(PathBuf),
+    Program(Program),
     Volume(PathBuf),
     /// A file, and how much of it counts.
     Hmac(PathBuf, Option<usize>),
@@ -84,7 +86,7 @@ pub(crate) enum Key {
 
 impl Kind {
     pub(crate) fn asks_for_hidden_passphrase(&self) -> bool {
-        matches!(self, Self::TrueCrypt(TrueCrypt { wanted: Wanted::Protecting(key), .. }) if key.key_file.is_none())
+        matches!(self, Self::TrueCrypt(TrueCrypt { wanted: Wanted::Protecting(key), .. }) if key.given.is_none())
     }
 
     fn source(&self) -> Result<Source> {
@@ -178,6 +180,10 @@ impl Opening {
             Key::None => with(Passphrase::new([]).into()),
             Key::Prompt if is_unprotected() => with(Passphrase::new([]).into()),
             Key::Prompt => Gathered::read(storage.clone(), None, file, tries)?,
+            Key::Program(program) => {
+                let given = Given::Program(program.clone());
+                Gathered::read(storage.clone(), Some(&given), file, tries)?
+            }
             Key::File(path) => match passphrase::read_key_file(path)? {
                 empty if empty.is_empty() && is_unprotected() => {
                     return Err(volume::Error::UnexpectedKey).about(file);

@@ -9,7 +9,7 @@ use sectorlock_container::{Access, Storage};
 use super::unlock::Gathered;
 use super::watched;
 use crate::failure::Result;
-use crate::passphrase;
+use crate::passphrase::{self, Given};
 use crate::terminal::shown;
 
 #[derive(Debug)]
@@ -49,7 +49,7 @@ pub(crate) enum Wanted {
 #[derive(Debug)]
 pub(crate) struct HiddenKey {
     pub(crate) factors: Factors,
-    pub(crate) key_file: Option<PathBuf>,
+    pub(crate) given: Option<Given>,
 }
 
 impl Factors {
@@ -107,8 +107,7 @@ impl TrueCrypt {
         tries: u32,
     ) -> Result<Storage> {
         let hidden = reopened(&storage, key.factors.options(self.program)?.with_role(Role::Hidden));
-        let hidden =
-            Gathered::read(hidden, key.key_file.as_deref(), &named("hidden", file), tries)?;
+        let hidden = Gathered::read(hidden, key.given.as_ref(), &named("hidden", file), tries)?;
         let found = hidden.attempt(|credential| hidden.storage().test_key(credential))?;
         self.outer(&storage, Protection::Protect(found.info.payload_range()))
     }

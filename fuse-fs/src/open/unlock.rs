@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use sectorlock_container::volume::{self, Credential, KeyEvidence};
 use sectorlock_container::{Error, Payload, Storage};
 
-use crate::failure::{Exit, Failure, Result};
-use crate::passphrase;
+use crate::failure::{About, Exit, Failure, Result};
+use crate::passphrase::{self, Given};
 use crate::progress::with_spinner;
 use crate::terminal::{note, shown, warn};
 
@@ -26,17 +26,24 @@ impl Gathered {
         Self { storage, credential, file: file.to_owned(), key_slot: None, retries: 0 }
     }
 
-    /// Takes the passphrase of `file` from `key_file`, or else asks for it.
+    /// Takes the passphrase of `file` from where it is `given`, or else asks for it.
     pub(crate) fn read(
         storage: Storage,
-        key_file: Option<&Path>,
+        given: Option<&Given>,
         file: &Path,
         tries: u32,
     ) -> Result<Self> {
-        let given = key_file.map_or_else(|| passphrase::ask(file), passphrase::read_key_file)?;
-        let is_typed = key_file.is_none() && passphrase::can_prompt();
+        let passphrase = match given {
+            // It may run cryptsetup on the container, as Clevis does, and would wait for our lock.
+            Some(program @ Given::Program(_)) => {
+                storage.without_locks(|| program.read()).about(file)??
+            }
+            Some(key_file) => key_file.read()?,
+            None => passphrase::ask(file)?,
+        };
+        let is_typed = given.is_none() && passphrase::was_typed();
         let retries = if is_typed { tries.saturating_sub(1) } else { 0 };
-        Ok(Self { retries, ..Self::new(storage, given.into(), file) })
+        Ok(Self { retries, ..Self::new(storage, passphrase.into(), file) })
     }
 
     /// The same key, for `storage`.

@@ -1,16 +1,20 @@
-//! Passphrases from a terminal, a pipe or a key file.
+//! Passphrases from a terminal, a pipe, a key file or another program.
 
 mod near_miss;
+mod program;
 mod prompt;
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use sectorlock_container::volume::Passphrase;
 use zeroize::Zeroizing;
 
 pub(crate) use self::near_miss::near_misses;
+pub(crate) use self::program::Program;
 use self::prompt::Prompt;
 pub(crate) use self::prompt::abandon_prompt;
 use crate::failure::{About, Failure, Result};
@@ -27,6 +31,30 @@ const LARGEST_KEY_FILE: usize = 8 << 20;
 
 /// The longest typed or piped passphrase. cryptsetup stops at 512 typed bytes.
 const MAX_LINE: usize = 64 << 10;
+
+/// Standard input has been found to hold no more lines.
+static INPUT_HAS_ENDED: AtomicBool = AtomicBool::new(false);
+
+/// Where a flag says that a passphrase is to be had.
+#[derive(Clone, Debug)]
+pub(crate) enum Given {
+    File(PathBuf),
+    Program(Program),
+}
+
+impl Given {
+    /// From a flag such as `--key-file` and one such as `--extpass`, which exclude each other.
+    pub(crate) fn from_flags(key_file: Option<PathBuf>, extpass: Vec<OsString>) -> Option<Self> {
+        key_file.map(Self::File).or(Program::from_flag(extpass).map(Self::Program))
+    }
+
+    pub(crate) fn read(&self) -> Result<Passphrase> {
+        match self {
+            Self::File(path) => read_key_file(path),
+            Self::Program(program) => program.run(),
+        }
+    }
+}
 
 /// The exact bytes of a file, or of standard input for `-`.
 pub(crate) fn read_key_file(path: &Path) -> Result<Passphrase> {
@@ -53,20 +81,23 @@ pub(crate) fn read_key_file_start(path: &Path, size: Option<usize>) -> Result<Pa
 
 /// Asks for the passphrase that `container` has.
 pub(crate) fn ask(container: &Path) -> Result<Passphrase> {
-    match Source::find()? {
-        Source::Terminal(prompt) => prompt.ask(&format!("Passphrase for {}: ", shown(container))),
-        Source::Pipe(pipe) => read_piped(&pipe),
-    }
+    let question = format!("Passphrase for {}: ", shown(container));
+    read_piped()?.map_or_else(|| Person::find()?.ask(&question), Ok)
 }
 
-/// Whether questions reach a person.
+/// Whether the last passphrase came from a person, who can be asked again.
+pub(crate) fn was_typed() -> bool {
+    !matches!(pipe(), Ok(Some(_))) && Person::find().is_ok()
+}
+
+/// Whether questions reach a terminal.
 pub(crate) fn can_prompt() -> bool {
-    matches!(Source::find(), Ok(Source::Terminal(_)))
+    matches!(terminal(), Ok(Some(_)))
 }
 
 /// Asks until the answer is yes or no. `None` if there is no terminal to ask on.
 pub(crate) fn yes_or_no(question: &str) -> Result<Option<bool>> {
-    let Ok(Source::Terminal(prompt)) = Source::find() else { return Ok(None) };
+    let Ok(Some(prompt)) = terminal() else { return Ok(None) };
     loop {
         let answer = prompt.ask_aloud(&format!("{question} (yes or no): "))?;
         match &answer.trim_ascii().to_ascii_lowercase()[..] {
@@ -78,17 +109,16 @@ pub(crate) fn yes_or_no(question: &str) -> Result<Option<bool>> {
 }
 
 /// Gets a passphrase that `container` is about to be given.
-pub(crate) fn read_new(key_file: Option<&Path>, container: &Path) -> Result<Passphrase> {
-    let passphrase = match key_file {
-        Some(path) => read_key_file(path)?,
-        None => match Source::find()? {
-            Source::Terminal(prompt) => ask_twice(&prompt, container)?,
-            Source::Pipe(pipe) => read_piped(&pipe)?,
-        },
+pub(crate) fn read_new(given: Option<&Given>, container: &Path) -> Result<Passphrase> {
+    let passphrase = match given {
+        Some(given) => given.read()?,
+        None => read_piped()?.map_or_else(|| ask_twice(&Person::find()?, container), Ok)?,
     };
-    match (passphrase.expose().last(), key_file) {
-        (None, Some(path)) => return Err(Failure::usage("the key file is empty")).about(path),
-        (None, None) => {
+    match (passphrase.expose().last(), given) {
+        (None, Some(Given::File(path))) => {
+            return Err(Failure::usage("the key file is empty")).about(path);
+        }
+        (None, _) => {
             return Err(Failure::usage("the new passphrase is empty").hint("nothing was changed"));
         }
         (Some(b'\n'), _) => warn(
@@ -104,7 +134,7 @@ pub(crate) fn read_new(key_file: Option<&Path>, container: &Path) -> Result<Pass
     Ok(passphrase)
 }
 
-fn ask_twice(prompt: &Prompt, container: &Path) -> Result<Passphrase> {
+fn ask_twice(prompt: &Person, container: &Path) -> Result<Passphrase> {
     const DIFFER: &str = "the two passphrases differ";
     for tried in 1..=TRIES {
         if tried > 1 {
@@ -118,31 +148,60 @@ fn ask_twice(prompt: &Prompt, container: &Path) -> Result<Passphrase> {
     Err(Failure::usage(DIFFER).hint("nothing was changed"))
 }
 
-enum Source {
+/// A way to ask someone for a secret.
+enum Person {
     Terminal(Prompt),
-    Pipe(File),
+    Desktop(Program),
 }
 
-impl Source {
+impl Person {
     fn find() -> Result<Self> {
-        match stdio::free_input()? {
-            Some(input) if !input.is_terminal() => Ok(Self::Pipe(input)),
-            input => Ok(Self::Terminal(Prompt::open(input)?)),
+        if let Some(prompt) = terminal()? {
+            return Ok(Self::Terminal(prompt));
+        }
+        // A command that was typed at a terminal opens no window, whatever its input is.
+        let dialog = Program::askpass().filter(|_| Prompt::open(None).is_none());
+        match (dialog, stdio::free_input()?) {
+            (Some(dialog), _) => Ok(Self::Desktop(dialog)),
+            (None, Some(_)) => Err(no_passphrase("standard input ended")),
+            (None, None) => Err(no_passphrase("standard input is taken and there is no terminal")
+                .hint("use --key-file or --extpass")),
+        }
+    }
+
+    fn ask(&self, question: &str) -> Result<Passphrase> {
+        match self {
+            Self::Terminal(prompt) => prompt.ask(question),
+            Self::Desktop(dialog) => dialog.ask(question),
         }
     }
 }
 
-fn read_piped(pipe: &File) -> Result<Passphrase> {
-    let line = read_line(pipe, b"\n")?;
-    if line.is_empty() {
-        return Err(no_passphrase("standard input ended"));
-    }
-    Ok(Passphrase::new(line.strip_suffix(b"\n").unwrap_or(&line)))
+/// Standard input if that is a terminal, or the controlling one if standard input is taken.
+fn terminal() -> Result<Option<Prompt>> {
+    Ok(match stdio::free_input()? {
+        Some(input) if !input.is_terminal() => None,
+        input => Prompt::open(input),
+    })
+}
+
+/// Standard input, if it is no terminal and may hold another line.
+fn pipe() -> Result<Option<File>> {
+    let has_ended = INPUT_HAS_ENDED.load(Ordering::Relaxed);
+    Ok(stdio::free_input()?.filter(|input| !has_ended && !input.is_terminal()))
+}
+
+/// The next line of standard input, unless that is a terminal, is taken or has ended.
+fn read_piped() -> Result<Option<Passphrase>> {
+    let Some(pipe) = pipe()? else { return Ok(None) };
+    let line = read_line(&pipe, b"\n")?;
+    INPUT_HAS_ENDED.store(line.is_empty(), Ordering::Relaxed);
+    Ok((!line.is_empty()).then(|| Passphrase::new(line.strip_suffix(b"\n").unwrap_or(&line))))
 }
 
 fn no_passphrase(reason: &str) -> Failure {
     Failure::usage(format!("no passphrase was given: {reason}"))
-        .hint("type it at a terminal, pipe it in as one line, or use --key-file")
+        .hint("type it at a terminal, pipe it in as one line, or use --key-file or --extpass")
 }
 
 /// Reads through the first of `ends`, a byte at a time, so that the next line stays unread.

@@ -42,12 +42,9 @@ pub(super) struct Prompt {
 
 impl Prompt {
     /// Uses `input`, which is a terminal, or else the controlling one.
-    pub(super) fn open(input: Option<File>) -> Result<Self> {
+    pub(super) fn open(input: Option<File>) -> Option<Self> {
         let controlling = || File::options().read(true).write(true).open("/dev/tty").ok();
-        let terminal = input.or_else(controlling).ok_or_else(|| {
-            no_passphrase("standard input is taken and there is no terminal").hint("use --key-file")
-        })?;
-        Ok(Self { terminal })
+        input.or_else(controlling).map(|terminal| Self { terminal })
     }
 
     fn show(&self, text: &str) {

@@ -92,6 +92,7 @@ impl Sandbox {
     fn prepare(&self, mut command: Command, line: &str) -> Command {
         command.args(line.split_whitespace()).current_dir(&self.folder).stdin(Stdio::null());
         command.env_remove("SOURCE_DATE_EPOCH");
+        leave_desktop(&mut command);
         command
     }
 
@@ -184,6 +185,13 @@ impl Sandbox {
         self.ok(&format!("decrypt {name} judged.img --key-file key"));
         assert_e2fsck_clean(&self.path("judged.img"));
         fs::remove_file(self.path("judged.img")).unwrap();
+    }
+}
+
+/// So that no test opens a dialog on the desktop of whoever runs it.
+pub(crate) fn leave_desktop(command: &mut Command) {
+    for name in ["SSH_ASKPASS", "SUDO_ASKPASS", "DISPLAY", "WAYLAND_DISPLAY"] {
+        command.env_remove(name);
     }
 }
 

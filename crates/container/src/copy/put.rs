@@ -33,7 +33,7 @@ impl Container {
         let (fs, from, path) = (self.changeable()?, source.as_ref(), path.path_bytes());
         let (parent, name) = open_parent(from).on_host("read", from)?;
         let own = self.payload().storage().identities();
-        let source = match ends_in_slash(from) {
+        let mut source = match ends_in_slash(from) {
             true => Source::new(open_folder(from)?, b".", from, own, options)?,
             false => Source::new(parent, &name, from, own, options)?,
         };
@@ -55,6 +55,12 @@ impl Container {
                 (Placement::Named(parent.id, name), path.to_vec())
             }
         };
+        if options.map_owner {
+            let (Placement::Named(into, _) | Placement::Merge(into) | Placement::Become(into)) =
+                placement;
+            let into = fs.metadata(into).inside(path)?;
+            source.options.owner.get_or_insert((into.uid, into.gid));
+        }
         let report = Import::new(fs, &source, &shown, progress)?.run(placement);
         if matches!(report, Ok(_) | Err(Error::Incomplete { .. })) {
             Stage::Syncing.announce(progress)?;

@@ -54,6 +54,7 @@ pub(crate) const BUFFER: usize = 1 << 20;
 pub struct CopyOptions {
     pub(crate) overwrite: bool,
     pub(crate) owner: Option<(u32, u32)>,
+    pub(crate) map_owner: bool,
     pub(crate) umask: Option<u16>,
 }
 
@@ -85,6 +86,13 @@ impl CopyOptions {
     #[must_use]
     pub fn with_owner(self, uid: u32, gid: u32) -> Self {
         Self { owner: Some((uid, gid)), ..self }
+    }
+
+    /// Gives what is copied in the owner and group of the directory that it goes into, unless
+    /// [others are named](Self::with_owner).
+    #[must_use]
+    pub fn with_map_owner(self, map_owner: bool) -> Self {
+        Self { map_owner, ..self }
     }
 }
 

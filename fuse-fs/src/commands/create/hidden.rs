@@ -1,5 +1,6 @@
 //! `create --hidden`: a second volume in the free end of a VeraCrypt container.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use sectorlock_container::volume::Passphrase;
@@ -13,7 +14,7 @@ use crate::open::truecrypt::{Factors, Program, named};
 use crate::open::unlock::Gathered;
 use crate::open::{Files, watched};
 use crate::output;
-use crate::passphrase::{TRIES, can_prompt, yes_or_no};
+use crate::passphrase::{Given, TRIES, can_prompt, yes_or_no};
 use crate::terminal::{shown, warn};
 
 #[derive(clap::Args)]
@@ -27,6 +28,11 @@ pub(super) struct HiddenArgs {
     /// Take the outer volume's passphrase from a file
     #[arg(long, value_name = "FILE", requires = "hidden", help_heading = NEW_VERACRYPT)]
     outer_key_file: Option<PathBuf>,
+
+    /// Take the outer volume's passphrase from a command, as --extpass does
+    #[arg(long, value_name = "COMMAND", requires = "hidden", help_heading = NEW_VERACRYPT)]
+    #[arg(allow_hyphen_values = true, conflicts_with_all = ["outer_key_file", "tries"])]
+    outer_extpass: Vec<OsString>,
 
     /// The outer volume's PIM; 0 is none [default: as --veracrypt-pim]
     #[arg(long, value_name = "NUMBER", requires = "hidden", help_heading = NEW_VERACRYPT)]
@@ -46,7 +52,7 @@ pub(super) struct HiddenArgs {
 #[derive(Debug)]
 pub(super) struct Outer {
     factors: Factors,
-    key_file: Option<PathBuf>,
+    given: Option<Given>,
     tries: u32,
     locks: bool,
 }
@@ -58,7 +64,10 @@ impl HiddenArgs {
                 pim: take!(flags, self.outer_veracrypt_pim).unwrap_or(hidden_pim),
                 keyfiles: take!(flags, self.outer_veracrypt_keyfile),
             },
-            key_file: take!(flags, self.outer_key_file),
+            given: Given::from_flags(
+                take!(flags, self.outer_key_file),
+                take!(flags, self.outer_extpass),
+            ),
             tries: take!(flags, self.tries).unwrap_or(TRIES),
             locks,
         })
@@ -77,10 +86,10 @@ impl Outer {
         let target = Target::on(&storage, &making.options(output::inputs())?);
         let mut plan = target.and_then(|target| target.plan(Contents::Files)).about(file)?;
 
-        if self.key_file.is_some() || !making.force || can_prompt() {
-            let (key_file, name) = (self.key_file.as_deref(), named("outer", file));
+        if self.given.is_some() || !making.force || can_prompt() {
+            let (given, name) = (self.given.as_ref(), named("outer", file));
             let gathered =
-                Gathered::read(storage, key_file, &name, self.tries).map_err(|failure| {
+                Gathered::read(storage, given, &name, self.tries).map_err(|failure| {
                     failure
                         .hint("the outer volume's passphrase comes first, or from --outer-key-file")
                 })?;

@@ -3,6 +3,7 @@
 mod authenticated;
 mod create;
 mod damage;
+mod extpass;
 mod fakeroot;
 mod files;
 mod fixtures;

@@ -3,13 +3,15 @@
 use sectorlock_testkit::{campaign, kernel_vm};
 
 use super::page::{Page, Place, words};
+use super::recipes;
 use crate::mount::site::Site;
 use crate::pty::Terminal;
 use crate::support::{CHEAP_KDF, PASSPHRASE, PROGRAM, Sandbox};
 
 #[test]
 fn every_pages_commands_succeed_in_order() {
-    let pages = Page::all();
+    let mut pages = Page::all();
+    pages.retain(|page| page.name != recipes::PAGE);
     let scripts = pages.iter().map(|page| (&page.name, page.commands(Place::Folder).join("\n")));
     let scripts = Vec::from_iter(scripts.filter(|(_, script)| !script.is_empty()));
     assert!(scripts.iter().any(|(name, _)| *name == "README.md"));

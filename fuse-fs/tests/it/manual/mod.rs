@@ -4,5 +4,6 @@ mod checkout;
 mod commands;
 mod library;
 mod page;
+mod recipes;
 mod references;
 mod system;

@@ -76,6 +76,16 @@ impl Page {
         block
     }
 
+    /// The one block in `language` that has `text` in it.
+    #[track_caller]
+    pub(super) fn block_with(&self, language: &str, text: &str) -> &str {
+        let [block] = Vec::from_iter(self.blocks_in(language).filter(|it| it.contains(text)))[..]
+        else {
+            panic!("{} should have one {language} block with {text}", self.name)
+        };
+        block
+    }
+
     /// The code within sentences and tables.
     pub(super) fn spans(&self) -> impl Iterator<Item = &str> {
         self.prose.split('`').skip(1).step_by(2)

@@ -1,4 +1,4 @@
-//! The line for `/etc/fstab` and the systemd unit, as the page on mounting has them.
+//! The line for `/etc/fstab` and the systemd units, as the page on mounting has them.
 
 use super::page::Page;
 use crate::mount::site::Site;
@@ -33,27 +33,48 @@ fn the_fstab_line_mounts_through_mount_fuse3() {
     site.assert_filesystem_clean("vault");
 }
 
-#[test]
-fn the_systemd_unit_is_valid_and_its_commands_mount_and_unmount() {
-    let Some(site) = Site::unmounted("16M", &["systemd-analyze"]) else { return };
+/// Has systemd check the unit called `name`, and defines `start` and `stop` to run its commands.
+pub(super) fn unit_commands(site: &Site, name: &str) -> String {
     let page = Page::read("docs/mounting.md");
-    let unit = page.only_block("ini");
-    site.write("vault.service", unit);
+    assert_eq!(page.blocks_in("ini").count(), 3, "each unit needs a test");
+    let unit = page.block_with("ini", name).replace("/usr/local/bin", "%h/.cargo/bin");
+    site.write(name, &unit);
     let said = site.sh(&format!(
-        "mkdir -p .cargo/bin run; ln -s '{PROGRAM}' .cargo/bin; cp key .vault.key; mv vault vault.img
-        HOME=$PWD XDG_RUNTIME_DIR=$PWD/run systemd-analyze --user verify vault.service 2>&1"
+        "mkdir -p .cargo/bin run; ln -s '{PROGRAM}' .cargo/bin
+        HOME=$PWD XDG_RUNTIME_DIR=$PWD/run systemd-analyze --user verify {name} 2>&1"
     ));
     // It only warns of a misspelt setting.
-    assert!(!said.contains("vault.service"), "{said}");
-
-    let run = |setting: &str| {
-        let line = unit.lines().find_map(|line| line.strip_prefix(setting)).unwrap();
-        site.sh(&line.trim_start_matches('-').replace("%h", "$PWD"));
+    assert!(!said.contains(name), "{said}");
+    let (unit, home) = (unit.replace("\\\n", ""), site.path(""));
+    let command = |setting: &str| {
+        let line = unit.lines().find_map(|line| line.strip_prefix(setting)).unwrap_or("false");
+        line.trim_start_matches('-').replace("%h", home.to_str().unwrap())
     };
-    run("ExecStart=");
-    assert_eq!(site.mounts(), ["vault"]);
-    site.write("vault/note", "hello");
-    run("ExecStop=");
-    assert!(site.mounts().is_empty());
-    assert_eq!(site.ok("cat vault.img note --key-file key"), "hello");
+    format!("start() {{ {}; }}\nstop() {{ {}; }}\n", command("ExecStart="), command("ExecStop="))
+}
+
+#[test]
+fn the_unit_for_suspend_closes_a_busy_mount() {
+    let Some(site) = Site::as_root(&["systemd-analyze", "unshare"]) else { return };
+    let unit = unit_commands(&site, "vault-sleep.service");
+    site.with_vault("16M").isolated(&format!(
+        "{unit} start; sectorlock mount vault m -d key; exec 7>m/note; echo kept >&7
+        start; test ! -e m; test $(sectorlock cat vault note -d key) = kept"
+    ));
+}
+
+#[test]
+fn the_unit_for_the_screen_lock_closes_mounts_when_it_locks() {
+    let tools = ["systemd-analyze", "unshare", "dbus-daemon", "dbus-monitor", "dbus-send"];
+    let Some(site) = Site::as_root(&tools) else { return };
+    let unit = unit_commands(&site, "vault-lock.service");
+    site.with_vault("16M").isolated(&format!(
+        r#"{unit} export DBUS_SESSION_BUS_ADDRESS=unix:path=$PWD/bus
+        dbus-daemon --session --fork --address $DBUS_SESSION_BUS_ADDRESS
+        locked() {{ dbus-send --session /org/$1/ScreenSaver org.$1.ScreenSaver.ActiveChanged boolean:$2; sleep 0.1; }}
+        sectorlock mount vault m -d key; start &
+        for _ in {{1..10}}; do locked gnome false; done; cp key m
+        while sectorlock status m; do ((SECONDS < 120)); locked freedesktop true; done
+        sectorlock cat vault key -d key | cmp - key"#
+    ));
 }

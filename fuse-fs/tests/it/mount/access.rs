@@ -40,7 +40,10 @@ fn an_ordinary_user_needs_only_fusermount() {
             cmp m/bash /usr/bin/bash
             end() {{ kill "-$1" "$(sectorlock status --json | grep -Po '"pid": \K\d+')"; }}
             end KILL; sectorlock mount "$name" m --key-file key
-            echo late >m/late; end TERM; flock "$name" true; test ! -e m
+            sectorlock key add "$name" --recovery --key-file key >recovery
+            fails '(sectorlock) for writing' sectorlock ls "$name" --key-file recovery
+            echo late >m/late; end TERM
+            until sectorlock ls "$name" --key-file recovery; do ((SECONDS < 120)); done; test ! -e m
             sectorlock mount "$name" m --key-file key
             exec 7>>m/late; echo later >&7; sectorlock unmount m --force
             test "$(sectorlock cat "$name" late --key-file key)" = $'late\nlater'
@@ -59,15 +62,21 @@ fn another_owners_files_can_be_made_ours() {
     ));
     run_unprivileged(
         &site,
-        r#"sectorlock mount vault m --key-file key
+        r#"sectorlock mount vault m --key-file key 2>&1 | grep 'user 1234.*--map-owner'
         fails denied cat m/private; sectorlock unmount m
-        sectorlock mount vault m --key-file key --map-owner
+        sectorlock put vault key new/mapped --key-file key --map-owner
+        test -z "$(sectorlock mount vault m --key-file key --map-owner 2>&1)"
         cp -a m/private m/copy; test "$(stat -c %u:%g m m/private m/copy | uniq)" = 65534:65534
-        sectorlock unmount m"#,
+        sectorlock unmount m
+
+        sectorlock create own --size 16M --key-file key --pbkdf pbkdf2 --pbkdf-force-iterations 1000
+        test -z "$(sectorlock mount own m --key-file key 2>&1)"; sectorlock unmount m
+        sectorlock put own key / --key-file key --owner 77:77
+        sectorlock mount own m --key-file key 2>&1 | grep 'user 77.*--map-owner'; sectorlock unmount m"#,
     );
-    site.sh(
-        "sectorlock mount home/vault m --key-file key; test $(stat -c %u:%g m/copy) = 1234:1234",
-    );
+    site.sh(r#"sectorlock put home/vault tree / --key-file key --map-owner
+        sectorlock mount home/vault m --key-file key
+        test "$(stat -c %u:%g m/{copy,new,new/mapped,tree,tree/private} | uniq)" = 1234:1234"#);
 }
 
 #[test]

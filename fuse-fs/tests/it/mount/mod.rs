@@ -2,6 +2,7 @@
 
 mod access;
 mod authenticated;
+mod closing;
 mod crashes;
 mod ending;
 mod fat;

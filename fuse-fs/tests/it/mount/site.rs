@@ -11,7 +11,7 @@ use procfs_core::process::Status;
 use rustix::process::{Pid, Signal, getuid, kill_process};
 use sectorlock_testkit::{run, skip, tool};
 
-use crate::support::{Outcome, PROGRAM, Sandbox, wait_until};
+use crate::support::{Outcome, PROGRAM, Sandbox, leave_desktop, wait_until};
 
 /// By convention the container is `vault`, and the folder is `m`.
 pub(crate) struct Site(Sandbox);
@@ -131,6 +131,7 @@ impl Site {
         shell.args(["-Eeuo", "pipefail", "-c", &format!("{PRELUDE}{script}")]);
         shell.env("PATH", format!("{programs}:{}:/usr/sbin:/sbin", std::env::var("PATH").unwrap()));
         shell.env("LC_ALL", "C").current_dir(self.path("")).stdin(Stdio::null());
+        leave_desktop(&mut shell);
         shell
     }
 
