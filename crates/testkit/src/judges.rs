@@ -68,6 +68,12 @@ impl KernelVm {
         self
     }
 
+    /// Lets the guest run this machine's programs, from `/usr`.
+    pub fn usr(mut self) -> Self {
+        self.0.arg("--usr");
+        self
+    }
+
     /// Runs `script` under `set -e`, fails the test unless it succeeds, and gives its output.
     #[track_caller]
     pub fn run(mut self, script: &str) -> String {

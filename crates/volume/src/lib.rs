@@ -90,7 +90,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use freeotfe::FreeOtfeOptions;
 pub use info::{Format, Info, KeySlot, Token};
 pub use kdf::{Kdf, KdfAlgorithm, KdfOptions};
-pub use luks::{CreateOptions, Luks1, Luks2, LuksHeader, LuksOptions, OpenedSlots};
+pub use luks::{CreateOptions, Fido2Token, Luks1, Luks2, LuksHeader, LuksOptions, OpenedSlots};
 pub use open::{HeaderState, KdfAttempt, OpenOptions, Unlocked};
 pub use plain::PlainOptions;
 pub use secret::{Credential, Passphrase, VolumeKey, forbid_core_dumps};

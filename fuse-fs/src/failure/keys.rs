@@ -1,4 +1,4 @@
-//! Chooses the exit code and the hint for each error of a key backup.
+//! Chooses the exit code and the hint for each error of a key backup or a security key.
 
 use sectorlock_container::ErrorKind;
 use sectorlock_container::keys::{self, backup};
@@ -22,6 +22,7 @@ impl From<keys::Error> for Failure {
             ErrorKind::WrongKey => Exit::WrongKey,
             ErrorKind::Unsupported => Exit::Unrecognised,
             ErrorKind::Damaged => Exit::Damaged,
+            ErrorKind::Io => Exit::Io,
             _ => Exit::Usage,
         };
         let hint = match error {

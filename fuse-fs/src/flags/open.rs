@@ -9,6 +9,7 @@ use super::layout::{LayoutArgs, VolumeType};
 use super::{Flags, take};
 use crate::failure::{Failure, Result};
 use crate::open::backup::BackupKey;
+use crate::open::security_key::Device;
 use crate::open::{Files, Key, Opening};
 use crate::passphrase::{Program, TRIES};
 use crate::stdio;
@@ -33,6 +34,8 @@ pub(crate) enum Purpose {
     /// No passphrase is asked for, unless the header is encrypted.
     Description,
     KeySlots,
+    /// As `KeySlots`, but anything that gives the volume key will do.
+    NewKeySlot,
 }
 
 #[derive(Clone, clap::Args)]
@@ -70,6 +73,10 @@ pub(crate) struct OpenArgs {
     #[arg(long, value_name = "COMMAND", group = "credential", help_heading = OPENING)]
     #[arg(allow_hyphen_values = true)]
     extpass: Vec<OsString>,
+
+    /// The FIDO2 security key to try before the passphrase [default: any that is enrolled]
+    #[arg(long, value_name = "DEVICE|auto", group = "credential", help_heading = OPENING)]
+    unlock_fido2_device: Option<PathBuf>,
 
     /// Open with the raw volume key in this file, and no passphrase
     #[arg(long, visible_alias = "master-key-file", value_name = "FILE", group = "credential")]
@@ -113,7 +120,7 @@ impl OpenArgs {
 
         let volume_type = take!(flags, self.layout.volume_type);
         let has_slots = matches!(volume_type, None | Some(Luks | Luks1 | Luks2));
-        if purpose == Purpose::KeySlots && !has_slots {
+        if matches!(purpose, Purpose::KeySlots | Purpose::NewKeySlot) && !has_slots {
             return Err(Failure::usage("this --type of volume has no key slots to edit")
                 .hint("`sectorlock convert` copies it into a container that has them"));
         }
@@ -135,7 +142,12 @@ impl OpenArgs {
             key = Key::Volume(path.clone());
         }
         let asks = matches!(key, Key::Prompt) || kind.asks_for_hidden_passphrase();
+        let takes_security_key = matches!(key, Key::Prompt)
+            && matches!(volume_type, None | Some(Luks | Luks2))
+            && purpose != Purpose::KeySlots;
         let opening = Opening {
+            security_key: takes_security_key
+                .then(|| Device::from_flag(take!(flags, self.unlock_fido2_device))),
             files: match volume_type {
                 Some(Plain | VolumeType::Integrity | Bitlocker) => Files {
                     file: self.target.file.clone(),

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 
+use clap::builder::BoolishValueParser;
 use sectorlock_container::volume::{KdfOptions, Passphrase};
 
 use super::slots::{Proof, STILL_OPEN, Slots, for_key_slots, warn_of_untried};
@@ -13,6 +14,7 @@ use crate::flags::kdf::KdfArgs;
 use crate::flags::open::{OpenArgs, Purpose};
 use crate::flags::{Flags, take};
 use crate::open::Opening;
+use crate::open::security_key::{Device, Enrolment};
 use crate::passphrase::Given;
 use crate::progress::with_spinner;
 use crate::request::{Parsed, request};
@@ -51,13 +53,14 @@ impl NewKeyArgs {
         self,
         flags: &mut Flags,
         open: &OpenArgs,
+        purpose: Purpose,
         kdf: KdfOptions,
         slot: Option<u32>,
     ) -> Result<Edit> {
         let hash = take!(flags, open.layout.hash);
         let kdf = self.kdf.parse(flags, kdf, hash);
         Ok(Edit {
-            open: open.parse(flags, Purpose::KeySlots)?,
+            open: open.parse(flags, purpose)?,
             given: Given::from_flags(self.new_key_file, self.new_extpass),
             kdf,
             slot,
@@ -65,11 +68,12 @@ impl NewKeyArgs {
     }
 }
 
-/// Add a passphrase, a key file or a recovery key in a free key slot
+/// Add a passphrase, a key file, a recovery key or a security key in a free key slot
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   sectorlock key add vault.img
   sectorlock key add vault.img --recovery
+  sectorlock key add vault.img --fido2-device auto
   sectorlock key add vault.img --key-backup vault.xml --wrap-key-file wrap.key")]
 #[command(mut_args(for_key_slots))]
 #[command(mut_arg("key_slot", |arg| {
@@ -79,6 +83,16 @@ pub(crate) struct Add {
     /// Make a random recovery key and print it, once
     #[arg(long, conflicts_with_all = ["new_key_file", "new_extpass"])]
     recovery: bool,
+
+    /// Enrol a FIDO2 security key, as systemd-cryptenroll does
+    #[arg(long, value_name = "DEVICE|auto")]
+    #[arg(conflicts_with_all = ["recovery", "new_key_file", "new_extpass"])]
+    fido2_device: Option<PathBuf>,
+
+    /// Whether opening takes the security key's PIN as well as a touch [default: yes]
+    #[arg(long, value_name = "yes|no", requires = "fido2_device")]
+    #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    fido2_with_client_pin: Option<bool>,
 
     /// The slot for the new key [default: the first that is free]
     #[arg(long, value_name = "NUMBER")]
@@ -97,10 +111,31 @@ impl Add {
             .new_key_slot
             .or_else(|| take!(flags, self.open.key_slot).inspect(|_| self.open.key_slot = None));
         // Slowing down the guessing of 256 random bits gains nothing.
-        let is_cheap = self.recovery && !self.new.kdf.is_given();
+        let is_cheap = (self.recovery || self.fido2_device.is_some()) && !self.new.kdf.is_given();
         let kdf = if is_cheap { KdfOptions::minimal() } else { KdfOptions::new() };
-        let edit = self.new.parse(flags, &self.open, kdf, slot)?;
+        if self.fido2_with_client_pin.is_some() && self.fido2_device.is_none() {
+            return Err(Failure::usage(
+                "--fido2-with-client-pin has no effect on this kind of key",
+            ));
+        }
+        let edit = self.new.parse(flags, &self.open, Purpose::NewKeySlot, kdf, slot)?;
+        if self.fido2_device.is_some() {
+            let device = Device::from_flag(self.fido2_device);
+            let parsed = (edit, device, self.fido2_with_client_pin.unwrap_or(true));
+            return request(parsed, |(edit, device, pin)| Self::enrol(edit, &device, pin));
+        }
         request((edit, self.recovery), |(edit, is_recovery_key)| Self::run(edit, is_recovery_key))
+    }
+
+    fn enrol(Edit { open, kdf, slot, .. }: Edit, device: &Device, needs_pin: bool) -> Result<()> {
+        let mut slots = Slots::open(&open)?;
+        slots.header.check_add_fido2_key(slot, &kdf).about(open.file())?;
+        let enrolment = Enrolment::prepare(device, needs_pin)?;
+        let key = slots.unlock(&open)?.key;
+        let (token, passphrase) = enrolment.run()?;
+        let added = slots.header.add_fido2_key(&key, (&token, &passphrase), slot, &kdf);
+        advise(format_args!("Added the security key in key slot {}.", added.about(open.file())?));
+        Ok(())
     }
 
     fn run(Edit { open, given, kdf, slot: wanted }: Edit, is_recovery_key: bool) -> Result<()> {
@@ -162,7 +197,10 @@ pub(crate) struct Change {
 impl Change {
     pub(crate) fn request(self, flags: &mut Flags) -> Parsed {
         let slot = take!(flags, self.open.key_slot);
-        request(self.new.parse(flags, &self.open, KdfOptions::new(), slot)?, Self::run)
+        request(
+            self.new.parse(flags, &self.open, Purpose::KeySlots, KdfOptions::new(), slot)?,
+            Self::run,
+        )
     }
 
     fn run(Edit { open, given, kdf, slot }: Edit) -> Result<()> {

@@ -1,6 +1,7 @@
 //! A request to open a container, and the talk around opening it.
 
 pub(crate) mod backup;
+pub(crate) mod security_key;
 pub(crate) mod truecrypt;
 pub(crate) mod unlock;
 
@@ -51,6 +52,8 @@ pub(crate) struct Opening {
     /// The only one on which a passphrase is tried.
     pub(crate) key_slot: Option<u32>,
     pub(crate) tries: u32,
+    /// What is tried before the prompt, if the command does not need the passphrase itself.
+    pub(crate) security_key: Option<security_key::Device>,
     pub(crate) unverified: bool,
     pub(crate) no_journal: bool,
     /// A plain volume's hash was named, as cryptsetup allows, though the key is given whole.
@@ -179,7 +182,13 @@ impl Opening {
             Key::Backup(backup) => return backup.gather(&storage, file),
             Key::None => with(Passphrase::new([]).into()),
             Key::Prompt if is_unprotected() => with(Passphrase::new([]).into()),
-            Key::Prompt => Gathered::read(storage.clone(), None, file, tries)?,
+            Key::Prompt => {
+                let device = self.security_key.as_ref();
+                match device.and_then(|device| device.unlock(&storage, self.key_slot)) {
+                    Some(key) => with(key.into()),
+                    None => Gathered::read(storage.clone(), None, file, tries)?,
+                }
+            }
             Key::Program(program) => {
                 let given = Given::Program(program.clone());
                 Gathered::read(storage.clone(), Some(&given), file, tries)?

@@ -7,6 +7,7 @@ mod prompt;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -81,8 +82,18 @@ pub(crate) fn read_key_file_start(path: &Path, size: Option<usize>) -> Result<Pa
 
 /// Asks for the passphrase that `container` has.
 pub(crate) fn ask(container: &Path) -> Result<Passphrase> {
-    let question = format!("Passphrase for {}: ", shown(container));
-    read_piped()?.map_or_else(|| Person::find()?.ask(&question), Ok)
+    ask_for(&format!("Passphrase for {}: ", shown(container)))
+}
+
+/// Takes a secret from the next line of a pipe, or else asks a person.
+pub(crate) fn ask_for(question: &str) -> Result<Passphrase> {
+    read_piped()?.map_or_else(|| Person::find()?.ask(question), Ok)
+}
+
+/// Whether standard input is a pipe or a file, as opposed to a terminal or `/dev/null`.
+pub(crate) fn may_be_piped() -> bool {
+    let is_device = |input: &File| input.metadata().is_ok_and(|it| it.file_type().is_char_device());
+    pipe().is_ok_and(|input| input.is_some_and(|input| !is_device(&input)))
 }
 
 /// Whether the last passphrase came from a person, who can be asked again.

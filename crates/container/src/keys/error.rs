@@ -2,10 +2,10 @@ use super::backup;
 use crate::ErrorKind;
 use crate::text::escape;
 
-/// The result of making or using a key backup.
+/// The result of making or using a key backup, or of using a security key.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a key could not be exported, or a backup did not open a container.
+/// Why a key could not be exported, a backup did not open a container, or a security key failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -30,6 +30,21 @@ pub enum Error {
         /// What the key decrypted the payload to.
         reason: String,
     },
+    /// The programs that speak to security keys are missing.
+    #[error("security keys need libfido2's programs, which Debian has in the package fido2-tools")]
+    NoFido2Tools,
+    /// A security key refused its PIN.
+    #[error("wrong PIN for the security key")]
+    WrongPin,
+    /// A security key could not be used.
+    #[error("{subject} could not be used: {reason}")]
+    #[non_exhaustive]
+    SecurityKey {
+        /// Which one, in words.
+        subject: String,
+        /// Why not.
+        reason: String,
+    },
     /// The backup is unusable, or still wrapped.
     #[error(transparent)]
     Backup(#[from] backup::Error),
@@ -43,7 +58,9 @@ impl Error {
     pub fn kind(&self) -> ErrorKind {
         match self {
             Self::NotExportable { .. } => ErrorKind::Unsupported,
+            Self::NoFido2Tools | Self::SecurityKey { .. } => ErrorKind::Io,
             Self::WrongBackup
+            | Self::WrongPin
             | Self::Unconfirmed { .. }
             | Self::Backup(backup::Error::WrongWrapKey) => ErrorKind::WrongKey,
             Self::Backup(backup::Error::Malformed { .. } | backup::Error::TooLarge) => {

@@ -1,4 +1,4 @@
-//! A container's key as an IEEE 1619 key backup, and the way back in from one.
+//! A container's key as an IEEE 1619 key backup, and the way back in from one; and security keys.
 //!
 //! ```
 //! use sectorlock_container::keys::backup::{KeyBackup, WrapAlgorithm, WrapKey};
@@ -38,6 +38,8 @@ mod headerless;
 mod keyfiles;
 mod passphrases;
 mod recovery;
+#[cfg(unix)]
+mod security_key;
 
 pub use error::{Error, Result};
 pub use export::{check_export, export};
@@ -45,6 +47,8 @@ pub use export::{check_export, export};
 pub use keyfiles::read_keyfiles;
 pub use recovery::{Evidence, Recovery};
 pub use sectorlock_keybackup as backup;
+#[cfg(unix)]
+pub use security_key::SecurityKey;
 
 use crate::volume::{Credential, Unlocked};
 use crate::{Access, Storage};

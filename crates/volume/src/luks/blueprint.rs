@@ -44,7 +44,8 @@ pub(super) fn write_header<'a>(
     let wrapping = new_wrapping(&metadata, key.len(), kdf)?;
     let material = wrapping.wrap(key, passphrase)?;
     let is_recovery_key = passphrase.is_recovery_key();
-    let entry = NewEntry { index: blueprint.key_slot, wrapping: &wrapping, is_recovery_key };
+    let entry =
+        NewEntry { index: blueprint.key_slot, wrapping: &wrapping, is_recovery_key, token: None };
     let slot = NewSlot { entry, area: table.place(&metadata, &entry)? };
 
     let bytes = Unaligned::new(device);

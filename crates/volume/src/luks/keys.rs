@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use sectorlock_block::{BlockDevice, HeaderGuard, check_write};
+use serde_json::Value;
 
 use super::metadata::Metadata;
 use super::wrapping::{SALT_LENGTH, STRIPES, Wrapping};
@@ -22,9 +23,19 @@ use crate::{
 
 /// Where a new passphrase goes.
 #[derive(Clone, Copy)]
-enum Target {
-    Add(Option<u32>),
+pub(super) enum Target<'a> {
+    /// In this slot or any, and with this token.
+    Add(Option<u32>, Option<&'a Value>),
     Replace(u32),
+}
+
+impl<'a> Target<'a> {
+    fn token(self) -> Option<&'a Value> {
+        match self {
+            Self::Add(_, token) => token,
+            Self::Replace(_) => None,
+        }
+    }
 }
 
 impl<D: BlockDevice> LuksHeader<D> {
@@ -34,7 +45,12 @@ impl<D: BlockDevice> LuksHeader<D> {
     /// # Errors
     /// Bad options, a slot in use, no room for another key, or a volume with requirements.
     pub fn check_add_key(&self, index: Option<u32>, kdf: &KdfOptions) -> Result<()> {
-        self.check_target(Target::Add(index), self.metadata.key_length.unwrap_or(64), false, kdf)
+        self.check_target(
+            Target::Add(index, None),
+            self.metadata.key_length.unwrap_or(64),
+            false,
+            kdf,
+        )
     }
 
     /// The same for a change, whichever slot the secret turns out to open.
@@ -43,7 +59,7 @@ impl<D: BlockDevice> LuksHeader<D> {
     /// As [`check_add_key`](Self::check_add_key).
     pub fn check_change_key(&self, kdf: &KdfOptions) -> Result<()> {
         let bound = self.metadata.bound().next();
-        let target = bound.map_or(Target::Add(None), |slot| Target::Replace(slot.index));
+        let target = bound.map_or(Target::Add(None, None), |slot| Target::Replace(slot.index));
         self.check_target(target, self.metadata.key_length.unwrap_or(64), false, kdf)
     }
 
@@ -72,7 +88,7 @@ impl<D: BlockDevice> LuksHeader<D> {
         index: Option<u32>,
         kdf: &KdfOptions,
     ) -> Result<u32> {
-        self.put_key(key, new, Target::Add(index), None, kdf)
+        self.put_key(key, new, Target::Add(index, None), None, kdf)
     }
 
     /// Replaces a passphrase in all of its slots, and gives the one slot that holds the new one.
@@ -115,11 +131,11 @@ impl<D: BlockDevice> LuksHeader<D> {
     }
 
     /// The slots of `old` after its first are removed as well.
-    fn put_key(
+    pub(super) fn put_key(
         &mut self,
         key: &VolumeKey,
         passphrase: &Passphrase,
-        target: Target,
+        target: Target<'_>,
         old: Option<&OpenedSlots>,
         kdf: &KdfOptions,
     ) -> Result<u32> {
@@ -141,7 +157,7 @@ impl<D: BlockDevice> LuksHeader<D> {
         }
         check_old(&self.metadata)?;
         let index = self.index_for(target)?;
-        let entry = NewEntry { index, wrapping: &wrapping, is_recovery_key };
+        let entry = NewEntry { index, wrapping: &wrapping, is_recovery_key, token: target.token() };
         let slot = NewSlot { entry, area: self.table.place(&self.metadata, &entry)? };
 
         // Duplicates go first, so that no crash hides one behind a new passphrase that works.
@@ -160,7 +176,7 @@ impl<D: BlockDevice> LuksHeader<D> {
 
     fn check_target(
         &self,
-        target: Target,
+        target: Target<'_>,
         key_length: usize,
         is_recovery_key: bool,
         kdf: &KdfOptions,
@@ -172,20 +188,24 @@ impl<D: BlockDevice> LuksHeader<D> {
             argon2 => Ok(Kdf::argon2(argon2, u32::MAX, u32::MAX, 4)),
         };
         let wrapping = wrapping_with(&self.metadata, key_length, kdf, longest)?;
-        let entry =
-            NewEntry { index: self.index_for(target)?, wrapping: &wrapping, is_recovery_key };
+        let entry = NewEntry {
+            index: self.index_for(target)?,
+            wrapping: &wrapping,
+            is_recovery_key,
+            token: target.token(),
+        };
         self.table.place(&self.metadata, &entry).map(drop)
     }
 
-    fn index_for(&self, target: Target) -> Result<u32> {
+    fn index_for(&self, target: Target<'_>) -> Result<u32> {
         let is_free = |&index: &u32| self.metadata.slot(index).is_none();
         let spare = || {
             let full = Error::NoRoomForKey("every key slot is in use: remove one first".into());
             (0..slot_count(self.format())).find(is_free).ok_or(full)
         };
         match target {
-            Target::Add(None) => spare(),
-            Target::Add(Some(index)) => {
+            Target::Add(None, _) => spare(),
+            Target::Add(Some(index), _) => {
                 check_slot_index(self.format(), index)?;
                 Some(index).filter(is_free).ok_or(Error::KeySlotInUse(index))
             }

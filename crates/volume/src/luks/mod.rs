@@ -3,6 +3,7 @@
 mod backup;
 mod blueprint;
 mod create_options;
+mod fido2;
 mod keys;
 mod metadata;
 mod new;
@@ -21,6 +22,7 @@ use std::ops::Range;
 
 use blueprint::Blueprint;
 pub use create_options::{CreateOptions, Luks1, Luks2};
+pub use fido2::Fido2Token;
 use metadata::Metadata;
 pub(crate) use open::ANY;
 pub use open::LuksOptions;
@@ -61,6 +63,11 @@ trait Table: Send + Sync {
     /// Forgets a slot and its salt.
     fn erase(&mut self, device: &dyn BlockDevice, index: u32) -> Result<()>;
 
+    /// The JSON of the token with this number.
+    fn token_at(&self, _index: u32) -> Option<String> {
+        None
+    }
+
     /// The JSON of the first token of this type.
     fn token(&self, _kind: &str) -> Result<Option<String>> {
         Ok(None)
@@ -77,6 +84,8 @@ struct NewEntry<'a> {
     index: u32,
     wrapping: &'a Wrapping,
     is_recovery_key: bool,
+    /// A token for the slot, less its list of slots.
+    token: Option<&'a Value>,
 }
 
 struct NewSlot<'a> {

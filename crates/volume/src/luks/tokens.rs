@@ -5,8 +5,9 @@ use crate::{Info, Token};
 
 /// The type with which systemd-cryptenroll marks a recovery key.
 pub(super) const RECOVERY: &str = "systemd-recovery";
+pub(super) const FIDO2: &str = "systemd-fido2";
 /// With these a device or a server supplies the passphrase, and no person knows it.
-const MACHINE_HELD: [&str; 4] = ["systemd-tpm2", "systemd-fido2", "systemd-pkcs11", "clevis"];
+const MACHINE_HELD: [&str; 4] = ["systemd-tpm2", FIDO2, "systemd-pkcs11", "clevis"];
 
 /// Whether a token of this type is false once its slot has another passphrase, or none.
 pub(super) fn describes_passphrase(kind: &str) -> bool {

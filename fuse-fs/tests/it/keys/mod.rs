@@ -2,6 +2,7 @@
 
 mod absurd;
 mod export;
+mod fido2;
 mod headers;
 mod mounted;
 mod recovery;

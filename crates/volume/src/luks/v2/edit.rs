@@ -50,7 +50,7 @@ pub(super) fn new(segment: &Segment, digest: &KeyDigest, json_size: u64, keyslot
 
 /// `json` with `slot` added or replaced, and listed under the digest called `digest`.
 pub(super) fn with_slot(json: &str, slot: &NewSlot<'_>, digest: &str) -> Result<String> {
-    let NewSlot { entry: NewEntry { index, wrapping, is_recovery_key }, area } = slot;
+    let NewSlot { entry: NewEntry { index, wrapping, is_recovery_key, token }, area } = slot;
     let (name, kdf) = (index.to_string(), &wrapping.kdf);
     let argon2 = kdf.hash.is_none();
     let fields = json!({
@@ -78,8 +78,10 @@ pub(super) fn with_slot(json: &str, slot: &NewSlot<'_>, digest: &str) -> Result<
         root.merge(&json!({"keyslots": {&name: fields}}))?;
         root.within("tokens", |all| {
             all.unlist(&name, tokens::describes_passphrase, |_| Ok(true))?;
-            let token = json!({"type": tokens::RECOVERY, "keyslots": [&name]});
-            if *is_recovery_key { all.set(&free_token(all)?, &token) } else { Ok(()) }
+            let recovery = is_recovery_key.then(|| json!({"type": tokens::RECOVERY}));
+            let Some(mut token) = token.cloned().or(recovery) else { return Ok(()) };
+            token["keyslots"] = json!([&name]);
+            all.set(&free_token(all)?, &token)
         })?;
         root.within("digests", |digests| {
             digests.within(digest, |digest| {
@@ -96,6 +98,12 @@ pub(super) fn with_slot(json: &str, slot: &NewSlot<'_>, digest: &str) -> Result<
 fn free_token(all: &Object) -> Result<String> {
     let free = (0..TOKENS).map(|index| index.to_string()).find(|name| !all.0.contains_key(name));
     free.ok_or_else(|| Error::NoRoomForKey("every token is in use, and one more is needed".into()))
+}
+
+/// The text of the token with this number.
+pub(super) fn token_at(json: &str, index: u32) -> Option<String> {
+    let all = serde_json::from_str::<Object>(json).ok()?.child("tokens").ok()?;
+    Some(all.0.get(&index.to_string())?.get().to_owned())
 }
 
 /// The text of the first token of this type.

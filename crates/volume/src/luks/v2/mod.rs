@@ -121,6 +121,10 @@ impl Table for Header {
         self.commit(device, edit::without_slot(&self.current.json, index)?)
     }
 
+    fn token_at(&self, index: u32) -> Option<String> {
+        edit::token_at(&self.current.json, index)
+    }
+
     fn token(&self, kind: &str) -> Result<Option<String>> {
         edit::token(&self.current.json, kind)
     }
