@@ -1,19 +1,21 @@
-//! Waiting for a mount that has left its folder, but still commits.
-//!
-//! `fusermount3 -u`, `umount` and `kill` all return before the container is free.
+//! Commands that meet a mount: they wait for one that is closing, or have it do their work.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use sectorlock_container::{Error, OpenOptions, Storage};
 pub(crate) use sectorlock_mount::control::{Closed, Daemon, Listener, Report, daemons_holding};
+use sectorlock_mount::control::{RefusalKind, Resize, Resized, find, is_strangers};
 
+use crate::failure::{Exit, Failure};
 use crate::progress::with_spinner;
+use crate::terminal::{escape, quoted, shown};
 
 /// A mount that takes longer to close is held up by its host.
 const TIMEOUT: Duration = Duration::from_secs(60);
 
-/// As [`Storage::open`], which itself waits a second for the lock.
+/// As [`Storage::open`], which itself waits a second for the lock. `fusermount3 -u`, `umount` and
+/// `kill` all return before the container is free.
 pub(crate) fn open_when_closed(file: &Path, options: &OpenOptions) -> Result<Storage, Error> {
     let start = Instant::now();
     let mut opened = Storage::open(file, options);
@@ -27,4 +29,43 @@ pub(crate) fn open_when_closed(file: &Path, options: &OpenOptions) -> Result<Sto
             with_spinner("waiting for its last mount to close", || Storage::open(file, options));
     }
     opened
+}
+
+/// Has the mount on the folder `name`, or of the container `name`, carry out `request`. `None` if
+/// `name` is a container that is not mounted.
+pub(crate) fn resize_mounted(
+    name: &Path,
+    request: Resize,
+    activity: &str,
+) -> Result<Option<Resized>, Failure> {
+    let mut entries = find(name).unwrap_or_default();
+    let is_folder = name.is_dir();
+    // Anyone can mount something under a container's name.
+    entries.retain(|entry| is_folder || !is_strangers(entry, name));
+    let mut daemons = Daemon::of_each(&entries).into_iter().flatten().chain(daemons_holding(name));
+    let Some(daemon) = daemons.find(|daemon| !daemon.report.closing) else {
+        return match (is_folder, entries.is_empty()) {
+            (false, _) => Ok(None),
+            (true, true) => {
+                Err(Failure::new(Exit::Unrecognised, format!("{} is not mounted", shown(name)))
+                    .hint("name the container, or a folder that `sectorlock status` lists"))
+            }
+            (true, false) => {
+                let cause = format!("the process behind {} cannot be reached", shown(name));
+                Err(Failure::new(Exit::Io, cause).hint("run this as the user who mounted it"))
+            }
+        };
+    };
+    with_spinner(activity, || daemon.resize(request)).map(Some).map_err(|refusal| {
+        let failure = |exit| Failure::new(exit, escape(&refusal.message)).about(shown(name));
+        match refusal.kind {
+            RefusalKind::InvalidInput => failure(Exit::Usage),
+            RefusalKind::Unsupported => failure(Exit::Unrecognised),
+            RefusalKind::Damaged => failure(Exit::Damaged),
+            RefusalKind::MustUnmount => {
+                failure(Exit::InUse).hint(format!("first `sectorlock unmount {}`", quoted(name)))
+            }
+            _ => failure(Exit::Io),
+        }
+    })
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use sectorlock_container::keys::backup::KeyScope;
 use sectorlock_container::keys::read_keyfiles;
-use sectorlock_container::volume::{KeyEvidence, NewVeraCrypt, NewVolume, Passphrase};
+use sectorlock_container::volume::{AutoGrowth, KeyEvidence, NewVeraCrypt, NewVolume, Passphrase};
 use sectorlock_container::{CreateOptions, CreatePlan, Created, Error, Inputs, Payload, Target};
 
 use crate::failure::{Failure, Result};
@@ -129,13 +129,21 @@ pub(crate) fn announce(file: &Path, payload: &Payload) {
             info.format
         ));
     }
+    let room = match info.abilities.auto_growth {
+        Some(policy) => format!("growing {}", describe_growth(policy)),
+        None => format!("{} inside", format_size(info.payload_size)),
+    };
     advise(format_args!(
-        "Made {}: {}, {}, {} inside. Without its passphrase nobody can open it.",
+        "Made {}: {}, {}, {room}. Without its passphrase nobody can open it.",
         shown(file),
         info.format,
         info.cipher_name,
-        format_size(info.payload_size),
     ));
+}
+
+pub(crate) fn describe_growth(policy: AutoGrowth) -> String {
+    let cap = policy.max_size.map(|bytes| format!(", up to {}", format_size(bytes)));
+    format!("as it fills{}", cap.unwrap_or_default())
 }
 
 /// Warns if one key is to cover more than IEEE 1619 recommends.

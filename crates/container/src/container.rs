@@ -4,7 +4,8 @@ use std::sync::Arc;
 use crate::committer::Committer;
 use crate::detachable::Detachable;
 use crate::fs::Filesystem;
-use crate::{Payload, Result};
+use crate::provisioner::HostProvisioner;
+use crate::{Payload, Resizer, Result};
 
 /// The files in a container. Every method may be called from many threads.
 ///
@@ -21,6 +22,7 @@ pub struct Container {
     committer: Option<Committer>,
     filesystem: Arc<dyn Filesystem>,
     device: Arc<Detachable>,
+    provisioner: Arc<HostProvisioner>,
     payload: Payload,
     /// Counts this among the containers that need the lock.
     _count: Arc<()>,
@@ -30,10 +32,11 @@ impl Container {
     pub(crate) fn new(
         payload: Payload,
         device: Arc<Detachable>,
+        provisioner: Arc<HostProvisioner>,
         filesystem: Arc<dyn Filesystem>,
     ) -> Self {
         let _count = payload.storage().containers.0.clone();
-        Self { committer: None, filesystem, device, payload, _count }
+        Self { committer: None, filesystem, device, provisioner, payload, _count }
     }
 
     /// Locks a file or block device, unlocks its volume and opens its filesystem.
@@ -68,6 +71,12 @@ impl Container {
     /// The filesystem, by node rather than by path: what a mount serves.
     pub fn filesystem(&self) -> &Arc<dyn Filesystem> {
         &self.filesystem
+    }
+
+    /// For another thread to [`grow`](Self::grow) and [`trim`](Self::trim) it.
+    pub fn resizer(&self) -> Resizer {
+        let (filesystem, provisioner) = (self.filesystem.clone(), self.provisioner.clone());
+        Resizer { payload: self.payload.clone(), filesystem, provisioner }
     }
 
     /// Checks that the container's file has not been deleted or replaced, and turns read-only if so.
@@ -115,6 +124,7 @@ impl Container {
 
     /// Fails every later request to the volume.
     pub(crate) fn detach(&self) {
+        self.provisioner.detach();
         self.device.detach();
     }
 
@@ -122,7 +132,7 @@ impl Container {
     pub(crate) fn finish(mut self) -> Result<()> {
         self.committer = None;
         let closed = self.filesystem.close();
-        self.device.detach();
+        self.detach();
         closed?;
         self.payload.volume().checkpoint()?;
         match self.payload.device().is_read_only() {

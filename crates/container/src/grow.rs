@@ -21,7 +21,7 @@ impl GrowOptions {
     }
 }
 
-/// What [`Payload::grow`] did.
+/// What [`Payload::grow`] or [`Container::grow`](crate::Container::grow) did.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Growth {
@@ -51,25 +51,8 @@ impl Payload {
         progress: OnProgress<'_>,
     ) -> Result<Growth> {
         let (volume, device) = (self.volume(), self.storage().device());
-        let Some(limit) = volume.abilities().growth_limit else {
-            return Err(Error::invalid(
-                "this container has a fixed size, and cannot grow: convert it first",
-            ));
-        };
-        self.require_writable()?;
+        let (old_size, payload_size) = (device.size(), self.check_growth(size)?);
         self.verify_key()?;
-        let old_size = device.size();
-        let payload_size = volume.payload_size_in(size);
-        if payload_size < volume.payload_size_in(old_size).max(volume.size()) {
-            return Err(Error::invalid(format!(
-                "the container has {old_size} bytes already, and cannot shrink to {size}"
-            )));
-        }
-        if payload_size > limit.max(volume.size()) {
-            return Err(Error::invalid(format!(
-                "its cipher's IVs are safe only up to {limit} bytes: convert it first"
-            )));
-        }
         let container = match self.mount(&self.storage().options().filesystem) {
             Err(Error::UnknownFilesystem { .. }) => None,
             opened => Some(opened?),
@@ -84,17 +67,10 @@ impl Payload {
         };
         // Tags are written over all of an authenticated volume.
         let has_blanks = volume.info().integrity.is_none();
-        let allocation = match options.allocation {
-            Some(chosen) => chosen,
-            None if has_blanks && self.is_filled(used)? => Allocation::Fill,
-            None if self.storage().is_sparse() => Allocation::Sparse,
-            None => Allocation::Reserve,
-        };
+        let allocation = self.allocation_for(options, used)?;
 
-        // Linux refuses a payload that does not end on a sector.
-        let spare = size.saturating_sub(volume.info().payload_offset) % volume.sector_size() as u64;
         // Each layer is durable before the one above it learns of the space.
-        self.storage().enlarge(size - spare, allocation, progress)?;
+        self.storage().enlarge(self.in_whole_sectors(size), allocation, progress)?;
         Stage::Growing.announce(progress)?;
         device.flush()?;
         if volume.info().integrity.is_some() {
@@ -114,6 +90,47 @@ impl Payload {
             container.finish()?;
         }
         Ok(Growth { old_size, new_size: device.size(), filesystem_size })
+    }
+
+    /// Refuses what the volume rules out. Gives the payload's size in a container of `size` bytes.
+    pub(crate) fn check_growth(&self, size: u64) -> Result<u64> {
+        let (volume, old_size) = (self.volume(), self.storage().device().size());
+        let Some(limit) = volume.abilities().growth_limit else {
+            return Err(Error::invalid(
+                "this container has a fixed size, and cannot grow: convert it first",
+            ));
+        };
+        self.require_writable()?;
+        let payload_size = volume.payload_size_in(size);
+        if payload_size < volume.payload_size_in(old_size).max(volume.size()) {
+            return Err(Error::invalid(format!(
+                "the container has {old_size} bytes already, and cannot shrink to {size}"
+            )));
+        }
+        if payload_size > limit.max(volume.size()) {
+            return Err(Error::invalid(format!(
+                "its cipher's IVs are safe only up to {limit} bytes: convert it first"
+            )));
+        }
+        Ok(payload_size)
+    }
+
+    /// How new space is had, for a payload of which `used` bytes are in use.
+    pub(crate) fn allocation_for(&self, options: &GrowOptions, used: u64) -> Result<Allocation> {
+        let recorded = self.volume().abilities().auto_growth.map(|policy| policy.allocation);
+        let has_blanks = self.volume().info().integrity.is_none();
+        Ok(match options.allocation.or(recorded) {
+            Some(chosen) => chosen,
+            None if has_blanks && self.is_filled(used)? => Allocation::Fill,
+            None if self.storage().is_sparse() => Allocation::Sparse,
+            None => Allocation::Reserve,
+        })
+    }
+
+    /// Rounds a container's `size` down, since Linux refuses a payload that does not end on a sector.
+    pub(crate) fn in_whole_sectors(&self, size: u64) -> u64 {
+        let volume = self.volume();
+        size - size.saturating_sub(volume.info().payload_offset) % volume.sector_size() as u64
     }
 
     /// Whether samples of the payload's first `length` bytes find no blank space. Nothing records
@@ -182,7 +199,7 @@ fn samples(count: u64) -> impl DoubleEndedIterator<Item = u64> {
     (0..count.div_ceil(step)).map(move |index| index * step)
 }
 
-fn require_growable(filesystem: &dyn Filesystem, size: u64) -> Result<()> {
+pub(crate) fn require_growable(filesystem: &dyn Filesystem, size: u64) -> Result<()> {
     let refuse = |why| Err(Error::invalid(format!("{why}: copy its files to a new container")));
     if !filesystem.can_grow() {
         let name = filesystem.display_name();

@@ -9,7 +9,7 @@
 //! # let path = folder.path().join("vault.img");
 //! // The default key derivation takes two seconds, on purpose.
 //! let quick = volume::CreateOptions::new().with_kdf(volume::KdfOptions::minimal());
-//! let options = CreateOptions::new().with_volume(quick).with_size(32 << 20);
+//! let options = CreateOptions::new().with_volume(quick);
 //! let vault = Container::create(&path, "correct horse", &options)?;
 //! vault.write("notes.txt", b"hello")?;
 //! writeln!(vault.create_file("logs/today")?, "all is well")?;
@@ -71,6 +71,8 @@ pub mod keys;
 mod options;
 mod payload;
 mod progress;
+mod provisioner;
+mod resizer;
 mod space;
 mod storage;
 mod stream;
@@ -86,11 +88,13 @@ pub use files::{AsPath, CopyOptions, CopyReport, DirEntry, Entry, File, ReadDir}
 pub use grow::{GrowOptions, Growth};
 #[cfg(unix)]
 pub use host::{Inputs, NewFile, holders};
-pub use options::{Access, Allocation, OpenOptions};
+pub use options::{Access, OpenOptions};
 pub use payload::Payload;
 pub use progress::{OnProgress, Progress, Stage};
+pub use resizer::{Resizer, Trimmed};
 pub use sectorlock_block as block;
 pub use sectorlock_volume as volume;
+pub use sectorlock_volume::Allocation;
 pub use storage::Storage;
 
 #[cfg(doctest)]

@@ -17,20 +17,6 @@ pub enum Access {
     KeySlots,
 }
 
-/// How a container gets its space from the host.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Allocation {
-    /// Reserves it, so that a full host cannot fail a later write. A host that cannot reserve space
-    /// is written with zeros. A VeraCrypt container is filled instead.
-    #[default]
-    Reserve,
-    /// Takes it as it is written.
-    Sparse,
-    /// Writes random data throughout, which hides how much is in use.
-    Fill,
-}
-
 /// How to open a container.
 #[derive(Clone, Debug, Default)]
 pub struct OpenOptions {

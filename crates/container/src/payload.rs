@@ -2,7 +2,8 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use crate::block::BlockDevice;
 use crate::detachable::Detachable;
-use crate::fs::{self, Filesystem};
+use crate::fs::{self, Filesystem, Provisioner};
+use crate::provisioner::HostProvisioner;
 use crate::volume::Volume;
 use crate::{Container, Error, Result, Storage};
 
@@ -62,12 +63,30 @@ impl Payload {
             refuse_if_open(&open)?;
         }
         let device = Arc::new(Detachable::new(self.device()));
-        let filesystem = fs::open(device.clone(), options).map_err(|error| self.blame(error))?;
+        let provisioner = Arc::new(HostProvisioner::new(self));
+        let options = options.clone().with_provisioner(provisioner.clone());
+        let filesystem = match fs::open(device.clone(), &options) {
+            Err(error) if provisioner.has_holes() && self.make_room_to_recover(&error) => {
+                fs::open(device.clone(), &options)
+            }
+            opened => opened,
+        };
+        let filesystem = filesystem.map_err(|error| self.blame(error))?;
         if !self.volume.is_read_only() && filesystem.lifetime_bytes_written().is_some() {
             self.volume.leave_count_to_filesystem()?;
         }
         *open = Some(Arc::downgrade(&filesystem));
-        Ok(Container::new(self.clone(), device, filesystem))
+        Ok(Container::new(self.clone(), device, provisioner, filesystem))
+    }
+
+    /// A sparse container may have filled its host under a program that reserves no space, such as
+    /// Linux, and have a journal to replay into holes. What it wrote last is often free by now.
+    fn make_room_to_recover(&self, error: &Error) -> bool {
+        use std::io::ErrorKind::{QuotaExceeded, StorageFull};
+        let abilities = self.volume.abilities();
+        matches!(error, Error::Filesystem(cause) if matches!(cause.io_kind(), StorageFull | QuotaExceeded))
+            && !(abilities.is_hidden || abilities.may_hide_another)
+            && fs::trim_before_recovery(self.device()).is_ok()
     }
 
     /// Only a payload that runs to the end of its device, with no tags, can lose its end unnoticed.

@@ -1,6 +1,10 @@
 //! Getting room for a container from its host or its device.
 #![cfg_attr(not(unix), allow(unused_variables))]
 
+use std::ops::Range;
+
+#[cfg(unix)]
+use crate::host::usage;
 use crate::{Allocation, OnProgress, Result, Storage, stream};
 
 impl Storage {
@@ -44,6 +48,33 @@ impl Storage {
             return file.extend(size, allocation, progress);
         }
         Ok(self.device().resize(size)?)
+    }
+
+    /// The bytes that it takes on its host, if it is a regular file.
+    pub(crate) fn allocated(&self) -> Option<u64> {
+        #[cfg(unix)]
+        if let Some(file) = &self.file {
+            return usage::allocated(file.file());
+        }
+        None
+    }
+
+    /// How much more it may take by itself. A device of the caller's own is asked by trying.
+    pub(crate) fn spare(&self) -> u64 {
+        #[cfg(unix)]
+        if let Some(file) = &self.file {
+            return if file.is_regular() { usage::spare(file.file()) } else { 0 };
+        }
+        u64::MAX
+    }
+
+    /// Reserves space for the holes in `range`. False if the host has none left.
+    pub(crate) fn fill_holes(&self, range: Range<u64>) -> bool {
+        #[cfg(unix)]
+        if let Some(file) = self.file.as_ref().filter(|file| file.is_regular()) {
+            return file.fill_holes(range);
+        }
+        true
     }
 
     pub(crate) fn is_sparse(&self) -> bool {

@@ -12,8 +12,9 @@ use crate::journal::writer::Writer;
 use crate::ondisk::inode;
 use crate::range_lock::RangeLocks;
 use crate::store::disk::Disk;
+use crate::store::range_set::RangeSet;
 use crate::store::state::State;
-use crate::{Damage, Error, NodeId, Result};
+use crate::{Damage, Error, NodeId, Provisioner, Result};
 
 pub(crate) const MAX_NAME_LENGTH: usize = 255;
 
@@ -41,15 +42,25 @@ pub struct Ext4 {
     pub(crate) read_only: OnceLock<String>,
     pub(crate) damage: Option<Damage>,
     pub(crate) missing_changes: Option<Damage>,
+    pub(crate) provisioner: Option<Arc<dyn Provisioner>>,
+    pub(crate) operation_limit: u64,
     transaction_limit: usize,
     discard: bool,
 }
 
 impl Ext4 {
-    pub(crate) fn assemble(disk: Arc<Disk>, state: State, writer: Writer, discard: bool) -> Self {
+    pub(crate) fn assemble(
+        disk: Arc<Disk>,
+        mut state: State,
+        writer: Writer,
+        discard: bool,
+    ) -> Self {
+        state.provisioning.log_start = writer.next_blocks(0);
         Self {
             disk,
             block_size: state.layout.block_size,
+            provisioner: state.provisioning.provisioner.clone(),
+            operation_limit: writer.operation_limit(),
             transaction_limit: writer.transaction_limit(),
             state: Mutex::new(state),
             writer: Mutex::new(writer),
@@ -121,7 +132,7 @@ impl Ext4 {
         look(&mut self.state.lock())
     }
 
-    /// Runs an operation whole or not at all, within one transaction. It may be run twice.
+    /// Runs an operation whole or not at all, within one transaction. It may be run again.
     pub(crate) fn transact<T>(
         &self,
         mut operation: impl FnMut(&mut State) -> Result<T>,
@@ -145,6 +156,15 @@ impl Ext4 {
                     Err(Error::NoSpace) if !reclaimed && state.busy_blocks.total() > 0 => {
                         reclaimed = true;
                     }
+                    Err(lack @ (Error::NoSpace | Error::NoInodes))
+                        if self.provisioner.is_some() && !state.provisioning.was_refused =>
+                    {
+                        let blocks = state.layout.blocks;
+                        drop(state);
+                        self.grow_on_demand(blocks, lack)?;
+                        reclaimed = false;
+                        continue;
+                    }
                     outcome => return outcome,
                 }
             }
@@ -165,23 +185,48 @@ impl Ext4 {
         let Some(transaction) = sealed else { return self.disk.flush() };
         writer.commit(&transaction, &layout)?;
         drop(transaction.blocks);
-        if writer.needs_checkpoint(logged) {
+        if writer.needs_checkpoint(logged) || !self.reserve_log(writer, logged) {
             let logged = self.state.lock().cache.logged();
             writer.checkpoint(&logged)?;
             self.state.lock().cache.finish_checkpoint();
         }
-        for blocks in transaction.freed.runs().filter(|_| self.discard) {
-            let length = (blocks.end - blocks.start) * self.block_size;
-            self.disk.discard(blocks.start * self.block_size, length)?;
-        }
-        let mut state = self.state.lock();
-        transaction.freed.runs().for_each(|blocks| state.release_blocks(blocks, false));
+        self.discard_freed(&transaction.freed)?;
+        self.release_freed(&mut self.state.lock(), &transaction.freed);
         Ok(())
+    }
+
+    /// Whether the log has storage for the next commit. If not, it must start again.
+    fn reserve_log(&self, writer: &Writer, logged: usize) -> bool {
+        let provisioning = &mut self.state.lock().provisioning;
+        writer.next_blocks(logged).into_iter().all(|run| provisioning.reserve_table(run).is_ok())
+    }
+
+    pub(crate) fn discard_freed(&self, freed: &RangeSet) -> Result<()> {
+        freed.runs().filter(|_| self.discard).try_for_each(|blocks| {
+            let length = (blocks.end - blocks.start) * self.block_size;
+            self.disk.discard(blocks.start * self.block_size, length)
+        })
+    }
+
+    pub(crate) fn release_freed(&self, state: &mut State, freed: &RangeSet) {
+        for blocks in freed.runs() {
+            if self.discard {
+                state.provisioning.note_discard(blocks.clone());
+            }
+            state.release_blocks(blocks, false);
+        }
+    }
+
+    /// Flushes what did not pass through [`Disk`], such as a new size. `_turn` keeps a commit from
+    /// flushing at the same time, when only one of the two would hear of a failure.
+    pub(crate) fn flush_device(&self, _turn: &mut Writer) -> Result<()> {
+        self.check_writable()?;
+        Ok(self.disk.device().flush().inspect_err(|error| self.disk.fail(&error.to_string()))?)
     }
 }
 
 /// Dropped only by a panic, which may leave an operation half done: that must never be committed.
-struct PanicGuard<'a>(&'a Disk);
+pub(crate) struct PanicGuard<'a>(pub(crate) &'a Disk);
 
 impl Drop for PanicGuard<'_> {
     fn drop(&mut self) {

@@ -2,10 +2,16 @@
 //!
 //! Each new group holds its own bitmaps and inode table. Descriptor blocks come from the reserve
 //! after the superblock while that lasts, and from `meta_bg` afterwards.
+//!
+//! Linux counts the groups before it replays the journal, and not again. So no journal may hold
+//! anything that uses a group which the superblock in its place lacks. Groups are therefore added
+//! with the journal empty and all other work held up, and are in their places before that goes on.
 
 use zerocopy::IntoBytes;
 
 use crate::allocation::groups::Bitmap;
+use crate::filesystem::PanicGuard;
+use crate::journal::writer::Writer;
 use crate::ondisk::descriptor::{BLOCKS_UNINITIALISED, Group, INODES_UNINITIALISED};
 use crate::ondisk::features::{Compatible, Incompatible};
 use crate::ondisk::inode::{self, Inode};
@@ -22,7 +28,72 @@ const GROUPS_PER_STEP: u32 = 32;
 /// Where the resize inode keeps its one pointer, that of the double-indirect block.
 const DOUBLE_INDIRECT: usize = 13 * 4;
 
+/// How the running transaction reaches its places.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Route {
+    /// It does not change the size.
+    Usual,
+    /// It grows the filesystem, and changes more than the superblock of what was there.
+    Logged,
+    /// It adds groups, and nothing points to its blocks until the superblock's one sector changes.
+    Direct,
+}
+
 impl Ext4 {
+    /// Grows a filesystem that may be in use to `target` blocks, or just short of a last group that
+    /// is not worth having. The device has them.
+    pub(crate) fn extend(&self, writer: &mut Writer, target: u64) -> Result<()> {
+        // The device's new size must be durable before anything relies on it.
+        self.flush_device(writer)?;
+        // Most of the waiting is done here, while readers can still work.
+        self.commit(writer)?;
+        loop {
+            let state = &mut *self.state.lock();
+            self.check_writable()?;
+            let layout = state.layout;
+            if state.size_within(target) == layout.blocks {
+                return Ok(());
+            }
+            self.write_through(writer, state, Route::Usual)?;
+            state.provisioning.note_growth(layout.blocks);
+            let adds_groups = layout.blocks == layout.group_start(layout.groups());
+            let route = if adds_groups && !state.has_resize_inode() {
+                Route::Direct
+            } else {
+                Route::Logged
+            };
+            let guard = PanicGuard(&self.disk);
+            let grown = state.atomically(|state| state.grow_step(&self.disk, target));
+            std::mem::forget(guard);
+            if !grown? {
+                return Ok(());
+            }
+            self.write_through(writer, state, route)?;
+        }
+    }
+
+    /// Commits and empties the journal, without letting go of the metadata.
+    fn write_through(&self, writer: &mut Writer, state: &mut State, route: Route) -> Result<()> {
+        let mut write = || -> Result<()> {
+            let sealed = state.seal()?;
+            if let Some(transaction) = sealed.as_ref().filter(|_| route != Route::Direct) {
+                writer.commit(transaction, &state.layout)?;
+            }
+            match (state.cache.logged(), route) {
+                (blocks, _) if blocks.is_empty() => {}
+                (blocks, Route::Usual) => writer.checkpoint(&blocks)?,
+                (blocks, _) => writer.checkpoint_superblock_last(&blocks, &state.layout)?,
+            }
+            state.cache.finish_checkpoint();
+            let Some(transaction) = sealed else { return Ok(()) };
+            self.discard_freed(&transaction.freed)?;
+            self.release_freed(state, &transaction.freed);
+            Ok(())
+        };
+        write().inspect_err(|error| self.disk.fail(&error.to_string()))
+    }
+
+    /// For a filesystem that is being made.
     pub(crate) fn add_groups(&self, blocks: u64) -> Result<()> {
         while self.transact(|state| state.grow_step(&self.disk, blocks))? {}
         Ok(())
@@ -31,6 +102,7 @@ impl Ext4 {
     /// Copies the superblock and the descriptors to the groups that keep backups.
     pub(crate) fn write_backups(&self) -> Result<()> {
         let _writer = self.writer.lock();
+        self.check_writable()?;
         let (mut superblock, layout) = self.inspect(|s| Ok((s.current_superblock(), s.layout)))?;
         superblock.set_in_use(false);
         let mut buffer = Vec::new();
@@ -50,7 +122,10 @@ impl Ext4 {
                 }
             }
             if !buffer.is_empty() {
-                self.disk.write(layout.group_start(group) * self.block_size, &buffer)?;
+                let start = layout.group_start(group);
+                let blocks = start..start + buffer.len() as u64 / self.block_size;
+                self.state.lock().provisioning.reserve_table(blocks)?;
+                self.disk.write(start * self.block_size, &buffer)?;
             }
         }
         self.disk.flush()
@@ -73,6 +148,16 @@ impl State {
         blocks.max(layout.blocks)
     }
 
+    /// The blocks that it has after growing towards `target`, which is within its limit.
+    pub(crate) fn size_within(&self, target: u64) -> u64 {
+        let layout = &self.layout;
+        let last = layout.group_of(target.saturating_sub(1));
+        match last < layout.groups() || self.has_room_for_group(last, target) {
+            true => target.max(layout.blocks),
+            false => layout.group_start(last),
+        }
+    }
+
     /// Grows by some groups towards `target` blocks. Gives `false` at the end.
     fn grow_step(&mut self, disk: &Disk, target: u64) -> Result<bool> {
         let before = self.layout;
@@ -83,7 +168,9 @@ impl State {
             return self.fill_last_group(target).map(|()| true);
         }
         let mut added = Vec::new();
-        while added.len() < GROUPS_PER_STEP as usize && self.has_room_for_group(target) {
+        while added.len() < GROUPS_PER_STEP as usize
+            && self.has_room_for_group(self.layout.groups(), target)
+        {
             added.push(self.append_group(disk, target)?);
         }
         let Some(last) = added.last_mut() else { return Ok(false) };
@@ -101,8 +188,8 @@ impl State {
         Ok(true)
     }
 
-    fn has_room_for_group(&self, target: u64) -> bool {
-        let (layout, number) = (&self.layout, self.layout.groups());
+    fn has_room_for_group(&self, number: u32, target: u64) -> bool {
+        let layout = &self.layout;
         let header = match layout.has_superblock(number) {
             true => layout.group_header(0).end,
             false => 0,
@@ -140,7 +227,9 @@ impl State {
         });
         let layout = self.layout;
         if starts_descriptor_block {
-            self.cache.replace(layout.descriptor_place(number).0, Role::Plain);
+            let (block, _) = layout.descriptor_place(number);
+            self.provisioning.reserve_table(block..block + 1)?;
+            self.cache.replace(block, Role::Plain);
         }
 
         let tables = layout.group_header(number).end;
@@ -158,7 +247,8 @@ impl State {
         };
         self.store_group(&group)?;
         if !layout.has_group_checksums() {
-            // Nothing points there yet, and the commit's first flush orders it.
+            // Nothing points there yet, and a flush comes before anything does.
+            self.provisioning.reserve_table(inode_table.clone())?;
             disk.write_zeros(inode_table, layout.block_size)?;
             self.edit_bitmap(&mut group, Bitmap::Blocks, |_| ())?;
             self.edit_bitmap(&mut group, Bitmap::Inodes, |_| ())?;

@@ -20,7 +20,7 @@ impl Ext4 {
         if target < layout.blocks || wanted_inodes(&layout, target).is_none() {
             return Ok(());
         }
-        self.add_groups(target.min(layout.group_start(1)))?;
+        self.extend(&mut self.writer.lock(), target.min(layout.group_start(1)))?;
         // Recovery finds the journal's inode through the superblock and the descriptor as they lie
         // in their places, old or new. So the new size must be there before the table moves, and
         // the old table must stay as it is until the new descriptor is there.
@@ -57,6 +57,7 @@ impl State {
         let length = u64::from(inodes) * before.inode_size as u64 / before.block_size;
         let room = self.find_run_in_first_group(length)?;
         let Some(new) = room.filter(|_| length <= self.spare_blocks()) else { return Ok(None) };
+        self.provisioning.reserve_table(new.clone())?;
         let group = self.group(0)?;
         self.bitmap(&group, Bitmap::Inodes)?;
         let [.., old] = group.tables(&before);

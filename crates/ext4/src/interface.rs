@@ -32,6 +32,8 @@ impl Filesystem for Ext4 {
     }
 
     fn statistics(&self) -> Result<Statistics> {
+        let provisioner = self.provisioner.as_ref().filter(|_| self.check_writable().is_ok());
+        let room = provisioner.and_then(|provisioner| provisioner.room());
         let state = self.state.lock();
         let mut all = Statistics::default();
         all.block_size = self.block_size as u32;
@@ -41,6 +43,9 @@ impl Filesystem for Ext4 {
         all.inodes = state.layout.inodes().into();
         all.free_inodes = state.totals.free_inodes.into();
         all.max_name_length = MAX_NAME_LENGTH as u32;
+        if let Some(room) = room {
+            self.count_room(&state, room, &mut all);
+        }
         Ok(all)
     }
 
@@ -245,20 +250,20 @@ impl Filesystem for Ext4 {
                 "growing this filesystem beyond {limit} bytes"
             )));
         }
-        // The device's new size must be durable before anything relies on it.
-        self.check_writable()?;
-        self.disk.device().flush().inspect_err(|error| self.disk.fail(&error.to_string()))?;
         self.enlarge_inode_table(size / self.block_size)?;
-        self.add_groups(size / self.block_size)?;
-        self.sync()?;
+        self.extend(&mut self.writer.lock(), size / self.block_size)?;
         self.write_backups()
+    }
+
+    /// That includes the unused ends of inode tables.
+    fn trim(&self) -> Result<u64> {
+        self.trim_free_space()
     }
 
     /// It is bound by the 2^32 inodes that can be numbered, and without the `64bit` feature by 2^32
     /// blocks.
     fn growth_limit(&self) -> u64 {
-        let operation_limit = self.writer.lock().operation_limit();
-        self.state.lock().most_blocks(operation_limit) * self.block_size
+        self.state.lock().most_blocks(self.operation_limit) * self.block_size
     }
 
     /// It also compares the counts and bitmaps with what it found. Other calls wait until it is

@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod allocation;
+mod auto_grow;
 mod check;
 mod directory;
 mod examine;
@@ -18,6 +19,7 @@ mod ops;
 mod orphans;
 mod range_lock;
 mod store;
+mod trim;
 mod xattr;
 
 pub use filesystem::Ext4;
@@ -26,6 +28,7 @@ pub use open::probe;
 pub use sectorlock_block as block;
 pub use sectorlock_filesystem::{
     Changes, Damage, Defect, DeviceNumber, DirEntry, Error, FileKind, Filesystem, Metadata,
-    NewNode, NodeId, OpenOptions, Problem, RenameMode, Report, Result, SpaceChange, Statistics,
-    Structure, Summary, Timestamp, XattrMode,
+    NewNode, NodeId, OpenOptions, Problem, Provisioner, RenameMode, Report, Reservation, Result,
+    Room, SpaceChange, Statistics, Structure, Summary, Timestamp, XattrMode,
 };
+pub use trim::trim_before_recovery;

@@ -230,9 +230,15 @@ pub trait Filesystem: Send + Sync {
     /// Makes every change durable, marks the filesystem clean, and takes no more changes.
     fn close(&self) -> Result<()>;
 
-    /// Fills a device that has been enlarged. Safe to repeat after a crash.
+    /// Fills a device that has been enlarged, even while it is in use. Safe to repeat after a crash.
     fn grow(&self) -> Result<()> {
         Err(Error::Unsupported(format!("growing {}", self.name())))
+    }
+
+    /// Commits, and gives all free space back to the device, durably. Gives its size in bytes, with
+    /// whatever had been given back before.
+    fn trim(&self) -> Result<u64> {
+        Err(Error::Unsupported(format!("trimming {}", self.display_name())))
     }
 
     /// The largest size in bytes that [`grow`](Self::grow) can reach.

@@ -1,4 +1,7 @@
+use std::sync::Arc;
 use std::time::SystemTime;
+
+use crate::Provisioner;
 
 /// How to open a filesystem.
 #[derive(Clone, Debug, Default)]
@@ -8,6 +11,7 @@ pub struct OpenOptions {
     cache_size: Option<usize>,
     fixed_time: Option<SystemTime>,
     owner: (u32, u32),
+    provisioner: Option<Arc<dyn Provisioner>>,
 }
 
 impl OpenOptions {
@@ -45,6 +49,18 @@ impl OpenOptions {
     #[must_use]
     pub fn with_owner(self, uid: u32, gid: u32) -> Self {
         Self { owner: (uid, gid), ..self }
+    }
+
+    /// Has ext4 reserve its blocks before it uses them, and grow when they or its inodes run out,
+    /// as far as `provisioner` allows. Its statistics then count the room that it can reach.
+    #[must_use]
+    pub fn with_provisioner(self, provisioner: Arc<dyn Provisioner>) -> Self {
+        Self { provisioner: Some(provisioner), ..self }
+    }
+
+    /// What gets storage for the device, if anything does.
+    pub fn provisioner(&self) -> Option<&Arc<dyn Provisioner>> {
+        self.provisioner.as_ref()
     }
 
     /// The owner and group to show where none are recorded.

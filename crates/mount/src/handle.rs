@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
-use sectorlock_container::{block, fs};
+use parking_lot::{Mutex, RwLock};
+use sectorlock_container::{Resizer, block, fs};
 
 use crate::error_log::ErrorLog;
 use crate::sync_option::SyncOption;
@@ -30,8 +30,8 @@ pub struct Status {
     pub problems: Vec<String>,
 }
 
-/// Watches and steers a mount from any thread. No method waits for the container, and a handle
-/// does not keep it open.
+/// Watches and steers a mount from any thread. Only [`resize`](Self::resize) waits for the
+/// container, and a handle does not keep it open.
 #[derive(Clone, Debug)]
 pub struct Handle(pub(crate) Arc<Shared>);
 
@@ -64,6 +64,13 @@ impl Handle {
     /// mount ends first, `done` is called then.
     pub fn write_back(&self, done: impl FnOnce() + Send + 'static) {
         self.0.send(Event::WriteBack(CallOnDrop(Some(Box::new(done)))));
+    }
+
+    /// Runs `work`, which may grow or trim the container. Closing fails the work, and waits for it.
+    ///
+    /// `None` unless it serves a container's files, for writing.
+    pub fn resize<T>(&self, work: impl FnOnce(&Resizer) -> T) -> Option<T> {
+        self.0.resizer.read().as_ref().map(work)
     }
 
     /// Turns on [`dirsync`](crate::MountOptions::with_dirsync), which a remount cannot.
@@ -101,6 +108,7 @@ pub(crate) struct Shared {
     pub(crate) dirsync: AtomicBool,
     pub(crate) sync: OnceLock<SyncOption>,
     pub(crate) file: Mutex<Option<PathBuf>>,
+    pub(crate) resizer: RwLock<Option<Resizer>>,
     pub(crate) sector_size: u64,
     pub(crate) read_only: bool,
 }

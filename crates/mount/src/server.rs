@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use sectorlock_container::block::BlockDevice;
 use sectorlock_container::text::shown;
 
@@ -61,6 +61,7 @@ impl Server {
             dirsync: AtomicBool::new(options.dirsync),
             sync: OnceLock::new(),
             file: Mutex::new(file),
+            resizer: RwLock::new(None),
             sector_size: content.payload().map_or(512, |it| it.volume().sector_size() as u64),
             read_only: options.read_only || content.is_read_only(),
         });
@@ -73,6 +74,10 @@ impl Server {
         let server = Self { adaptor, owned, entry, idle: options.idle, shared, events };
         let sync = SyncOption::of(server.entry.device.clone()).map_err(refused)?;
         let _ = server.shared.sync.set(sync);
+        if let (Some((_, Content::Files(files))), false) = (&server.owned, server.shared.read_only)
+        {
+            *server.shared.resizer.write() = Some(files.resizer());
+        }
         Ok(server)
     }
 
@@ -168,7 +173,9 @@ impl Server {
         let checkpoint =
             || content.payload().map_or(Ok(()), |payload| payload.volume().checkpoint());
         let log = &self.shared.log;
-        if let Err(error) = self.adaptor.close().and_then(|()| Ok(checkpoint()?)) {
+        let closed = self.adaptor.close();
+        *self.shared.resizer.write() = None;
+        if let Err(error) = closed.and_then(|()| Ok(checkpoint()?)) {
             let _ = log.failure.set(error.to_string());
         }
         drop((point, content));

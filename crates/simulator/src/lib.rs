@@ -7,6 +7,6 @@ mod power_cut;
 mod tree;
 mod workload;
 
-pub use power_cut::{Device, Recording, Stack, run_power_cuts, save_image};
+pub use power_cut::{Device, Provisioned, Recording, Stack, run_power_cuts, save_image};
 pub use tree::{Entry, Tree, read_tree};
 pub use workload::Workload;

@@ -9,7 +9,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, MemoryDevice, Unaligned};
-use sectorlock_ext4::{Ext4, Filesystem, FormatOptions, NodeId, OpenOptions, Timestamp, format};
+use sectorlock_ext4::{
+    Ext4, Filesystem, FormatOptions, NodeId, OpenOptions, Provisioner, Timestamp, format,
+};
 use sectorlock_testkit::{PowerCutDevice, Rng, assert_e2fsck_clean, scratch_folder};
 
 use crate::{Entry, Tree, Workload, read_tree};
@@ -23,6 +25,9 @@ const LARGEST_FILE: usize = 60_000;
 /// A device of any kind.
 pub type Device = Arc<dyn BlockDevice>;
 
+/// A device, and what enlarges it, if anything does.
+pub type Provisioned = (Device, Option<Arc<dyn Provisioner>>);
+
 /// What lies between the disk that loses power and the filesystem.
 pub trait Stack {
     /// Makes a new disk, with room for a filesystem of about `size` bytes.
@@ -30,6 +35,21 @@ pub trait Stack {
 
     /// Opens such a disk, recovering it if need be.
     fn open(&self, disk: Device) -> Result<Device, String>;
+
+    /// Opens a new disk, for the work that is recorded.
+    fn open_for_work(&self, disk: Device) -> Result<Provisioned, String> {
+        Ok((self.open(disk)?, None))
+    }
+
+    /// How the filesystem is made.
+    fn format_options(&self, usual: FormatOptions) -> FormatOptions {
+        usual
+    }
+
+    /// Other work, ahead of the step with this number. Gives whether the cuts should aim at it.
+    fn before_step(&self, _filesystem: &Ext4, _index: usize) -> bool {
+        false
+    }
 }
 
 /// One step of the work: the tree after it, and the disk's moment when it returned.
@@ -38,6 +58,8 @@ struct Step {
     nameless: Vec<Entry>,
     finished: usize,
     synced: bool,
+    /// Whether the filesystem grew in it, or the stack asked for cuts there.
+    is_target: bool,
 }
 
 /// A run of random work, with everything that it sent to the disk.
@@ -55,32 +77,37 @@ impl<'a> Recording<'a> {
         let block_size = [1024, 4096, 2048][seed as usize % 3];
         // Small, so that the journal is checkpointed often and the filesystem sometimes fills.
         let disk = Arc::new(PowerCutDevice::new(stack.create(u64::from(block_size) * 1536)));
-        let device = stack.open(disk.clone()).unwrap();
+        let (device, provisioner) = stack.open_for_work(disk.clone()).unwrap();
         // A fixed time and UUID fix the directory hash, so that a seed always gives the same writes.
         let repeatable =
             FormatOptions::new().with_uuid([7; 16]).with_time(Timestamp::new(1 << 30, 0));
-        format(device.clone(), &repeatable.with_block_size(block_size)).unwrap();
+        format(device.clone(), &stack.format_options(repeatable.with_block_size(block_size)))
+            .unwrap();
         let options = OpenOptions::new().with_cache_size(64 << 10).with_discard(seed % 2 == 1);
-        let mut filesystem = Ext4::open(device.clone(), &options).unwrap();
+        let working = provisioner.into_iter().fold(options.clone(), OpenOptions::with_provisioner);
+        let mut filesystem = Ext4::open(device.clone(), &working).unwrap();
         let mut workload = Workload::new(&filesystem, "work", seed, LARGEST_FILE);
         filesystem.sync().unwrap();
 
-        let record = |workload: &Workload, synced| Step {
+        let record = |workload: &Workload, synced, is_target| Step {
             tree: workload.expected(),
             nameless: workload.nameless(),
             finished: disk.moment(),
             synced,
+            is_target,
         };
-        let mut steps = vec![record(&workload, true)];
+        let mut steps = vec![record(&workload, true, false)];
         for index in 1..=STEPS {
+            let size = device.size();
+            let is_target = stack.before_step(&filesystem, index);
             let closing = index == REOPENING;
             let synced = closing || workload.step(&filesystem);
             if closing {
                 filesystem.close().unwrap();
-                filesystem = Ext4::open(device.clone(), &options).unwrap();
+                filesystem = Ext4::open(device.clone(), &working).unwrap();
                 workload.drop_pins();
             }
-            steps.push(record(&workload, synced));
+            steps.push(record(&workload, synced, is_target || device.size() > size));
         }
         Self { stack, disk, top: workload.top(), steps, options }
     }
@@ -90,8 +117,14 @@ impl<'a> Recording<'a> {
         self.top
     }
 
+    /// In how many steps the filesystem grew, or the stack asked for cuts.
+    pub fn targets(&self) -> usize {
+        self.steps.iter().filter(|step| step.is_target).count()
+    }
+
     /// `count` moments to cut at, in rising order. A third are anywhere, a third are next to a
-    /// flush, and a third next to one of the rare flushes around a checkpoint.
+    /// flush, and a third next to one of the rare flushes around a checkpoint. But if the filesystem
+    /// grew, or the stack named steps to aim at, three in four fall within those steps.
     pub fn moments(&self, count: usize, rng: &mut Rng) -> Vec<usize> {
         let span = self.steps[0].finished..=self.disk.moment();
         let flushes: Vec<_> = span.clone().filter(|&at| self.disk.is_flush(at)).collect();
@@ -101,10 +134,21 @@ impl<'a> Recording<'a> {
         // A plain commit has two. What a checkpoint leaves is at stake until the next commit.
         let rare = by_step.filter(|own| own.len() > 2).flat_map(|own| own.start..own.end + 1);
         let rare: Vec<usize> = rare.filter_map(|index| flushes.get(index).copied()).collect();
+        let targets = self.steps.windows(2).filter(|pair| pair[1].is_target);
+        let targets = Vec::from_iter(targets.flat_map(|pair| pair[0].finished..pair[1].finished));
+        let target_flushes =
+            Vec::from_iter(targets.iter().copied().filter(|&at| self.disk.is_flush(at)));
         let mut moments: Vec<usize> = (0..count)
-            .map(|index| match rng.choice([&[][..], &flushes, &rare][index % 3]) {
-                Some(flush) => flush + rng.usize(..4) / 3,
-                None => rng.usize(span.clone()),
+            .map(|index| {
+                let near = match index % 4 {
+                    0 if !targets.is_empty() => &targets,
+                    1 | 2 if !targets.is_empty() => &target_flushes,
+                    _ => [&[][..], &flushes, &rare][index % 3],
+                };
+                match rng.choice(near) {
+                    Some(moment) => moment + rng.usize(..4) / 3,
+                    None => rng.usize(span.clone()),
+                }
             })
             .collect();
         moments.sort_unstable();

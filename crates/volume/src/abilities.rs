@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::AutoGrowth;
+
 /// What is true of one volume. [`Volume`](crate::Volume) enforces it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -10,6 +12,8 @@ pub struct Abilities {
     pub read_only: Option<ReadOnly>,
     /// The most bytes that the payload can grow to. `None` if its size is fixed.
     pub growth_limit: Option<u64>,
+    /// How its header asks for it to be enlarged as it fills, if it does.
+    pub auto_growth: Option<AutoGrowth>,
     /// Whether freed space can be given back to the device.
     pub can_discard: bool,
     /// Whether it is a hidden volume, whose use must leave no trace.
@@ -61,6 +65,7 @@ impl Abilities {
     pub(crate) const ALL: Self = Self {
         read_only: None,
         growth_limit: Some(u64::MAX),
+        auto_growth: None,
         can_discard: true,
         is_hidden: false,
         may_hide_another: false,

@@ -7,8 +7,8 @@ use sectorlock_block::BlockDevice;
 
 use crate::source::DetachedHeader;
 use crate::{
-    CreateOptions, Error, Info, Integrity, OpenOptions, Passphrase, Result, Source, Volume,
-    VolumeKey,
+    AutoGrowth, CreateOptions, Error, Info, Integrity, OpenOptions, Passphrase, Result, Source,
+    Volume, VolumeKey,
 };
 
 /// Hears how many bytes of a payload have their tags, and how many it has.
@@ -43,6 +43,14 @@ pub(crate) trait NewFormat: Debug + Send + Sync + 'static {
     }
 
     fn with_sector_limit(&self, _bytes: usize) -> Option<NewVolume> {
+        None
+    }
+
+    fn with_auto_growth(&self, _policy: AutoGrowth) -> Option<NewVolume> {
+        None
+    }
+
+    fn with_volume_key(&self, _key: VolumeKey) -> Option<NewVolume> {
         None
     }
 
@@ -88,6 +96,25 @@ impl NewVolume {
     /// [`Error::InvalidOption`] if its format cannot be made with a detached header.
     pub fn with_header(&self, device: impl BlockDevice + 'static) -> Result<Self> {
         self.0.with_header(DetachedHeader::on(device)).ok_or_else(Error::no_detached_header)
+    }
+
+    /// The same volume, with a token that asks for it to grow as it fills. What cannot be enlarged
+    /// later is made for the size that it may reach: the header, and the journal of its tags.
+    ///
+    /// # Errors
+    /// [`Error::InvalidOption`] unless it is LUKS2.
+    pub fn with_auto_growth(&self, policy: AutoGrowth) -> Result<Self> {
+        let refusal =
+            || Error::invalid("only LUKS2 grows by itself, so this container needs a size");
+        self.0.with_auto_growth(policy).ok_or_else(refusal)
+    }
+
+    /// The same volume with this key, which must have the size that a random one would have had.
+    ///
+    /// # Errors
+    /// [`Error::InvalidOption`] unless it is LUKS.
+    pub fn with_volume_key(&self, key: VolumeKey) -> Result<Self> {
+        self.0.with_volume_key(key).ok_or_else(|| Error::invalid("only LUKS takes a volume key"))
     }
 
     /// Keeps the default size of a sector down to `bytes`. A size that was chosen stays.

@@ -48,6 +48,7 @@
 
 mod abilities;
 mod authenticated;
+mod auto_growth;
 #[cfg(feature = "bitlocker")]
 mod bitlocker;
 #[cfg(any(feature = "bitlocker", feature = "truecrypt"))]
@@ -83,6 +84,7 @@ mod write_count;
 
 pub use abilities::{Abilities, KeyEvidence, ReadOnly};
 pub use authenticated::{Integrity, IntegrityOptions, NewIntegrity, Overhead};
+pub use auto_growth::{Allocation, AutoGrowth};
 pub use create::{NewVolume, Plan};
 pub use crypt::{CipherSpec, SectorCrypt};
 pub use error::{Error, ErrorKind, Result};

@@ -20,6 +20,11 @@ pub enum Warning {
         /// Which one.
         copy: HeaderCopy,
     },
+    /// The token that asks for growth cannot be read.
+    #[error(
+        "the header's token sectorlock-growth is invalid, so the container does not grow by itself"
+    )]
+    InvalidGrowthToken,
     /// The device ends in the middle of a sector, which is left out of the payload.
     #[error(
         "the last {bytes} bytes are not a whole sector and are ignored; \

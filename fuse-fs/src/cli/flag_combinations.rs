@@ -89,7 +89,7 @@ fn each_flag_is_refused_or_changes_the_request() {
     let mut never_accepted = BTreeSet::new();
     for command in all_commands().iter().filter(|command| !command.has_subcommands()) {
         let name = command.get_bin_name().unwrap();
-        // `create` is refused without a size, and `key export` without a choice of wrapping.
+        // Most kinds of `create` are refused without a size, and `key export` without a choice of wrapping.
         let is_needed = |arg: &Arg| {
             arg.is_required_set() || ["size", "no_wrap"].contains(&arg.get_id().as_str())
         };

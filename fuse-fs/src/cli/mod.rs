@@ -9,7 +9,7 @@ use crate::{commands, mount};
 
 const AFTER_HELP: &str = "\
 Examples:
-  sectorlock create vault.img --size 1G --mount vault
+  sectorlock create vault.img --mount vault
   sectorlock unmount vault
 
 Exit codes:
@@ -50,6 +50,7 @@ pub(crate) enum Cli {
     Encrypt(commands::Encrypt),
     Convert(Box<commands::Convert>),
     Grow(Opens<commands::Grow>),
+    Trim(Opens<commands::Trim>),
     Check(Opens<commands::Check>),
     /// Manage passphrases, recovery keys and key backups
     #[command(subcommand, after_help = KEY_EXAMPLES)]
@@ -78,6 +79,7 @@ impl Cli {
             Self::Rm(command) => command.request(flags, Writing, commands::Rm::run),
             Self::Decrypt(command) => command.request(flags, Reading, commands::Decrypt::run),
             Self::Grow(command) => command.request(flags, Writing, commands::Grow::run),
+            Self::Trim(command) => command.request(flags, Writing, commands::Trim::run),
             Self::Check(command) => command.request(flags, Reading, commands::Check::run),
             Self::Encrypt(command) => command.request(flags),
             Self::Convert(command) => command.request(flags),

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::failure::{About, Result};
 use crate::json;
+use crate::make::describe_growth;
 use crate::open::Opening;
 use crate::terminal::{escape, print_fields, warn};
 use crate::units::format_size;
@@ -64,6 +65,7 @@ fn print_text(info: &volume::Info) -> Result<()> {
         ("Sector size", Some(format!("{} bytes", info.sector_size))),
         ("Payload offset", Some(exact(info.payload_offset))),
         ("Payload size", Some(exact(info.payload_size))),
+        ("Grows", info.abilities.auto_growth.map(describe_growth)),
         ("Requires", requirements),
     ];
     let slots = info.key_slots.iter().map(|slot| {
@@ -110,6 +112,10 @@ fn to_json(info: &volume::Info) -> Value {
         "sector_size": info.sector_size,
         "payload_offset": info.payload_offset,
         "payload_size": info.payload_size,
+        "growth": info.abilities.auto_growth.map(|policy| json!({
+            "max_size": policy.max_size,
+            "allocation": policy.allocation,
+        })),
         "key_slots": info.key_slots.iter().map(|slot| json::key_slot(info, slot)).collect::<Value>(),
         "tokens": tokens.collect::<Value>(),
         "details": details.collect::<Value>(),

@@ -10,6 +10,7 @@ mod images;
 mod info;
 mod list;
 mod manual;
+mod trim;
 
 pub(crate) use self::benchmark::Benchmark;
 pub(crate) use self::check::Check;
@@ -21,3 +22,4 @@ pub(crate) use self::images::{Convert, Decrypt, Encrypt};
 pub(crate) use self::info::Info;
 pub(crate) use self::list::Ls;
 pub(crate) use self::manual::Man;
+pub(crate) use self::trim::Trim;

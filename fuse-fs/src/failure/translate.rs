@@ -213,9 +213,9 @@ fn filesystem_hint(error: &fs::Error) -> Option<&'static str> {
     match error {
         fs::Error::NotFound => Some("`sectorlock ls` shows what the container holds"),
         fs::Error::Exists => Some(REPLACE),
-        fs::Error::NoSpace | fs::Error::NoInodes => {
-            Some("remove some files, or enlarge it with `sectorlock grow`")
-        }
+        fs::Error::NoSpace | fs::Error::NoInodes => Some(
+            "remove some files, enlarge it with `sectorlock grow`, or free the disk that holds it",
+        ),
         fs::Error::RootFull | fs::Error::DirectoryFull => Some("move some files into a subfolder"),
         fs::Error::Unsupported(_) | fs::Error::ReadOnly => Some(
             "`sectorlock mount --raw FILE DIR` shows the decrypted payload as DIR/volume, \

@@ -218,6 +218,14 @@ impl MakeArgs {
         Ok(Making { options, kind, key, header, force, drops_tags, mount })
     }
 
+    pub(crate) fn is_luks2(&self) -> bool {
+        matches!(self.new_type, None | Some(NewType::Luks2))
+    }
+
+    pub(crate) fn is_luks(&self) -> bool {
+        self.is_luks2() || self.new_type == Some(NewType::Luks1)
+    }
+
     /// What both versions of LUKS take.
     fn luks(&self, flags: &mut Flags) -> Result<volume::CreateOptions<Luks1>> {
         let hash = take!(flags, self.new_hash);

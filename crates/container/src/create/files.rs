@@ -13,7 +13,8 @@ struct NewFilesystem {
 }
 
 impl Target {
-    pub(super) fn plan_files(&self) -> Result<(Plan, Box<dyn Filler>)> {
+    pub(super) fn plan_files(&mut self) -> Result<(Plan, Box<dyn Filler>)> {
+        self.choose_growth()?;
         if self.options.source.is_some() && self.options.filesystem.is_none() {
             return Err(Error::invalid("a source folder needs a filesystem to go into"));
         }

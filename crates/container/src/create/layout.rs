@@ -1,11 +1,13 @@
 //! Chooses every size of a new container.
 
 use super::Target;
-use crate::fs::{Formatting, Needs, Timestamp, caller};
-use crate::volume::{self, NewVolume, Plan};
+use crate::fs::{FilesystemType, Formatting, Needs, Timestamp, caller};
+use crate::volume::{self, AutoGrowth, NewVolume, Plan};
 use crate::{Error, Result};
 
 const SMALLEST_SECTOR: usize = 512;
+/// The size at which a container starts if it grows by itself.
+const FIRST_SIZE: u64 = 64 << 20;
 
 /// What is known of an image before it is copied.
 #[derive(Clone, Copy)]
@@ -23,6 +25,33 @@ pub(super) enum Length {
 }
 
 impl Target {
+    /// Settles whether a container with a new filesystem grows by itself.
+    pub(super) fn choose_growth(&mut self) -> Result<()> {
+        let options = &mut self.options;
+        let is_sized = options.size.or(self.fixed_size).is_some() || options.source.is_some();
+        let Some(most) = options.max_size.or((!is_sized).then_some(u64::MAX)) else {
+            return Ok(());
+        };
+        if options.filesystem != Some(FilesystemType::Ext4) {
+            return Err(Error::invalid(
+                "only ext4 grows by itself, so this container needs a size",
+            ));
+        }
+        if self.storage.path().is_some() && self.storage.allocated().is_none() {
+            return Err(Error::invalid("a device keeps its size, so it takes no maximum"));
+        }
+        if let Some(size) = options.size.or(self.fixed_size).filter(|&size| size > most) {
+            return Err(Error::invalid(format!(
+                "the container would start at {size} bytes, above its maximum of {most}"
+            )));
+        }
+        let policy =
+            AutoGrowth::new(Some(most).filter(|&most| most < u64::MAX), options.allocation);
+        options.volume = options.volume.with_auto_growth(policy)?;
+        options.max_size = Some(most);
+        Ok(())
+    }
+
     /// For a new filesystem, with what a source folder `needs`.
     pub(super) fn lay_out_files(&self, needs: Option<Needs>) -> Result<Plan> {
         let Self { options, fixed_size, .. } = self;
@@ -33,14 +62,19 @@ impl Target {
         let volume = self.volume_for(block_size, dividing(*fixed_size))?;
         let formatting = self.formatting(needs);
         let least = options.filesystem.map_or(1, |filesystem| filesystem.minimum_size(&formatting));
-        let plan = match (options.size.or(*fixed_size), options.filesystem.zip(needs)) {
+        let fitted = || {
+            let for_source = options.filesystem.zip(needs);
+            let size =
+                for_source.map(|(filesystem, needs)| filesystem.size_for(&needs, &formatting));
+            volume.plan_for_payload(size.unwrap_or(0).max(least))
+        };
+        let plan = match (options.size.or(*fixed_size), options.max_size) {
             (Some(size), _) => self.lay_out_in(&volume, size, least)?,
-            (None, Some((filesystem, needs))) => {
-                volume.plan_for_payload(filesystem.size_for(&needs, &formatting).max(least))?
+            (None, Some(most)) => {
+                let size = fitted()?.device_size.next_multiple_of(1 << 20).max(FIRST_SIZE);
+                self.lay_out_in(&volume, size.min(most), least)?
             }
-            (None, None) => {
-                return Err(Error::invalid("a container needs a size, or a folder to fit"));
-            }
+            (None, None) => fitted()?,
         };
 
         let is_counted = self.storage.detached_header().is_none()
@@ -122,6 +156,8 @@ impl Target {
             time: options.source_date_epoch.map(|seconds| Timestamp::new(seconds, 0)),
             nodes: needs.map(|needs| needs.nodes),
             root_entries: needs.map_or(0, |needs| needs.root_entries),
+            growth: options.max_size,
+            is_reproducible: options.source_date_epoch.is_some() && self.fixed_size.is_none(),
         }
     }
 }

@@ -12,6 +12,7 @@ use crate::volume::NewVolume;
 pub struct CreateOptions {
     pub(crate) volume: NewVolume,
     pub(crate) size: Option<u64>,
+    pub(crate) max_size: Option<u64>,
     pub(crate) keeps_integrity: bool,
     pub(crate) allocation: Allocation,
     pub(crate) filesystem: Option<FilesystemType>,
@@ -32,6 +33,7 @@ impl Default for CreateOptions {
         Self {
             volume: NewVolume::default(),
             size: None,
+            max_size: None,
             keeps_integrity: true,
             allocation: Allocation::default(),
             filesystem: Some(FilesystemType::default()),
@@ -50,8 +52,8 @@ impl Default for CreateOptions {
 }
 
 impl CreateOptions {
-    /// LUKS2 with an empty ext4 that the caller owns, and its space reserved. It needs a size or a
-    /// source.
+    /// LUKS2 with an empty ext4 that the caller owns, and its space reserved. It starts at 64 MiB
+    /// and grows as it fills, unless it is given a size or a source.
     pub fn new() -> Self {
         Self::default()
     }
@@ -65,11 +67,19 @@ impl CreateOptions {
         Self { volume: volume.into(), ..self }
     }
 
-    /// Sets the size of the whole file, which is rounded down to a sector. Without it, a container
-    /// is made just large enough for its source, and a device is used whole.
+    /// Sets the size of the whole file, which is rounded down to a sector. The container then
+    /// keeps that size, unless it is given a [maximum](Self::with_max_size) too. With neither, one
+    /// that has a source is made just large enough for that, and a device is used whole.
     #[must_use]
     pub fn with_size(self, bytes: u64) -> Self {
         Self { size: Some(bytes), ..self }
+    }
+
+    /// Has it grow as it fills, until the whole file has this size or its host is nearly full.
+    /// `u64::MAX` sets no cap. It takes LUKS2 and ext4.
+    #[must_use]
+    pub fn with_max_size(self, bytes: u64) -> Self {
+        Self { max_size: Some(bytes), ..self }
     }
 
     /// Chooses how the space is had.
@@ -146,8 +156,9 @@ impl CreateOptions {
     }
 
     /// Records no time later than this, in seconds since 1970, as `SOURCE_DATE_EPOCH` asks. With
-    /// the same volume UUID too, the same source gives the same filesystem, block for block,
-    /// but for its journal, whose first number is random for safety.
+    /// the same volume UUID too, the same source gives the same filesystem in a new file, block for
+    /// block. With the same volume key as well, it gives the same encrypted payload, unless that is
+    /// filled or its cipher has random IVs.
     #[must_use]
     pub fn with_source_date_epoch(self, seconds: i64) -> Self {
         Self { source_date_epoch: Some(seconds), ..self }

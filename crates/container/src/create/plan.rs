@@ -77,6 +77,14 @@ impl Target {
         if let (Contents::Copy(source), true) = (&contents, self.options.keeps_integrity) {
             self.options.volume = self.options.volume.for_copy_of(&source.volume().info())?;
         }
+        #[cfg(unix)]
+        if let Contents::Copy(source) = &contents
+            && let Some(policy) = source.volume().abilities().auto_growth
+            && self.fixed_size.is_none()
+            && let Ok(growing) = self.options.volume.with_auto_growth(policy)
+        {
+            self.options.volume = growing;
+        }
         self.options.volume.check()?;
         let (volume, filler) = match contents {
             Contents::Files => self.plan_files()?,

@@ -44,6 +44,10 @@ pub(crate) struct Formatting {
     pub(crate) nodes: Option<u64>,
     /// How many entries a FAT's root must have room for.
     pub(crate) root_entries: u64,
+    /// The size that it may grow to by itself.
+    pub(crate) growth: Option<u64>,
+    /// Whether it must come out the same each time, on a device that holds no earlier one.
+    pub(crate) is_reproducible: bool,
 }
 
 impl FilesystemType {
@@ -99,6 +103,12 @@ fn ext4_options(formatting: &Formatting) -> ext4::FormatOptions {
     }
     if let Some(nodes) = formatting.nodes {
         options = options.with_inodes(nodes);
+    }
+    if let Some(size) = formatting.growth {
+        options = options.with_growth(size);
+    }
+    if formatting.is_reproducible {
+        options = options.with_journal_sequence(1);
     }
     options
 }

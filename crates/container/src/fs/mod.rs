@@ -10,11 +10,12 @@ pub(crate) use detect::largest_sector;
 pub(crate) use detect::shows_lost_ext;
 pub use format::FilesystemType;
 pub(crate) use format::{Formatting, Needs};
+pub(crate) use sectorlock_ext4::trim_before_recovery;
 pub(crate) use sectorlock_filesystem::OpenOptions;
 pub use sectorlock_filesystem::{
     Changes, Damage, Defect, DeviceNumber, DirEntry, Error, FileKind, Filesystem, Metadata,
-    NewNode, NodeId, Problem, RenameMode, Report, Result, SpaceChange, Statistics, Structure,
-    Summary, Timestamp, XattrMode,
+    NewNode, NodeId, Problem, Provisioner, RenameMode, Report, Reservation, Result, Room,
+    SpaceChange, Statistics, Structure, Summary, Timestamp, XattrMode,
 };
 
 use crate::block::BlockDevice;

@@ -248,6 +248,19 @@ impl HostFile {
         Ok(self.resize(size)?)
     }
 
+    /// Reserves space for the holes in `range`. False only if the host has none left: any other
+    /// trouble will show in the write itself.
+    pub(crate) fn fill_holes(&self, range: Range<u64>) -> bool {
+        let Ok(_lock) = self.hold_for_change() else { return true };
+        let outcome = rustix::io::retry_on_intr(|| system::reserve(self.file(), range.clone()));
+        !matches!(self.restore_time(outcome), Err(Errno::NOSPC | Errno::DQUOT))
+    }
+
+    /// Whether its size can change.
+    pub(crate) fn is_regular(&self) -> bool {
+        self.is_regular
+    }
+
     pub(crate) fn file(&self) -> &File {
         self.device.file()
     }

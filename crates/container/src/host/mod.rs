@@ -17,6 +17,7 @@ mod processes;
 #[cfg_attr(target_os = "linux", path = "system_linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "system_other.rs")]
 pub(crate) mod system;
+pub(crate) mod usage;
 pub(crate) mod walk;
 mod write_behind;
 

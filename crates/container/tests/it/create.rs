@@ -89,7 +89,7 @@ fn the_minimum_that_is_named_is_the_minimum() {
 fn impossible_options_are_refused() {
     let (scratch, sized) = (Scratch::new(), quick().with_size(24 * MIB));
     let refusals = [
-        (quick(), "needs a size"),
+        (quick().with_filesystem(None), "needs a size"),
         (sized.clone().with_block_size(3000), "block size"),
         (sized.clone().with_block_size(1024).with_volume(with_sectors(4096)), "cannot mount"),
         (sized.clone().with_filesystem(None).with_source(scratch.root()), "needs a filesystem"),
@@ -204,7 +204,7 @@ fn a_container_leaves_itself_out_of_its_source() {
 }
 
 #[test]
-fn the_same_source_and_epoch_give_the_same_files_at_the_same_places() {
+fn the_same_source_and_epoch_give_the_same_payload() {
     const EPOCH: i64 = 1_700_000_000;
     let scratch = Scratch::new();
     let build = |name: &str| {
@@ -218,11 +218,9 @@ fn the_same_source_and_epoch_give_the_same_files_at_the_same_places() {
         (decrypted(&payload), payload)
     };
     let ((first, payload), (second, _)) = (build("one"), build("two"));
-    let Some(journal) = debugfs(&scratch.file("image", &first), &["blocks <8>"]) else { return };
-    let journal: Vec<usize> = journal.split_whitespace().map(|n| n.parse().unwrap()).collect();
     assert_eq!(first.len(), second.len());
     for (number, (one, two)) in first.chunks(4096).zip(second.chunks(4096)).enumerate() {
-        assert!(one == two || journal.contains(&number), "block {number} differs");
+        assert!(one == two, "block {number} differs");
     }
 
     let container = payload.open_filesystem().unwrap();

@@ -1,6 +1,7 @@
 //! Containers as their users meet them, judged by cryptsetup, e2fsprogs and Linux.
 #![cfg(target_os = "linux")]
 
+mod auto_growth;
 mod cancel;
 mod check;
 mod claims;
@@ -21,3 +22,4 @@ mod support;
 mod threads;
 mod tree;
 mod trees;
+mod trim;

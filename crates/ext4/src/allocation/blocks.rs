@@ -9,7 +9,7 @@ use super::groups::Bitmap;
 use super::placement::RUN_LENGTHS;
 use crate::ondisk::bitmap;
 use crate::store::state::{Effect, State};
-use crate::{Defect, Error, Result, Structure};
+use crate::{Defect, Error, Reservation, Result, Structure};
 
 /// A file longer than this many blocks is likely to go on growing.
 const SMALL_FILE_BLOCKS: u64 = 16;
@@ -25,11 +25,15 @@ pub(crate) struct AllocationRequest {
     pub(crate) goal: Option<u64>,
 }
 
+/// How many of a filesystem's `blocks` are kept back for extent trees, so that a punch or a delete
+/// can finish when it is full.
+pub(crate) fn emergency_share(blocks: u64) -> u64 {
+    (blocks / 128).clamp(16, 1024)
+}
+
 impl State {
-    /// The blocks kept back for extent trees, so that a punch or a delete can finish on a full
-    /// filesystem.
     pub(crate) fn emergency_blocks(&self) -> u64 {
-        (self.layout.blocks / 128).clamp(16, 1024)
+        emergency_share(self.layout.blocks)
     }
 
     /// How many blocks files can have right now.
@@ -122,6 +126,9 @@ impl State {
             found = self.search(request, &mut damage);
         }
         let blocks = found.ok_or(damage.unwrap_or(Error::NoSpace))?;
+        let purpose =
+            if request.owner == 0 { Reservation::Metadata } else { Reservation::Contents };
+        self.provisioning.reserve_run(blocks.clone(), purpose)?;
         let file_blocks = request.logical + blocks.end - blocks.start;
         if file_blocks > SMALL_FILE_BLOCKS {
             self.placement.open_window(request.owner, blocks.end, file_blocks);

@@ -173,6 +173,7 @@ impl State {
         let bytes = if group.flags & fields.uninitialised == 0 {
             self.cache.edit(fields.block, fields.role)?
         } else {
+            self.provisioning.reserve_table(fields.block..fields.block + 1)?;
             group.flags &= !fields.uninitialised;
             let bytes = self.cache.replace(fields.block, fields.role);
             bytes.copy_from_slice(&which.fresh(group, &self.layout));

@@ -6,7 +6,7 @@ use crate::ondisk::descriptor::{BLOCKS_UNINITIALISED, Group, INODES_UNINITIALISE
 use crate::ondisk::inode::Inode;
 use crate::store::cache::Role;
 use crate::store::state::State;
-use crate::{Defect, Error, FileKind, Result, Structure};
+use crate::{Defect, Error, FileKind, Reservation, Result, Structure};
 
 impl State {
     /// A new inode with no names, which the caller fills in and stores.
@@ -93,7 +93,9 @@ impl State {
         if index == used {
             let per_block = (self.layout.block_size as usize / self.layout.inode_size) as u32;
             if index.is_multiple_of(per_block) {
-                self.cache.replace(group.inode_table + u64::from(index / per_block), Role::Plain);
+                let block = group.inode_table + u64::from(index / per_block);
+                self.provisioning.reserve_run(block..block + 1, Reservation::Metadata)?;
+                self.cache.replace(block, Role::Plain);
             }
             group.unused_inodes = per_group - index - 1;
         }

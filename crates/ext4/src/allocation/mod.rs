@@ -4,3 +4,4 @@ pub(crate) mod blocks;
 pub(crate) mod groups;
 mod inodes;
 pub(crate) mod placement;
+pub(crate) mod provisioning;

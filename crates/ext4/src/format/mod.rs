@@ -28,10 +28,6 @@ const FIRST_INODE: u32 = 11;
 const GROWTH_FACTOR: u64 = 1024;
 const MAX_LABEL_LENGTH: usize = 16;
 
-fn journal_blocks(blocks: u64) -> u64 {
-    (blocks / 32).next_power_of_two().clamp(2 * Log::MIN_LENGTH, 65536) / 2
-}
-
 /// Makes an empty ext4 that fills `device`, with a journal, checksums and room to grow, as far as
 /// [`growth_limit`](crate::Filesystem::growth_limit) tells. It is durable on return.
 ///
@@ -44,11 +40,17 @@ pub fn format(device: impl BlockDevice + 'static, options: &FormatOptions) -> Re
     if options.label.len() > MAX_LABEL_LENGTH || options.label.contains(&0) {
         return Err(Error::InvalidArgument("an ext4 label has at most 16 bytes, and no NUL"));
     }
+    let per_group = options.blocks_per_group();
+    if !(256..=options.block_size() * 8).contains(&per_group) || !per_group.is_multiple_of(8) {
+        return Err(Error::InvalidArgument(
+            "a group has a multiple of 8 blocks, from 256 to as many as a block has bits",
+        ));
+    }
     if device.size() < options.minimum_size() {
         return Err(Error::TooSmall { size: device.size(), minimum: options.minimum_size() });
     }
     let blocks = device.size() / options.block_size();
-    if blocks / (options.block_size() * 8) >= MAX_GROUPS {
+    if blocks / per_group >= MAX_GROUPS {
         return Err(Error::Unsupported("an ext4 with more than 2,097,152 block groups".into()));
     }
     let mut random = [0; 36];
@@ -64,7 +66,8 @@ pub fn format(device: impl BlockDevice + 'static, options: &FormatOptions) -> Re
     let state = State::new(disk.clone(), superblock, &OpenOptions::new().with_fixed_time(time));
     let writer = Writer::without_log(disk.clone(), &state.layout);
     let filesystem = Ext4::assemble(disk.clone(), state, writer, false);
-    let built = build(&filesystem, options, blocks, read_u32(&random, 32));
+    let sequence = options.journal_sequence.unwrap_or(read_u32(&random, 32) >> 1 | 1);
+    let built = build(&filesystem, options, blocks, sequence);
     // Dropping it must not mark half a filesystem as clean.
     built.inspect_err(|error| disk.fail(&error.to_string()))
 }
@@ -75,7 +78,7 @@ fn build(filesystem: &Ext4, options: &FormatOptions, blocks: u64, sequence: u32)
     filesystem.transact(|state| state.make_first_inodes(uid, gid))?;
     let lost_and_found = NewNode::directory().with_mode(0o700).with_owner(uid, gid);
     filesystem.create(filesystem.root(), b"lost+found", &lost_and_found)?;
-    filesystem.transact(|state| state.make_journal(&filesystem.disk, sequence))?;
+    filesystem.transact(|state| state.make_journal(&filesystem.disk, options, sequence))?;
     filesystem.sync()?;
     filesystem.write_backups()?;
     filesystem.close()
@@ -89,7 +92,7 @@ fn blank_superblock(
     random: &[u8; 36],
 ) -> Superblock {
     let block_size = options.block_size();
-    let per_group = block_size * 8;
+    let per_group = options.blocks_per_group();
     let descriptor_blocks =
         |blocks: u64| blocks.div_ceil(per_group).div_ceil(block_size / DESCRIPTOR_SIZE);
     // The resize inode has one block of 32-bit pointers. Past that, `meta_bg` takes over.
@@ -118,7 +121,7 @@ fn blank_superblock(
     s.min_extra_isize.set(EXTRA_SIZE);
     s.want_extra_isize.set(EXTRA_SIZE);
     s.desc_size.set(DESCRIPTOR_SIZE as u16);
-    s.reserved_gdt_blocks.set(reserve as u16);
+    s.reserved_gdt_blocks.set(if options.growth.is_some() { 0 } else { reserve as u16 });
     s.mkfs_time.set(time.seconds.clamp(0, u32::MAX.into()) as u32);
     s.lastcheck = s.mkfs_time;
     s.volume_name[..options.label.len()].copy_from_slice(&options.label);
@@ -133,6 +136,7 @@ fn blank_superblock(
     s.edit_features(|features| {
         features.compatible = Compatible::EXT_ATTR | Compatible::DIR_INDEX;
         features.incompatible = Incompatible::FILETYPE | Incompatible::EXTENT | Incompatible::WIDE;
+        features.incompatible.set(Incompatible::META_BG, options.growth.is_some());
         features.ro_compat = RoCompat::SPARSE_SUPER
             | RoCompat::LARGE_FILE
             | RoCompat::HUGE_FILE
@@ -177,8 +181,8 @@ impl State {
     }
 
     /// The log is not zeroed. A random first `sequence` keeps whatever is there from matching.
-    fn make_journal(&mut self, disk: &Disk, sequence: u32) -> Result<()> {
-        let length = journal_blocks(self.layout.blocks);
+    fn make_journal(&mut self, disk: &Disk, options: &FormatOptions, sequence: u32) -> Result<()> {
+        let length = options.journal_blocks(self.layout.blocks);
         let mut journal = self.system_inode(inode::JOURNAL, FileKind::File);
         self.start_map(&mut journal);
         let mut runs = Vec::new();
@@ -204,6 +208,6 @@ impl State {
             superblock.jnl_block_map = *journal.map();
             superblock.jnl_size.set(journal.size() as u32);
         });
-        Log::create(disk, &self.layout, runs, sequence >> 1 | 1)
+        Log::create(disk, &self.layout, runs, sequence)
     }
 }

@@ -3,6 +3,7 @@
 //! The log fills from its start and never wraps. When the next transaction might not fit, all that
 //! it holds is written home and it starts again.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use zerocopy::IntoBytes;
@@ -13,7 +14,7 @@ use crate::ondisk::superblock::{self, Superblock};
 use crate::store::cache::Block;
 use crate::store::disk::Disk;
 use crate::store::state::Transaction;
-use crate::{Error, Result, Timestamp};
+use crate::{Error, Result};
 
 /// These two bound the memory that changed metadata takes.
 const MAX_TRANSACTION_BYTES: u64 = 8 << 20;
@@ -96,7 +97,7 @@ impl Writer {
         log.write(disk, head, &buffer)?;
         // This also orders the file data that the transaction points to.
         disk.flush()?;
-        log.write(disk, commit_at, &dialect.commit_block(sequence, Timestamp::now()))?;
+        log.write(disk, commit_at, &dialect.commit_block(sequence, transaction.time))?;
         disk.flush()?;
         (self.head, self.sequence) = (Some(commit_at + 1), sequence.wrapping_add(1));
         Ok(())
@@ -105,10 +106,45 @@ impl Writer {
     /// Whether the `logged` blocks must go home before the next commit.
     pub(crate) fn needs_checkpoint(&self, logged: usize) -> bool {
         let (Some(log), Some(head)) = (&self.log, self.head) else { return true };
+        head + self.largest_commit(logged) > log.ring().end
+            || logged as u64 * self.block_size > MAX_LOGGED_BYTES
+    }
+
+    fn largest_commit(&self, logged: usize) -> u64 {
         let largest = self.transaction_limit() as u64 + self.operation_limit();
         // Descriptors and revoke records add less than a 32nd.
-        let needed = largest + (largest + logged as u64) / 32 + 8;
-        head + needed > log.ring().end || logged as u64 * self.block_size > MAX_LOGGED_BYTES
+        largest + (largest + logged as u64) / 32 + 8
+    }
+
+    /// The device's blocks that the next commit may be written to.
+    pub(crate) fn next_blocks(&self, logged: usize) -> Vec<Range<u64>> {
+        let Some(log) = &self.log else { return Vec::new() };
+        let mut position = self.head.unwrap_or(log.ring().start);
+        let end = log.ring().end.min(position + self.largest_commit(logged));
+        let mut runs = Vec::new();
+        while position < end
+            && let Ok(run) = log.locate(position)
+        {
+            let length = (run.end - run.start).min(end - position);
+            runs.push(run.start..run.start + length);
+            position += length;
+        }
+        runs
+    }
+
+    /// As [`checkpoint`](Self::checkpoint), but the superblock goes home only when the rest is
+    /// there. Linux checks the descriptors that it counts before it looks at the log.
+    pub(crate) fn checkpoint_superblock_last(
+        &mut self,
+        blocks: &[(u64, Block)],
+        layout: &Layout,
+    ) -> Result<()> {
+        self.begin(layout)?;
+        let (superblock, rest) =
+            blocks.split_at(blocks.partition_point(|block| block.0 <= layout.superblock_place().0));
+        write_home(&self.disk, rest)?;
+        self.disk.flush()?;
+        self.checkpoint(superblock)
     }
 
     /// Writes committed blocks home, and starts the log again.

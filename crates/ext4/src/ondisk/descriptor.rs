@@ -9,6 +9,7 @@ use crate::{Defect, Error, Result, Structure};
 
 pub(crate) const INODES_UNINITIALISED: u16 = 1;
 pub(crate) const BLOCKS_UNINITIALISED: u16 = 2;
+pub(crate) const TABLE_ZEROED: u16 = 4;
 
 /// The offsets of a field's low and high halves.
 type Halves = (usize, usize);

@@ -11,6 +11,7 @@ use super::disk::Disk;
 use super::range_set::RangeSet;
 use crate::allocation::groups::RecentGroups;
 use crate::allocation::placement::Placement;
+use crate::allocation::provisioning::Provisioning;
 use crate::ondisk::checksum::crc32c;
 use crate::ondisk::layout::Layout;
 use crate::ondisk::superblock::Superblock;
@@ -37,6 +38,7 @@ pub(crate) struct Transaction {
     pub(crate) blocks: Vec<(u64, Block)>,
     pub(crate) revoked: Vec<u64>,
     pub(crate) freed: RangeSet,
+    pub(crate) time: Timestamp,
 }
 
 pub(crate) struct State {
@@ -48,6 +50,7 @@ pub(crate) struct State {
     /// Free blocks that may not be given out: being written, or freed but not yet committed.
     pub(crate) busy_blocks: RangeSet,
     pub(crate) placement: Placement,
+    pub(crate) provisioning: Provisioning,
     pub(crate) recent_groups: RecentGroups,
     /// Each orphan, and the one before it on the list (0 for the first).
     pub(crate) orphans: HashMap<u32, u32>,
@@ -81,6 +84,7 @@ impl State {
             system_blocks: RangeSet::default(),
             busy_blocks: RangeSet::default(),
             placement: Placement::default(),
+            provisioning: Provisioning::new(options, layout.block_size),
             recent_groups: RecentGroups::default(),
             orphans: HashMap::default(),
             effects: Vec::new(),
@@ -144,6 +148,7 @@ impl State {
         operation: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         let totals = self.totals;
+        self.provisioning.was_refused = false;
         let outcome = operation(self);
         let mut effects = mem::take(&mut self.effects);
         if outcome.is_ok() {
@@ -212,6 +217,11 @@ impl State {
         (self.sealed_totals, self.superblock_edited, self.needs_datasync) =
             (self.totals, false, false);
         let (blocks, revoked) = self.cache.seal();
-        Ok(Some(Transaction { blocks, revoked, freed: mem::take(&mut self.freed) }))
+        Ok(Some(Transaction {
+            blocks,
+            revoked,
+            freed: mem::take(&mut self.freed),
+            time: self.now(),
+        }))
     }
 }

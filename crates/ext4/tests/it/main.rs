@@ -2,6 +2,7 @@
 
 mod attributes;
 mod buffering;
+mod auto_grow;
 mod damage;
 mod failures;
 mod foreign;

@@ -15,8 +15,8 @@ use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use rustix::process::{Pid, PidfdFlags, getuid};
 use serde::de::DeserializeOwned;
 
-use super::PREFIX;
-use super::messages::{CLOSE, Closed, DIRSYNC, PREPARE, Report, STATUS};
+use super::messages::{CLOSE, Closed, DIRSYNC, PREPARE, RESIZE, Report, STATUS};
+use super::{PREFIX, Refusal, RefusalKind, Resize, Resized};
 use crate::table::{Entry, is_trusted};
 
 /// A report needs no I/O, so a process that takes longer than this is stopped.
@@ -192,6 +192,19 @@ impl Daemon {
     /// If it does not answer.
     pub fn set_dirsync(&self) -> io::Result<()> {
         self.ask(DIRSYNC)?.receive(Some(Instant::now() + TIMEOUT))
+    }
+
+    /// Has it grow or trim its container, and waits for as long as that takes.
+    ///
+    /// # Errors
+    /// If it refuses, fails or ends meanwhile.
+    pub fn resize(&self, request: Resize) -> Result<Resized, Refusal> {
+        let ask =
+            || self.ask(&format!("{RESIZE} {}", serde_json::to_string(&request)?))?.receive(None);
+        ask().unwrap_or_else(|_: io::Error| {
+            let message = "its mount did not answer: it has ended, or an older version made it";
+            Err(Refusal::new(RefusalKind::MustUnmount, message))
+        })
     }
 
     /// Has it collect what the kernel holds back, and asks to hear how it ends.

@@ -13,6 +13,8 @@ pub(super) const STATUS: &str = "status";
 pub(super) const PREPARE: &str = "prepare";
 /// Answered by `null` once every change to a name is committed at once.
 pub(super) const DIRSYNC: &str = "dirsync";
+/// Followed by a [`Resize`](super::Resize) in JSON, and answered when that is done.
+pub(super) const RESIZE: &str = "resize";
 /// Not answered.
 pub(super) const CLOSE: &str = "close";
 

@@ -12,15 +12,15 @@ use nix::sys::socket::sockopt::PeerCredentials;
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use super::PREFIX;
-use super::messages::{CLOSE, Closed, DIRSYNC, PREPARE, Report, STATUS};
+use super::messages::{CLOSE, Closed, DIRSYNC, PREPARE, RESIZE, Report, STATUS};
+use super::{PREFIX, Resize};
 use crate::table::{Entry, is_trusted};
 use crate::{Handle, Status};
 
 /// How long a caller may keep us waiting.
 const TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Answers for one mount. Nothing here waits for the container.
+/// Answers for one mount. What waits for the container gets a thread of its own.
 pub struct Listener {
     mount: Handle,
     /// The parts of a report that do not change.
@@ -73,8 +73,9 @@ impl Listener {
         caller.set_read_timeout(Some(TIMEOUT))?;
         caller.set_write_timeout(Some(TIMEOUT))?;
         let mut request = String::new();
-        BufReader::new((&caller).take(64)).read_line(&mut request)?;
-        match request.trim_end() {
+        BufReader::new((&caller).take(256)).read_line(&mut request)?;
+        let (word, rest) = request.split_once([' ', '\n']).unwrap_or((&request, ""));
+        match word {
             STATUS => send(&caller, &self.report())?,
             PREPARE => {
                 let listener = self.clone();
@@ -83,6 +84,10 @@ impl Listener {
             DIRSYNC => {
                 self.mount.set_dirsync();
                 send(&caller, &())?;
+            }
+            RESIZE => {
+                let (resize, mount) = (serde_json::from_str::<Resize>(rest)?, self.mount.clone());
+                std::thread::Builder::new().spawn(move || send(&caller, &resize.run_in(&mount)))?;
             }
             CLOSE => self.mount.close(),
             _ => {}

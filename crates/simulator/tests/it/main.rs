@@ -2,6 +2,7 @@
 
 mod authenticated;
 mod key_changes;
+mod growth;
 mod luks;
 mod missing_flush;
 mod outside_recovery;

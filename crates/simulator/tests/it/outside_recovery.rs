@@ -11,6 +11,7 @@ use sectorlock_testkit::{
     Rng, assert_e2fsck_clean, campaign, kernel_vm, scratch_folder, sha256_hex, tool,
 };
 
+use crate::growth::Growing;
 use crate::luks::{Luks, PASSPHRASE};
 
 fn file_device(path: &Path) -> Device {
@@ -28,8 +29,12 @@ fn recovered_tree(device: Device, recording: &Recording<'_>, scratch: &Path) -> 
 fn e2fsck_recovers_the_same_tree() {
     let (stack, folder) = (Luks::xts(4096), scratch_folder());
     let (image, scratch) = (folder.path().join("image"), folder.path().join("scratch"));
-    for seed in 0..campaign(3, 15) {
-        let recording = Recording::new(&stack, seed);
+    let growing = [Growing::xts(4096), Growing::xts(4096).with_resize_inode()];
+    let fixed = (0..campaign(3, 15)).map(|seed| (&stack as &dyn Stack, seed));
+    let growing =
+        growing.iter().flat_map(|stack| (0..campaign(1, 6)).map(move |seed| (stack as _, seed)));
+    for (stack, seed) in fixed.chain(growing) {
+        let recording = Recording::new(stack, seed);
         for moment in recording.moments(campaign(12, 40), &mut Rng::with_seed(seed)) {
             let remains = Arc::new(recording.cut(moment, seed));
             save_image(&stack.open(remains.clone()).unwrap(), &image);
@@ -48,7 +53,9 @@ fn e2fsck_recovers_the_same_tree() {
 fn the_kernel_recovers_the_same_tree() {
     let Some(vm) = kernel_vm() else { return };
     let (stack, folder) = (Luks::xts(512), scratch_folder());
-    let recordings: Vec<_> = (0..3).map(|seed| Recording::new(&stack, seed)).collect();
+    let growing = [Growing::xts(512), Growing::xts(512).with_resize_inode()];
+    let mut recordings: Vec<_> = (0..3).map(|seed| Recording::new(&stack, seed)).collect();
+    recordings.extend(growing.iter().map(|stack| Recording::new(stack, 0)));
     let mut cases = Vec::new();
     for (seed, recording) in recordings.iter().enumerate() {
         for moment in recording.moments(campaign(2, 20), &mut Rng::with_seed(seed as u64)) {
@@ -67,7 +74,8 @@ fn the_kernel_recovers_the_same_tree() {
             umount /mnt
             cryptsetup close v
             cp /tmp/image "$image"
-        done"#
+        done
+        if dmesg | grep -i 'EXT4-fs.*\(error\|warning\)\|JBD2'; then exit 1; fi"#
     ));
 
     for (recording, path, ours) in cases {

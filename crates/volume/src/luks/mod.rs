@@ -143,6 +143,10 @@ impl<D: BlockDevice> LuksHeader<D> {
             size => self.metadata.info(size.unwrap_or(0)),
         };
         info.abilities.forbid_writes(self.overlying_signature().map(ReadOnly::Signature));
+        match self.token(crate::auto_growth::TOKEN) {
+            Ok(policy) => info.abilities.auto_growth = info.abilities.growth_limit.and(policy),
+            Err(_) => info.warnings.push(Warning::InvalidGrowthToken),
+        }
         info
     }
 

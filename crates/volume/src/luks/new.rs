@@ -16,8 +16,8 @@ use crate::open::Access;
 use crate::secret::random_array;
 use crate::source::DetachedHeader;
 use crate::{
-    CipherSpec, Error, Format, Info, Integrity, KdfOptions, LuksOptions, NewVolume, Passphrase,
-    Result, Source, Volume, VolumeKey, Warning,
+    AutoGrowth, CipherSpec, Error, Format, Info, Integrity, KdfOptions, LuksOptions, NewVolume,
+    Passphrase, Result, Source, Volume, VolumeKey, Warning,
 };
 
 const MIB: u64 = 1 << 20;
@@ -28,6 +28,8 @@ const LARGE_HEADER: u64 = 16 * MIB;
 const MAX_HEADER: u64 = 128 * MIB;
 /// A device under this size gets the small header.
 const SMALL_DEVICE: u64 = 256 * MIB;
+/// The smallest journal of tags that takes the largest commits.
+const FULL_JOURNAL: u64 = 8 * MIB;
 
 #[derive(Clone, Debug)]
 pub(super) struct NewLuks {
@@ -46,6 +48,7 @@ pub(super) struct NewLuks {
     pub(super) label: String,
     pub(super) integrity: Option<Integrity>,
     pub(super) no_journal: bool,
+    pub(super) auto_growth: Option<AutoGrowth>,
 }
 
 impl NewFormat for NewLuks {
@@ -86,6 +89,7 @@ impl NewFormat for NewLuks {
         if let Some(layout) = &layout {
             info = info.with_layout(layout);
         }
+        info.abilities.auto_growth = self.auto_growth;
         let hash = self.kdf.hash_or_default()?;
         let is_weak = matches!(hash, Hash::Sha1 | Hash::Ripemd160);
         let others = [
@@ -121,7 +125,10 @@ impl NewFormat for NewLuks {
             key_slot: self.key_slot,
         };
         let header_device = self.header.as_ref().map_or(&device, |header| &header.0);
-        let header = write_header(&**header_device, &blueprint, &key, passphrase, &self.kdf)?;
+        let mut header = write_header(&**header_device, &blueprint, &key, passphrase, &self.kdf)?;
+        if let Some(policy) = &self.auto_growth {
+            header.set_token(crate::auto_growth::TOKEN, policy)?;
+        }
         let info = header.detached_from(device.size()).info();
         let info = Info { warnings: planned.warnings.clone(), ..info };
         if let Some((layout, with)) = layout.zip(blueprint.segment.construction()?) {
@@ -143,6 +150,16 @@ impl NewFormat for NewLuks {
 
     fn with_sector_limit(&self, bytes: usize) -> Option<NewVolume> {
         Some(NewVolume::of(Self { sector_limit: self.sector_limit.min(bytes), ..self.clone() }))
+    }
+
+    fn with_auto_growth(&self, policy: AutoGrowth) -> Option<NewVolume> {
+        let growing = Self { auto_growth: Some(policy), ..self.clone() };
+        (self.format == Format::Luks2).then(|| NewVolume::of(growing))
+    }
+
+    fn with_volume_key(&self, key: VolumeKey) -> Option<NewVolume> {
+        let key_bits = Some(self.key_bits.unwrap_or(self.cipher().default_key_bits()));
+        Some(NewVolume::of(Self { volume_key: Some(key), key_bits, ..self.clone() }))
     }
 
     fn authenticated_like(&self, source: &Info, old: Integrity) -> Option<NewVolume> {
@@ -178,6 +195,7 @@ impl NewLuks {
             label: String::new(),
             integrity: None,
             no_journal: false,
+            auto_growth: None,
         }
     }
 
@@ -218,13 +236,22 @@ impl NewLuks {
 
     fn tags(&self, device_size: u64) -> Result<Option<FormatOptions>> {
         let Some(integrity) = self.integrity else { return Ok(None) };
-        let tags = FormatOptions::new(Construction::new(&self.cipher(), integrity, 0)?.tag_size());
+        let mut tags =
+            FormatOptions::new(Construction::new(&self.cipher(), integrity, 0)?.tag_size());
+        if self.auto_growth.is_some() && device_size < SMALL_DEVICE {
+            tags = tags.with_journal_size((self.final_size(device_size) / 32).min(FULL_JOURNAL));
+        }
         let (_, offset) = self.header_and_offset(device_size)?;
         Ok(Some(tags.with_sector_size(self.sector_size()).with_offset(offset).with_salted(false)))
     }
 
+    /// The size that a device may reach by itself.
+    fn final_size(&self, device_size: u64) -> u64 {
+        self.auto_growth.map_or(device_size, |policy| policy.max_size.unwrap_or(u64::MAX))
+    }
+
     fn header_and_offset(&self, device_size: u64) -> Result<(u64, u64)> {
-        let small = device_size < SMALL_DEVICE || self.format == Format::Luks1;
+        let small = self.final_size(device_size) < SMALL_DEVICE || self.format == Format::Luks1;
         let size = self.header_size.unwrap_or(if small { SMALL_HEADER } else { LARGE_HEADER });
         if !size.is_multiple_of(MIB) || !(SMALL_HEADER..=MAX_HEADER).contains(&size) {
             return Err(Error::invalid("a header takes whole MiB, from 2 to 128"));

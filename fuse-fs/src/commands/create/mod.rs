@@ -8,6 +8,7 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use sectorlock_container::fs::{self, FilesystemType};
+use sectorlock_container::volume::VolumeKey;
 use sectorlock_container::{Contents, Error};
 
 use self::hidden::{HiddenArgs, Outer};
@@ -15,23 +16,29 @@ use crate::failure::{Failure, Result};
 use crate::flags::make::{Extras, LockArgs, MakeArgs};
 use crate::flags::{Flags, take};
 use crate::make::{Making, NewKind, announce};
-use crate::output;
 use crate::request::{Parsed, request};
 use crate::terminal::{advise, shown};
 use crate::units::{Owner, parse_owner, parse_size};
+use crate::{output, passphrase};
 
 /// Make a container, empty or filled from a folder
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  sectorlock create vault.img --size 1G --mount vault
+  sectorlock create vault.img --mount vault
+  sectorlock create vault.img --max-size 20G
   sectorlock create backup.img --from photos --size auto --key-file backup.key")]
 pub(crate) struct Create {
     /// The container to make
     file: PathBuf,
 
-    /// The size of the whole file, such as 500M or 2G; with --from, auto is just large enough
+    /// A fixed size for the whole file, such as 500M or 2G; with --from, auto is just large enough
+    /// [default: it starts small, and grows as it fills]
     #[arg(long, value_parser = parse_size_or_auto)]
     size: Option<Size>,
+
+    /// Let it grow as it fills, but not past this size [default: until its disk is nearly full]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    max_size: Option<u64>,
 
     /// Mount it on this folder when it is made
     #[arg(long, value_name = "DIR")]
@@ -44,6 +51,10 @@ pub(crate) struct Create {
     /// Who owns the files inside [default: you, or with --from their present owners]
     #[arg(long, value_name = "UID:GID", value_parser = parse_owner)]
     owner: Option<Owner>,
+
+    /// Take the raw volume key from this file, for a reproducible build [default: a random key]
+    #[arg(long, visible_alias = "master-key-file", value_name = "FILE")]
+    volume_key_file: Option<PathBuf>,
 
     /// The filesystem inside [default: ext4; for VeraCrypt, fat]
     #[arg(long, value_name = "TYPE")]
@@ -85,6 +96,7 @@ enum Filesystem {
 struct Creation {
     file: PathBuf,
     making: Making,
+    volume_key_file: Option<PathBuf>,
     /// For a hidden volume, what opens the outer one.
     outer: Option<Outer>,
     has_filesystem: bool,
@@ -93,6 +105,11 @@ struct Creation {
 
 impl Create {
     pub(crate) fn request(self, flags: &mut Flags) -> Parsed {
+        let can_grow = self.make.is_luks2()
+            && matches!(self.filesystem, None | Some(Filesystem::Ext4))
+            && !is_device(&self.file);
+        let uncapped = self.size.is_none().then_some(u64::MAX);
+        let max_size = can_grow.then(|| take!(flags, self.max_size).or(uncapped)).flatten();
         let size = match take!(flags, self.size) {
             Some(Size::Bytes(bytes)) => Some(bytes),
             _ if self.hiding.hidden => return Err(Failure::usage("a hidden volume needs a size")),
@@ -101,9 +118,10 @@ impl Create {
                 return Err(Failure::usage("--size auto needs a folder to measure")
                     .hint("add --from DIR, or give a size such as --size 1G"));
             }
+            None if can_grow => None,
             None => {
-                return Err(Failure::usage("the new container needs a size")
-                    .hint("add --size 1G, say; `sectorlock grow` can enlarge it later"));
+                return Err(Failure::usage("this kind of container needs a size")
+                    .hint("add --size 1G, say; only LUKS2 with ext4 grows by itself"));
             }
         };
         let hidden = size.filter(|_| self.hiding.hidden);
@@ -126,6 +144,9 @@ impl Create {
         if let Some(size) = size.filter(|_| hidden.is_none()) {
             options = options.with_size(size);
         }
+        if let Some(size) = max_size {
+            options = options.with_max_size(size);
+        }
         if let Some(label) = filesystem.and_then(|_| take!(flags, self.make.new_label)) {
             options = options.with_label(&label);
         }
@@ -142,13 +163,23 @@ impl Create {
         making.options = options;
         making.mount.switch("--raw", filesystem.is_none());
         let (mount, has_filesystem) = (take!(flags, self.mount), filesystem.is_some());
+        let volume_key_file =
+            self.make.is_luks().then(|| take!(flags, self.volume_key_file)).flatten();
         flags.refuse_unused::<Self>()?;
-        request(Creation { file: self.file, making, outer, has_filesystem, mount }, Creation::run)
+        let file = self.file;
+        request(
+            Creation { file, making, volume_key_file, outer, has_filesystem, mount },
+            Creation::run,
+        )
     }
 }
 
 impl Creation {
-    fn run(self) -> Result<()> {
+    fn run(mut self) -> Result<()> {
+        if let Some(path) = &self.volume_key_file {
+            let key = VolumeKey::new(passphrase::read_key_file(path)?.expose());
+            self.making.kind = NewKind::Known(self.making.volume()?.with_volume_key(key)?);
+        }
         let Self { file, making, .. } = &self;
         let (created, passphrase) = match &self.outer {
             Some(outer) => outer.add_hidden_volume(file, making)?,
@@ -182,9 +213,8 @@ fn explain(error: Error, is_device: bool) -> Failure {
     match error {
         Error::File { .. } if is_device => Failure::from(error)
             .hint("the device is overwritten, and holds only part of the folder"),
-        Error::File { cause: fs::Error::NoSpace | fs::Error::NoInodes, .. } => {
-            Failure::from(error).hint("nothing was made; give a larger --size, or --size auto")
-        }
+        Error::File { cause: fs::Error::NoSpace | fs::Error::NoInodes, .. } => Failure::from(error)
+            .hint("nothing was made; give a larger --size or --max-size, or --size auto"),
         Error::Host { ref cause, .. } if cause.kind() == io::ErrorKind::StorageFull => {
             Failure::from(error).hint("free some space, give a smaller --size, or add --sparse")
         }

@@ -168,3 +168,35 @@ fn a_folder_that_does_not_fit_or_is_missing_leaves_nothing() {
     create(&sandbox, "vault --from nowhere").fails(7, "nowhere");
     assert_eq!(sandbox.names(), ["key", "site"]);
 }
+
+#[test]
+fn two_builds_with_one_epoch_uuid_and_volume_key_have_the_same_payload() {
+    let sandbox = Sandbox::new();
+    sandbox.write("volume.key", sectorlock_testkit::seeded_bytes(1, 64));
+    sandbox.write("tagged.key", sectorlock_testkit::seeded_bytes(2, 96));
+    let build = |name: &str, flags: &str| {
+        for index in 0..40 {
+            let data = sectorlock_testkit::seeded_bytes(index, 3000 * index as usize);
+            sandbox.write(&format!("{name}.tree/{}/{index}", index % 3), data);
+        }
+        let line = format!(
+            "create {name} --force --from {name}.tree -d key {CHEAP_KDF} \
+             --uuid 01234567-89ab-4def-8123-456789abcdef {flags}"
+        );
+        sandbox.run_after("export SOURCE_DATE_EPOCH=1700000000", &line).succeeds();
+        let offset = sandbox.json(&format!("info {name} --json"))["payload_offset"].as_u64();
+        sandbox.read(name).split_off(offset.unwrap() as usize)
+    };
+    for flags in [
+        "--owner 1:2 --volume-key-file volume.key",
+        "--owner 1:2 --volume-key-file volume.key --size auto --type luks1",
+        "--owner 1:2 --volume-key-file tagged.key --size auto --integrity hmac-sha256",
+        "--filesystem fat --volume-key-file volume.key",
+    ] {
+        assert!(build("one", flags) == build("two", flags), "{flags}");
+    }
+    assert!(build("one", "--size auto") != build("two", "--size auto"));
+    sandbox.write("short.key", [[1; 16], [2; 16]].concat());
+    let line = format!("create new --volume-key-file short.key -d key {CHEAP_KDF}");
+    sandbox.run(&line).fails(1, "has 256 bits, not 512");
+}

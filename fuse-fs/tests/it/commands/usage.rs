@@ -19,7 +19,8 @@ fn wrong_usage_exits_1_and_makes_nothing() {
     for (line, message) in [
         ("", "Usage"),
         ("craete", "create"),
-        ("create new", "needs a size"),
+        ("create new --type luks1", "needs a size"),
+        ("create new --size 9M --filesystem fat --max-size 1G", "--max-size"),
         ("create new --size auto", "--from"),
         ("create new --size 1X", "such as 500M"),
         ("create new --size 16M --sparse --fill", "cannot be used with"),

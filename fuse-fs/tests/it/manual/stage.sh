@@ -9,7 +9,7 @@ sectorlock() {
         return
     fi
     for word; do
-        [[ $previous != --size || $word == auto ]] || word=$(($(numfmt --from=iec "$word") / 32))
+        [[ $previous != --size || $word == auto ]] || word=${word%%[0-9]*}$(($(numfmt --from=iec "${word#+}") / 32))
         words+=("$word")
         previous=$word
     done

@@ -71,12 +71,14 @@ fn the_bytes_of_a_refused_write_are_never_read_back() {
 }
 
 #[test]
-fn a_full_host_is_an_error_and_the_container_recovers() {
+fn a_full_host_that_reserves_nothing_is_an_error_and_the_container_recovers() {
     let Some(site) = Site::as_root(&[]) else { return };
+    // The holes come after it has looked for some, so it meets them as on a host that shares blocks.
     site.sh(&format!(
-        "mkdir host; mount -t tmpfs -o size=24M host host
-        sectorlock create host/vault --size 200M --sparse --key-file key {CHEAP_KDF}
+        "mkdir host; mount -t tmpfs -o size=200M host host
+        sectorlock create host/vault --size 200M --key-file key {CHEAP_KDF}
         sectorlock mount host/vault m --key-file key
+        fallocate --punch-hole --offset 20M --length 180M host/vault; mount -o remount,size=24M host
         head -c 1M /dev/urandom | tee safe >m/safe; sync m
         fails 'No space left' dd if=/dev/zero of=m/big bs=1M count=100 conv=fsync
         fails Read-only touch m/more; fails '' sync m; cmp safe m/safe"

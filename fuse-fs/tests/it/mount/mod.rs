@@ -15,6 +15,7 @@ mod programs;
 mod raw;
 mod scale;
 pub(crate) mod site;
+mod size;
 mod starting;
 mod strangers;
 mod stress;

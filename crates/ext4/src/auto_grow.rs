@@ -1,0 +1,81 @@
+//! Growing when an operation runs out of blocks or inodes, and counting the room that this gives.
+
+use crate::allocation::blocks::emergency_share;
+use crate::store::state::State;
+use crate::{Error, Ext4, Result, Room, Statistics};
+
+/// A step that the host refuses is halved, down to this many blocks.
+const LEAST_STEP: u64 = 64;
+
+impl Ext4 {
+    /// Grows a filesystem of `blocks` by a step that mends `lack`, which is the error otherwise.
+    ///
+    /// Each step waits for the disk, so it adds half of the size, in whole groups.
+    pub(crate) fn grow_on_demand(&self, blocks: u64, lack: Error) -> Result<()> {
+        let Some(provisioner) = self.provisioner.as_ref().filter(|it| it.room().is_some()) else {
+            return Err(lack);
+        };
+        let mut writer = self.writer.lock();
+        let layout = self.state.lock().layout;
+        // Another thread may have grown it meanwhile.
+        if layout.blocks > blocks {
+            return Ok(());
+        }
+        self.check_writable()?;
+        let Some(room) = provisioner.room() else { return Err(lack) };
+        let step = (blocks / 2).min(room.largest_step / self.block_size).max(1);
+        let wanted = layout.group_start(layout.groups_of(blocks + step) as u32);
+        let mut target = wanted.min(self.reach(&self.state.lock(), &room));
+        loop {
+            target = self.state.lock().size_within(target);
+            let helps = match lack {
+                Error::NoInodes => layout.groups_of(target) > layout.groups().into(),
+                _ => target > blocks,
+            };
+            if !helps {
+                return Err(lack);
+            }
+            match provisioner.enlarge(blocks * self.block_size, target * self.block_size) {
+                Err(Error::NoSpace) if target - blocks > LEAST_STEP => {
+                    target = blocks.midpoint(target);
+                }
+                Err(Error::NoSpace) => return Err(lack),
+                other => break other?,
+            }
+        }
+        self.extend(&mut writer, target)?;
+        drop(writer);
+        match self.write_backups() {
+            // The next step writes them all again.
+            Err(Error::NoSpace) => Ok(()),
+            other => other,
+        }
+    }
+
+    /// The most blocks that it could have.
+    fn reach(&self, state: &State, room: &Room) -> u64 {
+        let size = self.disk.device().size().saturating_add(room.spare).min(room.limit);
+        state.size_within((size / self.block_size).min(state.most_blocks(self.operation_limit)))
+    }
+
+    /// Adds what growth would give, and takes away free blocks that could get no storage.
+    pub(crate) fn count_room(&self, state: &State, mut room: Room, all: &mut Statistics) {
+        let layout = &state.layout;
+        let holes = (room.holes / self.block_size).min(all.available_blocks);
+        let filled = holes.min(room.spare / self.block_size);
+        room.spare -= filled * self.block_size;
+
+        let blocks = self.reach(state, &room);
+        let groups = layout.groups_of(blocks) - u64::from(layout.groups());
+        // Two bitmaps each, and one block more covers their copies of the superblock and descriptors.
+        let tables = groups * (layout.inode_table_blocks() + 3);
+        let kept_back = emergency_share(blocks) - state.emergency_blocks();
+        let added = (blocks - layout.blocks).saturating_sub(tables + kept_back);
+        for count in [&mut all.blocks, &mut all.free_blocks, &mut all.available_blocks] {
+            *count = (*count + added).saturating_sub(holes - filled);
+        }
+        for count in [&mut all.inodes, &mut all.free_inodes] {
+            *count += groups * u64::from(layout.inodes_per_group);
+        }
+    }
+}
