@@ -159,6 +159,11 @@ impl Provisioner for HostProvisioner {
         self.with(|payload| self.holes(payload) > 0).unwrap_or(false)
     }
 
+    fn next_stored(&self, offset: u64) -> Option<Range<u64>> {
+        let data = self.with(|payload| payload.storage().next_data(self.offset + offset))??;
+        (!self.has_tags).then(|| data.start - self.offset..data.end - self.offset)
+    }
+
     fn reserve(&self, bytes: Range<u64>, purpose: Reservation) -> bool {
         let reserve = |payload: &Payload| {
             let (volume, storage) = (payload.volume(), payload.storage());

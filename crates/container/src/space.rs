@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 #[cfg(unix)]
-use crate::host::usage;
+use crate::host::{system, usage};
 use crate::{Allocation, OnProgress, Result, Storage, stream};
 
 impl Storage {
@@ -75,6 +75,16 @@ impl Storage {
             return file.fill_holes(range);
         }
         true
+    }
+
+    /// The first run at or after `offset` that has been written, if the host can tell.
+    pub(crate) fn next_data(&self, offset: u64) -> Option<Range<u64>> {
+        #[cfg(unix)]
+        if let Some(file) = &self.file {
+            let data = system::next_data(file.file(), offset).ok();
+            return data.filter(|data| data.start >= offset && !data.is_empty());
+        }
+        None
     }
 
     pub(crate) fn is_sparse(&self) -> bool {

@@ -61,6 +61,7 @@ impl Ext4 {
     /// Adds what growth would give, and takes away free blocks that could get no storage.
     pub(crate) fn count_room(&self, state: &State, mut room: Room, all: &mut Statistics) {
         let layout = &state.layout;
+        room.spare = room.spare.saturating_sub(state.provisioning.owed_bytes());
         let holes = (room.holes / self.block_size).min(all.available_blocks);
         let filled = holes.min(room.spare / self.block_size);
         room.spare -= filled * self.block_size;

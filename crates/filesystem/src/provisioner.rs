@@ -21,6 +21,9 @@ pub trait Provisioner: Debug + Send + Sync {
     /// Whether any part of the device lacks storage.
     fn has_holes(&self) -> bool;
 
+    /// The first part of the device at or after `offset` that is known to have storage.
+    fn next_stored(&self, offset: u64) -> Option<Range<u64>>;
+
     /// Gives storage to the holes in `bytes`. False only if there is no room for that.
     fn reserve(&self, bytes: Range<u64>, purpose: Reservation) -> bool;
 }

@@ -125,10 +125,19 @@ impl State {
             self.placement.forget_hints();
             found = self.search(request, &mut damage);
         }
-        let blocks = found.ok_or(damage.unwrap_or(Error::NoSpace))?;
+        let mut blocks = found.ok_or(damage.unwrap_or(Error::NoSpace))?;
         let purpose =
             if request.owner == 0 { Reservation::Metadata } else { Reservation::Contents };
-        self.provisioning.reserve_run(blocks.clone(), purpose)?;
+        if let Err(refusal) = self.provisioning.reserve_run(blocks.clone(), purpose) {
+            let hint = self.placement.stored_from;
+            let stored = self.search_stored(hint, request).or_else(|| {
+                self.placement.forget_hints();
+                self.search_stored(0, request)
+            });
+            blocks = stored.ok_or(refusal)?;
+            self.placement.stored_from = blocks.end;
+            self.provisioning.reserve_run(blocks.clone(), purpose)?;
+        }
         let file_blocks = request.logical + blocks.end - blocks.start;
         if file_blocks > SMALL_FILE_BLOCKS {
             self.placement.open_window(request.owner, blocks.end, file_blocks);
@@ -178,6 +187,25 @@ impl State {
             self.placement.search_from[class] = from;
         }
         None
+    }
+
+    /// Free blocks from `from` on that need nothing from the host, as a deleted file leaves them.
+    fn search_stored(&mut self, from: u64, request: AllocationRequest) -> Option<Range<u64>> {
+        let mut next = from.max(self.layout.first_block);
+        let mut stored_end = next;
+        loop {
+            if next == stored_end {
+                Range { start: next, end: stored_end } = self.provisioning.next_stored(next)?;
+            }
+            if next >= self.layout.blocks {
+                return None;
+            }
+            let end = self.layout.group_blocks(self.layout.group_of(next)).end.min(stored_end);
+            if let Ok(Some(run)) = self.find_in_group(next..end, 1, request) {
+                return Some(run.start..run.end.min(stored_end));
+            }
+            next = end;
+        }
     }
 
     /// The first free run of at least `least` blocks that starts in `starts`, cut to the request.

@@ -17,6 +17,8 @@ pub(crate) struct Placement {
     pub(crate) search_from: [u64; RUN_LENGTHS.len()],
     /// An inode index, counted across groups, before which none is free.
     pub(crate) inodes_from: u32,
+    /// Where free blocks that have storage were last found, when the host had no more.
+    pub(crate) stored_from: u64,
     /// Each growing file's inode and window, the least recently used first.
     windows: VecDeque<(u32, Range<u64>)>,
 }

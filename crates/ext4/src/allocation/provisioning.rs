@@ -73,8 +73,21 @@ impl Provisioning {
         self.require(done)
     }
 
+    /// The first whole blocks from `block` on that have storage, or are worth asking for.
+    pub(crate) fn next_stored(&self, block: u64) -> Option<Range<u64>> {
+        let bytes = self.provisioner.as_ref()?.next_stored(block * self.block_size)?;
+        let start = bytes.start.div_ceil(self.block_size).max(block);
+        Some(start..(bytes.end / self.block_size).max(start).max(block + 1))
+    }
+
+    /// The storage that the log may take before the next allocation.
+    pub(crate) fn owed_bytes(&self) -> u64 {
+        let blocks: u64 = self.log_start.iter().map(|run| run.end - run.start).sum();
+        if self.has_holes { blocks * self.block_size } else { 0 }
+    }
+
     fn require(&mut self, done: bool) -> Result<()> {
-        self.was_refused |= !done;
+        self.was_refused = !done;
         if done { Ok(()) } else { Err(Error::NoSpace) }
     }
 

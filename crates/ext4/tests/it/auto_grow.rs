@@ -33,6 +33,10 @@ impl Provisioner for Host {
         false
     }
 
+    fn next_stored(&self, _: u64) -> Option<Range<u64>> {
+        None
+    }
+
     fn reserve(&self, _: Range<u64>, _: Reservation) -> bool {
         true
     }

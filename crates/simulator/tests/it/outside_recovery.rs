@@ -60,7 +60,8 @@ fn the_kernel_recovers_the_same_tree() {
     for (seed, recording) in recordings.iter().enumerate() {
         for moment in recording.moments(campaign(2, 20), &mut Rng::with_seed(seed as u64)) {
             let remains = Arc::new(recording.cut(moment, 7));
-            let path = folder.path().join(format!("{}.img", cases.len()));
+            let kind = if seed == recordings.len() - 1 { "resize-inode" } else { "other" };
+            let path = folder.path().join(format!("{}.{kind}.img", cases.len()));
             save_image(&remains, &path);
             cases.push((recording, path, recording.recover(remains, moment).unwrap().0));
         }
@@ -72,6 +73,8 @@ fn the_kernel_recovers_the_same_tree() {
             mount -t ext4 -o noatime /dev/mapper/v /mnt
             find /mnt/work -type f -exec sh -c 'for f; do sha256sum <"$f"; done' - {{}} + >"$image.sums"
             umount /mnt
+            # Such growth is journalled, as its own is, and it counts those groups at its next mount.
+            case $image in *resize-inode*) mount -t ext4 /dev/mapper/v /mnt; umount /mnt; esac
             cryptsetup close v
             cp /tmp/image "$image"
         done

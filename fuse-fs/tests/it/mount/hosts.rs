@@ -78,7 +78,7 @@ fn a_full_host_that_reserves_nothing_is_an_error_and_the_container_recovers() {
         "mkdir host; mount -t tmpfs -o size=200M host host
         sectorlock create host/vault --size 200M --key-file key {CHEAP_KDF}
         sectorlock mount host/vault m --key-file key
-        fallocate --punch-hole --offset 20M --length 180M host/vault; mount -o remount,size=24M host
+        fallocate --punch-hole --offset 20M --length 100M host/vault; mount -o remount,size=104M host
         head -c 1M /dev/urandom | tee safe >m/safe; sync m
         fails 'No space left' dd if=/dev/zero of=m/big bs=1M count=100 conv=fsync
         fails Read-only touch m/more; fails '' sync m; cmp safe m/safe"

@@ -60,7 +60,7 @@ fn growth_stops_short_of_filling_the_host_and_loses_nothing() {
         let Some(site) = Site::as_root(&[]) else { return };
         sh(&site, &format!("mkdir host; mount -t tmpfs -o size=100M host host
             sectorlock create host/vault $NEW {flags} --mount m; shown=$(room m)
-            head -c 80M /dev/urandom >data; fails 'No space left' cp data m/data
+            head -c 100M /dev/urandom >data; fails 'No space left' cp data m/data
             size=$(length m/data); test $size -gt $((shown - M)); test $size -gt $((40 * M))
             test $(room host) -ge $((3 * M)); test $(room host) -le $((7 * M)); test $(room m) -lt $M
             fails 'No space left' dd if=/dev/zero of=host/other; touch m/data; sync m
@@ -97,7 +97,7 @@ fn a_sparse_container_that_fills_its_host_goes_on_working_and_can_be_emptied() {
         sectorlock create host/vault --size 200M --sparse $NEW --mount m
         head -c 1M /dev/urandom | tee safe >m/safe; mkdir m/many
         fails 'No space left' dd if=/dev/zero of=m/big bs=1M
-        fails 'No space left' sh -c 'for n in $(seq 9000); do echo $n >m/many/$n || exit; done'
+        fails 'No space left' bash -c 'for n in $(seq 9000); do echo $n >m/many/$n || exit; done'
         fails 'No space left' dd if=/dev/zero of=host/other; sync m; sectorlock unmount m
 
         sectorlock rm host/vault many $KEY; sectorlock mount host/vault m $KEY; rm m/big; sync m
@@ -113,7 +113,7 @@ fn a_sparse_container_that_fills_its_host_goes_on_working_and_can_be_emptied() {
 fn a_journal_that_needs_room_on_a_full_host_gets_it_from_free_blocks() {
     let Some(site) = Site::as_root(&[]).map(|site| site.with_vault("200M")) else { return };
     site.mount("");
-    site.sh("mkdir m/{1..60}; echo kept >m/60/file; head -c 4M /dev/zero >m/gone; rm m/gone; df m; sync m");
+    site.sh("mkdir m/{1..60}; echo kept >m/60/file; head -c 8M /dev/zero >m/gone; rm m/gone; df m; sync m");
     site.signal(Signal::KILL);
     sh(
         &site,
@@ -132,7 +132,7 @@ fn linux_writes_a_container_that_grew_and_it_goes_on_growing() {
     let files = campaign(100, 20_000);
     sh(&site, &format!("mkdir host; cp key host; head -c 1M /dev/urandom >data
         sectorlock create vault $NEW --mount m
-        sectorlock create tagged --size 16M --max-size 200M --integrity hmac-sha256 $NEW --mount t
+        sectorlock create tagged --size 20M --max-size 200M --integrity hmac-sha256 $NEW --mount t
         fallocate -l 130M m/filler; fallocate -l 20M t/filler
         for dir in m t; do
             cp data $dir; mkdir $dir/many; (cd $dir; seq -f many/%g {files} | xargs touch; sha256sum data >sums)
