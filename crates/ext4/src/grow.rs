@@ -105,6 +105,7 @@ impl Ext4 {
         self.check_writable()?;
         let (mut superblock, layout) = self.inspect(|s| Ok((s.current_superblock(), s.layout)))?;
         superblock.set_in_use(false);
+        self.inspect(|state| state.write_small_backup(&self.disk, superblock.clone()))?;
         let mut buffer = Vec::new();
         for group in 1..layout.groups() {
             buffer.clear();

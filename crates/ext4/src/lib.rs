@@ -18,6 +18,7 @@ mod open;
 mod ops;
 mod orphans;
 mod range_lock;
+mod small_backup;
 mod store;
 mod trim;
 mod xattr;

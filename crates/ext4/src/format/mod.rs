@@ -76,6 +76,7 @@ fn build(filesystem: &Ext4, options: &FormatOptions, blocks: u64, sequence: u32)
     filesystem.add_groups(blocks)?;
     let (uid, gid) = options.owner;
     filesystem.transact(|state| state.make_first_inodes(uid, gid))?;
+    filesystem.transact(|state| state.reserve_small_backup(&crate::small_backup::PLACES))?;
     let lost_and_found = NewNode::directory().with_mode(0o700).with_owner(uid, gid);
     filesystem.create(filesystem.root(), b"lost+found", &lost_and_found)?;
     filesystem.transact(|state| state.make_journal(&filesystem.disk, options, sequence))?;

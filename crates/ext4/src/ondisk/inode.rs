@@ -14,6 +14,7 @@ use crate::{
 };
 
 pub(crate) const ROOT: u32 = 2;
+pub(crate) const BOOT_LOADER: u32 = 5;
 pub(crate) const RESIZE: u32 = 7;
 pub(crate) const JOURNAL: u32 = 8;
 

@@ -172,7 +172,7 @@ impl Superblock {
     }
 
     /// The inodes that may hold blocks though no directory names them. Some are 0.
-    pub(crate) fn hidden_inodes(&self) -> [u32; 6] {
+    pub(crate) fn hidden_inodes(&self) -> [u32; 7] {
         let Self {
             journal_inum,
             orphan_file_inum,
@@ -187,6 +187,7 @@ impl Superblock {
             usr_quota_inum,
             grp_quota_inum,
             prj_quota_inum,
+            super::inode::BOOT_LOADER.into(),
             super::inode::RESIZE.into(),
         ]
         .map(U32::get)
