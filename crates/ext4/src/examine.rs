@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use sectorlock_block::BlockDevice;
 
+use crate::backups::{backup_superblock, checked};
 use crate::journal::Log;
 use crate::journal::overlay::Overlay;
 use crate::journal::scan::scan;
+use crate::ondisk::descriptor::Group;
 use crate::ondisk::inode;
 use crate::ondisk::layout::Layout;
 use crate::ondisk::superblock::{self, STATE_CLEAN, STATE_ERRORS, Superblock};
@@ -15,7 +18,9 @@ use crate::store::state::State;
 use crate::{Damage, Defect, Error, OpenOptions, Result, Structure};
 
 /// A superblock to find the journal with, and what is wrong with the primary if it is another.
-fn first_superblock(device: &Arc<dyn BlockDevice>) -> Result<(Superblock, Option<Error>)> {
+pub(crate) fn first_superblock(
+    device: &Arc<dyn BlockDevice>,
+) -> Result<(Superblock, Option<Error>)> {
     let (damage, torn) = match Superblock::read(device, superblock::OFFSET) {
         Err(error) => (error, None),
         Ok(primary) => match primary.verify() {
@@ -33,25 +38,6 @@ fn first_superblock(device: &Arc<dyn BlockDevice>) -> Result<(Superblock, Option
     }
 }
 
-/// The first backup superblock, which is in the second group at the usual size of groups.
-fn backup_superblock(device: &Arc<dyn BlockDevice>) -> Option<Superblock> {
-    [4096, 1024, 2048].into_iter().find_map(|block_size: u64| {
-        let block = block_size * 8 + u64::from(block_size == 1024);
-        let backup = checked(Superblock::read(device, block * block_size).ok()?, device).ok()?;
-        let disk = Arc::new(Disk::new(device.clone()));
-        let mut state = State::new(disk, backup.clone(), &OpenOptions::new());
-        // Without its root, it is the remnant of a filesystem that another has replaced.
-        let has_root = state.inode(inode::ROOT).is_ok_and(|root| root.is_directory());
-        (has_root && state.layout.block_size == block_size).then_some(backup)
-    })
-}
-
-fn checked(superblock: Superblock, device: &dyn BlockDevice) -> Result<Superblock> {
-    superblock.verify()?;
-    Layout::checked(&superblock, device.size())?;
-    Ok(superblock)
-}
-
 fn journal_damage(prefix: &str, error: &Error) -> Damage {
     Damage::from_error(error, Structure::Journal, format_args!("{prefix}{error}"))
 }
@@ -63,7 +49,9 @@ pub(crate) struct Examined {
     pub(crate) superblock: Superblock,
     pub(crate) log: Option<Log>,
     pub(crate) unused_sequence: u32,
-    /// What is wrong with its superblock or journal, which forbids writing.
+    /// The backups that stand in for damaged descriptors.
+    pub(crate) backup_groups: HashMap<u32, Group>,
+    /// What is wrong with its superblock, descriptors or journal, which forbids writing.
     pub(crate) damage: Option<Damage>,
     /// Why changes that the journal holds are not seen.
     pub(crate) missing_changes: Option<Damage>,
@@ -80,6 +68,7 @@ impl Examined {
             superblock,
             log: None,
             unused_sequence: 0,
+            backup_groups: HashMap::default(),
             damage: None,
             missing_changes: None,
             is_unsupported: false,
@@ -97,12 +86,34 @@ impl Examined {
                     .damaged(Defect::Inconsistent, "its journal changes its block size"));
             }
             Err(error) if primary_damage.is_some() => {
-                let message = "its superblock is damaged: run e2fsck";
+                let message = "its superblock is damaged, so a backup is in use";
                 examined.damage = Some(Damage::from_error(&error, Structure::Superblock, message));
             }
             Err(other) => return Err(other),
         }
+        examined.read_descriptors(options);
         Ok(examined)
+    }
+
+    fn read_descriptors(&mut self, options: &OpenOptions) {
+        let disk = Arc::new(Disk::new(self.view.clone()));
+        let mut state = State::new(disk, self.superblock.clone(), options);
+        if let Some(error) = state.fall_back_on_descriptors(0..state.layout.groups()) {
+            let message = match self.damage.as_ref().map(|damage| damage.structure) {
+                Some(Structure::Superblock) => {
+                    "its superblock and group descriptors are damaged, so backups are in use"
+                }
+                _ => "its group descriptors are damaged, so a backup is in use",
+            };
+            self.damage = Some(Damage::from_error(&error, Structure::GroupDescriptor, message));
+            self.is_unsupported = false;
+        } else if self.damage.is_none()
+            && let Some(Err(error)) = self.log.as_ref().map(|_| state.inode(inode::JOURNAL))
+        {
+            let message = "its journal's inode is damaged, so a backup is in use";
+            self.damage = Some(Damage::from_error(&error, Structure::Journal, message));
+        }
+        self.backup_groups = state.backup_groups;
     }
 
     fn read_journal(&mut self, options: &OpenOptions, suspect: bool) {
@@ -151,9 +162,9 @@ impl Examined {
         if self.damage.is_some() && !self.is_unsupported {
             self.damage.clone()
         } else if state & STATE_ERRORS != 0 || self.log.as_ref().is_some_and(Log::was_aborted) {
-            dirty("Linux found errors in it: run e2fsck")
+            dirty("Linux found errors in it, so it needs e2fsck")
         } else if state & STATE_CLEAN == 0 {
-            dirty("it was not closed cleanly, and no journal covers that: run e2fsck")
+            dirty("it was not closed cleanly, and no journal covers that, so it needs e2fsck")
         } else {
             None
         }

@@ -252,6 +252,8 @@ impl Filesystem for Ext4 {
         }
         self.enlarge_inode_table(size / self.block_size)?;
         self.extend(&mut self.writer.lock(), size / self.block_size)?;
+        self.zero_inode_tables()?;
+        self.sync()?;
         self.write_backups()
     }
 
@@ -270,6 +272,28 @@ impl Filesystem for Ext4 {
     /// done, so `progress` must not make any.
     fn check(&self, progress: &mut dyn FnMut(u64, u64)) -> Result<Report> {
         Ok(crate::check::check(&mut self.state.lock(), &self.disk, progress))
+    }
+
+    fn salvage_dir(&self, dir: NodeId) -> Vec<(Vec<u8>, NodeId)> {
+        let listed = self.inspect(|state| state.directory(dir).map(|dir| state.salvage(&dir)));
+        let named = listed.into_iter().flatten().filter(|entry| !entry.is_dot());
+        named.map(|entry| (entry.name, NodeId(entry.inode.into()))).collect()
+    }
+
+    fn all_nodes(&self) -> Vec<NodeId> {
+        self.state.lock().all_nodes()
+    }
+
+    fn flags(&self, id: NodeId) -> Result<u32> {
+        self.inspect(|state| Ok(state.node(id)?.user_flags()))
+    }
+
+    fn set_flags(&self, id: NodeId, flags: u32) -> Result<()> {
+        self.transact(|state| {
+            let mut inode = state.node(id)?;
+            inode.set_user_flags(flags);
+            state.store(&inode)
+        })
     }
 
     // The rest are inherent methods too, so that simple uses need not import the trait.

@@ -3,6 +3,7 @@
 
 mod allocation;
 mod auto_grow;
+mod backups;
 mod check;
 mod directory;
 mod examine;
@@ -18,14 +19,18 @@ mod open;
 mod ops;
 mod orphans;
 mod range_lock;
+mod restore;
+mod salvage;
 mod small_backup;
 mod store;
 mod trim;
 mod xattr;
+mod zeroing;
 
 pub use filesystem::Ext4;
 pub use format::{FormatOptions, format};
 pub use open::probe;
+pub use restore::{Restored, noise_that_e2fsck_would_read, prepare_for_e2fsck};
 pub use sectorlock_block as block;
 pub use sectorlock_filesystem::{
     Changes, Damage, Defect, DeviceNumber, DirEntry, Error, FileKind, Filesystem, Metadata,

@@ -60,6 +60,7 @@ impl Ext4 {
 
         let disk = Arc::new(Disk::new(if read_only.is_some() { examined.view } else { device }));
         let mut state = State::new(disk.clone(), examined.superblock, options);
+        state.backup_groups = examined.backup_groups;
         for blocks in examined.log.iter().flat_map(Log::blocks) {
             state.system_blocks.insert(blocks);
         }

@@ -213,6 +213,27 @@ pub trait Filesystem: Send + Sync {
         Err(Error::NoAttribute)
     }
 
+    /// A node's flags, as `lsattr` shows them and with Linux's values.
+    fn flags(&self, id: NodeId) -> Result<u32> {
+        Ok(0)
+    }
+
+    /// Replaces a node's [`flags`](Self::flags), even if it is immutable, and changes no time.
+    fn set_flags(&self, id: NodeId, flags: u32) -> Result<()> {
+        Err(Error::Unsupported(format!("a flag of chattr on {}", self.name())))
+    }
+
+    /// The names that can still be found in a directory which [`read_dir`](Self::read_dir) fails
+    /// to list whole, without `.` and `..`. Those that it did list may be among them.
+    fn salvage_dir(&self, dir: NodeId) -> Vec<(Vec<u8>, NodeId)> {
+        Vec::new()
+    }
+
+    /// The nodes that can be found with no help from directories, in case those are damaged.
+    fn all_nodes(&self) -> Vec<NodeId> {
+        Vec::new()
+    }
+
     /// Keeps a node and its number alive after its last name goes. Pins are counted.
     fn pin(&self, id: NodeId);
 

@@ -80,6 +80,8 @@ pub struct Changes {
     pub modified: Option<Timestamp>,
     /// The change time, in place of now.
     pub changed: Option<Timestamp>,
+    /// The time of birth. Only ext4 takes it.
+    pub created: Option<Timestamp>,
 }
 
 impl Changes {
@@ -128,6 +130,12 @@ impl Changes {
     #[must_use]
     pub fn with_changed(self, time: Timestamp) -> Self {
         Self { changed: Some(time), ..self }
+    }
+
+    /// Sets the time of birth.
+    #[must_use]
+    pub fn with_created(self, time: Timestamp) -> Self {
+        Self { created: Some(time), ..self }
     }
 }
 

@@ -122,7 +122,7 @@ impl State {
     /// Adds up what is free, and notes the system's blocks. A damaged group counts as full.
     pub(crate) fn count_all_groups(&mut self) {
         for number in 0..self.layout.groups() {
-            match self.group(number) {
+            match self.readable_group(number) {
                 Ok(group) => self.count_group(&group),
                 Err(_) => self.system_blocks.insert(self.layout.group_header(number)),
             }

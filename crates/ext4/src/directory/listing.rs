@@ -10,6 +10,7 @@ use super::leaf::{self, Entry};
 use crate::ondisk::checksum::crc32c;
 use crate::ondisk::inode::{self, Inode, KINDS, MAP_SIZE};
 use crate::ondisk::read_u32;
+use crate::store::range_set::RangeSet;
 use crate::store::state::State;
 use crate::{Defect, FileKind, Result, Structure};
 
@@ -120,6 +121,27 @@ impl State {
             next = logical + 1;
         }
         Ok(())
+    }
+
+    /// The entries of every block that is sound, whatever has become of the others or the index.
+    pub(crate) fn salvage(&mut self, directory: &Inode) -> Vec<Listed> {
+        let (mut listed, mut seen, mut next) = (Vec::new(), RangeSet::default(), 0);
+        let end = self.block_count(directory);
+        while next < end {
+            let Ok(run) = self.run_at(directory, next).map(|run| run.until(end)) else { break };
+            if let Some(blocks) = run.blocks().filter(|blocks| !seen.overlaps(blocks)) {
+                seen.insert(blocks);
+                for logical in run.logical..run.end() {
+                    let Ok(block) = self.directory_block(directory, logical, None) else {
+                        continue;
+                    };
+                    let entries = leaf::live(&block.bytes);
+                    listed.extend(entries.map(|record| Listed::new(record.entry, 0)));
+                }
+            }
+            next = run.end();
+        }
+        listed
     }
 
     /// A directory kept in its inode: the parent's number, then two chains of entries.

@@ -7,11 +7,11 @@ use crate::mapping::{Backing, Run};
 use crate::ondisk::Finding;
 use crate::ondisk::checksum::{crc32c, crc32c_without};
 use crate::ondisk::features::Incompatible;
-use crate::ondisk::inode;
+use crate::ondisk::inode::{self, Inode};
 use crate::ondisk::layout::Layout;
 use crate::store::disk::Disk;
 use crate::store::state::State;
-use crate::{Defect, Error, Result, Structure};
+use crate::{Defect, Error, FileKind, Result, Structure};
 
 /// The fewest blocks that Linux accepts, and the most that mke2fs makes.
 const LENGTHS: std::ops::RangeInclusive<u64> = 1024..=10_240_000;
@@ -54,9 +54,10 @@ impl Log {
                 "an external journal, or one in a visible file,".into(),
             ));
         }
-        let inode = state.inode(inode::JOURNAL).map_err(|error| match error {
-            Error::NotFound => damaged((Defect::Missing, "is missing")),
-            other => other,
+        let inode = state.inode(inode::JOURNAL).or_else(|error| match error {
+            _ if state.superblock().jnl_backup_type == 1 => Ok(Self::backup_inode(state)),
+            Error::NotFound => Err(damaged((Defect::Missing, "is missing"))),
+            other => Err(other),
         })?;
         let block_size = state.layout.block_size;
         let length = inode.size() / block_size;
@@ -82,6 +83,19 @@ impl Log {
             return Err(Error::Unsupported(format!("the journal feature {unknown:#x}")));
         }
         Ok(log)
+    }
+
+    /// The journal's inode, from the copy of its map and size that the superblock keeps.
+    pub(crate) fn backup_inode(state: &State) -> Inode {
+        const EXTENT_MAGIC: [u8; 2] = [0x0A, 0xF3];
+        let (superblock, mut inode) =
+            (state.superblock(), Inode::new(inode::JOURNAL, FileKind::File, 0, &state.layout));
+        *inode.map_mut() = superblock.jnl_block_map;
+        inode.set_size(superblock.jnl_size.get().into());
+        if superblock.jnl_block_map.starts_with(&EXTENT_MAGIC) {
+            inode.add_flags(inode::EXTENTS);
+        }
+        inode
     }
 
     /// Writes the superblock of a new, empty journal that lies in `runs`.

@@ -39,6 +39,12 @@ pub(super) fn sequence_of(block: &[u8]) -> u32 {
     read_be(block, 8)
 }
 
+/// The seconds and nanoseconds in a commit block.
+pub(super) fn commit_time(block: &[u8]) -> (u64, u32) {
+    let word = |index: usize| read_be(block, COMMIT_TIME + 4 * index);
+    (u64::from(word(0)) << 32 | u64::from(word(1)), word(2))
+}
+
 /// The type of a block of the transaction `sequence`, if it is one.
 pub(super) fn type_of(block: &[u8], sequence: u32) -> Option<u32> {
     (read_be(block, 0) == MAGIC && sequence_of(block) == sequence).then(|| read_be(block, 4))

@@ -47,6 +47,8 @@ struct Scanner<'a> {
     /// Stops a log that never ends after one lap.
     blocks_left: u64,
     sequence: u32,
+    /// When the last transaction that was read was committed.
+    committed: (u64, u32),
     block: Vec<u8>,
     copies: BTreeMap<u64, LoggedCopy>,
 }
@@ -60,11 +62,15 @@ pub(crate) fn scan(log: &Log, disk: &Disk) -> Scan {
         position: log.tail().unwrap_or(0),
         blocks_left: ring.end - ring.start,
         sequence: log.sequence(),
+        committed: (0, 0),
         block: vec![0; dialect.block_size],
         copies: BTreeMap::new(),
     };
     let damage = log.tail().and_then(|_| scanner.run().err());
-    Scan { copies: scanner.copies, unused_sequence: scanner.sequence.wrapping_add(1), damage }
+    // e2fsck empties a damaged log without erasing the transactions beyond the damage, whose
+    // numbers follow on from the log's own. There are fewer of them than the log has blocks.
+    let unused_sequence = scanner.sequence.wrapping_add(ring.end as u32);
+    Scan { copies: scanner.copies, unused_sequence, damage }
 }
 
 impl Scanner<'_> {
@@ -85,7 +91,8 @@ impl Scanner<'_> {
         self.refuse_fast_commits()
     }
 
-    /// Damage to a header looks like the end of the log, but then commit blocks follow it.
+    /// Damage to a header looks like the end of the log, but then commit blocks follow it. Those
+    /// that are older than the log's own were left by e2fsck, before Linux wrote there again.
     fn refuse_later_commits(&mut self) -> Result<()> {
         if !self.dialect.is_checksummed() || self.dialect.has(records::FEATURE_ASYNC_COMMIT) {
             return Ok(());
@@ -99,6 +106,7 @@ impl Scanner<'_> {
             if u64::from(sequence.wrapping_sub(self.sequence)) < LOOK_AHEAD_BLOCKS
                 && records::type_of(&self.block, sequence) == Some(records::COMMIT)
                 && self.dialect.is_intact(&self.block)
+                && records::commit_time(&self.block) >= self.committed
             {
                 return Err(self.damaged(Defect::Missing, "has lost a header"));
             }
@@ -123,7 +131,10 @@ impl Scanner<'_> {
                 }
                 records::REVOKE => pending.revokes.push(position),
                 // A torn commit block ends the log, but a damaged one has more after it.
-                records::COMMIT if intact || self.has_successor()? => return Ok(Some(pending)),
+                records::COMMIT if intact || self.has_successor()? => {
+                    self.committed = records::commit_time(&self.block);
+                    return Ok(Some(pending));
+                }
                 _ => break,
             }
         }

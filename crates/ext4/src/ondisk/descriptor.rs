@@ -134,6 +134,20 @@ impl Group {
         }
     }
 
+    /// How many inodes at the start of its table have ever been used.
+    pub(crate) fn used_inodes(&self, layout: &Layout) -> u32 {
+        match self.flags & INODES_UNINITIALISED {
+            0 => layout.inodes_per_group.saturating_sub(self.unused_inodes),
+            _ => 0,
+        }
+    }
+
+    /// The blocks of its table that hold those.
+    pub(crate) fn used_table(&self, layout: &Layout) -> Range<u64> {
+        let bytes = u64::from(self.used_inodes(layout)) * layout.inode_size as u64;
+        self.inode_table..self.inode_table + bytes.div_ceil(layout.block_size)
+    }
+
     /// The blocks of its two bitmaps and its inode table.
     pub(crate) fn tables(&self, layout: &Layout) -> [Range<u64>; 3] {
         let table = (self.inode_table, layout.inode_table_blocks());

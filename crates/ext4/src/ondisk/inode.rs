@@ -28,6 +28,8 @@ const DIRSYNC: u32 = 0x1_0000;
 pub(crate) const EXTENTS: u32 = 0x8_0000;
 pub(crate) const INLINE_DATA: u32 = 0x1000_0000;
 const COUNTS_BLOCKS: u32 = 0x4_0000;
+/// The flags of `chattr` that say nothing of how a node is stored: `sucSiadAjtDT`.
+const USER_FLAGS: u32 = 0x3_C0FF;
 
 pub(crate) const PERMISSIONS: u16 = 0o7777;
 pub(crate) const MAP_SIZE: usize = 60;
@@ -237,6 +239,14 @@ impl Inode {
 
     pub(crate) fn add_flags(&mut self, flags: u32) {
         self.fields.flags |= flags;
+    }
+
+    pub(crate) fn user_flags(&self) -> u32 {
+        self.fields.flags.get() & USER_FLAGS
+    }
+
+    pub(crate) fn set_user_flags(&mut self, flags: u32) {
+        self.fields.flags.set(self.fields.flags.get() & !USER_FLAGS | flags & USER_FLAGS);
     }
 
     /// Whether `chattr +S` or `+D` asks for each change to it to be durable at once.

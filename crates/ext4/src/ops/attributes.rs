@@ -55,6 +55,7 @@ impl State {
             (Time::Accessed, changes.accessed),
             (Time::Modified, changes.modified.or(changes.size.map(|_| now))),
             (Time::Changed, changes.changed.or(Some(now))),
+            (Time::Created, changes.created),
         ];
         for (which, time) in times {
             if let Some(time) = time {

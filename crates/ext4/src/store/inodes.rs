@@ -21,7 +21,7 @@ impl State {
             let bytes = &self.cache.read(block)?[offset..][..self.layout.descriptor_size];
             Group::decode_any_counts(bytes, group, &self.layout)?
         } else {
-            let group = self.group(group)?;
+            let group = self.readable_group(group)?;
             if index >= self.layout.inodes_per_group - group.unused_inodes {
                 return Err(Error::NotFound);
             }

@@ -13,6 +13,7 @@ use crate::allocation::groups::RecentGroups;
 use crate::allocation::placement::Placement;
 use crate::allocation::provisioning::Provisioning;
 use crate::ondisk::checksum::crc32c;
+use crate::ondisk::descriptor::Group;
 use crate::ondisk::layout::Layout;
 use crate::ondisk::superblock::Superblock;
 use crate::{Damage, OpenOptions, Result, Timestamp};
@@ -52,6 +53,8 @@ pub(crate) struct State {
     pub(crate) placement: Placement,
     pub(crate) provisioning: Provisioning,
     pub(crate) recent_groups: RecentGroups,
+    /// The backups that stand in for damaged descriptors, for reading alone.
+    pub(crate) backup_groups: HashMap<u32, Group>,
     /// Each orphan, and the one before it on the list (0 for the first).
     pub(crate) orphans: HashMap<u32, u32>,
     pub(crate) effects: Vec<Effect>,
@@ -86,6 +89,7 @@ impl State {
             placement: Placement::default(),
             provisioning: Provisioning::new(options, layout.block_size),
             recent_groups: RecentGroups::default(),
+            backup_groups: HashMap::default(),
             orphans: HashMap::default(),
             effects: Vec::new(),
             needs_datasync: false,

@@ -16,6 +16,7 @@ use crate::image::{Image, MIB, fresh, new_file};
 /// Reads and changes whatever can be reached. Any error will do, but every call must return.
 fn exercise(filesystem: &Ext4, rng: &mut Rng) {
     let _ = filesystem.check(&mut |_, _| ());
+    filesystem.all_nodes().into_iter().for_each(|id| drop(filesystem.salvage_dir(id)));
     let (mut pending, mut seen) = (vec![filesystem.root()], BTreeSet::new());
     while let Some(dir) = pending.pop() {
         let mut entries = Vec::new();
@@ -86,6 +87,10 @@ fn no_damage_panics_or_hangs() {
                     device.write_at(at as u64, &[byte]).unwrap();
                 }
                 device.resize(4 * MIB).unwrap();
+                if seed % 4 == 0 {
+                    let _ = sectorlock_ext4::noise_that_e2fsck_would_read(device.clone());
+                    let _ = sectorlock_ext4::prepare_for_e2fsck(device.clone());
+                }
                 if let Ok(filesystem) = Ext4::open(Arc::new(device), &OpenOptions::new()) {
                     exercise(&filesystem, &mut rng);
                 }

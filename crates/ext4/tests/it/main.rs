@@ -3,6 +3,7 @@
 mod attributes;
 mod buffering;
 mod auto_grow;
+mod backups;
 mod damage;
 mod failures;
 mod foreign;

@@ -1,0 +1,49 @@
+//! Zeroing the unused ends of the inode tables.
+//!
+//! Only a group's descriptor says how much of its table is in use. Once e2fsck has turned to a
+//! backup it reads every table whole, and on an encrypted device what was never written is noise.
+
+use crate::ondisk::descriptor::TABLE_ZEROED;
+use crate::store::disk::Disk;
+use crate::store::state::State;
+use crate::{Ext4, Result};
+
+/// The tables of 1 GiB. More would make formatting slow, and a sparse file large.
+const MOST_BYTES: u64 = 32 << 20;
+
+impl Ext4 {
+    /// Zeroes every table that needs it, unless that is too much. Some of them would not help.
+    pub(crate) fn zero_inode_tables(&self) -> Result<()> {
+        let groups = self.state.lock().tables_to_zero();
+        for number in groups {
+            self.transact(|state| state.zero_table(&self.disk, number))?;
+        }
+        Ok(())
+    }
+}
+
+impl State {
+    fn tables_to_zero(&mut self) -> Vec<u32> {
+        let (layout, mut groups, mut blocks) = (self.layout, Vec::new(), 0);
+        for number in (0..layout.groups()).filter(|_| layout.has_group_checksums()) {
+            let Ok(group) = self.group(number) else { continue };
+            if group.flags & TABLE_ZEROED == 0 {
+                blocks += layout.inode_table_blocks() - group.used_table(&layout).count() as u64;
+                groups.push(number);
+            }
+            if blocks * layout.block_size > MOST_BYTES {
+                return Vec::new();
+            }
+        }
+        groups
+    }
+
+    /// The journal holds no copy of these blocks, and the commit's first flush orders them.
+    fn zero_table(&mut self, disk: &Disk, number: u32) -> Result<()> {
+        let mut group = self.group(number)?;
+        let [.., table] = group.tables(&self.layout);
+        disk.write_zeros(group.used_table(&self.layout).end..table.end, self.layout.block_size)?;
+        group.flags |= TABLE_ZEROED;
+        self.store_group(&group)
+    }
+}
