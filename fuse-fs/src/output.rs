@@ -15,8 +15,8 @@ use crate::{signals, stdio};
 
 /// The flags that name what some command writes, or a tree that may hold its output. The path in
 /// any other flag is an input, so a new flag is safe from the start.
-const NOT_INPUTS: [&str; 6] =
-    ["header", "new_header", "header_backup_file", "output", "mount", "from"];
+const NOT_INPUTS: [&str; 7] =
+    ["header", "new_header", "header_backup_file", "output", "mount", "from", "undo_file"];
 
 static INPUTS: OnceLock<Inputs> = OnceLock::new();
 

@@ -134,6 +134,37 @@ pub enum Error {
         first: Box<Error>,
         /// How many files or directories were left out.
         skipped: u64,
+        /// A line on each of them, up to 32 MiB in all.
+        left_out: Vec<String>,
+        /// As [`CopyReport::warnings`](crate::CopyReport::warnings).
+        warnings: Vec<String>,
+    },
+    /// A copy of a file read back differently from the original.
+    #[error("{}: the copy differs from its source in {what}", escape(path))]
+    #[non_exhaustive]
+    FileMismatch {
+        /// The path inside the container.
+        path: Vec<u8>,
+        /// What differs, such as "its contents".
+        what: &'static str,
+    },
+    /// The program that repairs this filesystem is not installed.
+    #[error("{program} is not installed: it is in the package {package}")]
+    #[non_exhaustive]
+    NoChecker {
+        /// Its name.
+        program: &'static str,
+        /// The package that has it, in most distributions.
+        package: &'static str,
+    },
+    /// The filesystem's checker gave up, or found damage on every pass.
+    #[error("{program} could not repair the filesystem ({status})")]
+    #[non_exhaustive]
+    NotRepaired {
+        /// Its name.
+        program: &'static str,
+        /// How its last pass ended.
+        status: std::process::ExitStatus,
     },
     /// A listener [cancelled](crate::Progress::cancel) the work.
     #[error("cancelled")]
@@ -238,6 +269,8 @@ impl Error {
             Self::NoLocks { .. } => ErrorKind::Io,
             Self::NotAFile { .. } | Self::UnknownFilesystem { .. } => ErrorKind::Unsupported,
             Self::Truncated { .. } | Self::Mismatch { .. } => ErrorKind::Damaged,
+            Self::FileMismatch { .. } | Self::NotRepaired { .. } => ErrorKind::Damaged,
+            Self::NoChecker { .. } => ErrorKind::Unsupported,
             Self::Incomplete { first, .. } => first.kind(),
             Self::Host { cause, .. } | Self::Stream(cause)
                 if cause.kind() == io::ErrorKind::OutOfMemory =>

@@ -68,10 +68,13 @@ mod grow;
 #[cfg(unix)]
 mod host;
 pub mod keys;
+mod lengthened;
 mod options;
 mod payload;
 mod progress;
 mod provisioner;
+#[cfg(unix)]
+pub mod repair;
 mod resizer;
 mod space;
 mod storage;

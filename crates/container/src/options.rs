@@ -29,6 +29,7 @@ pub struct OpenOptions {
     #[cfg(unix)]
     pub(crate) inputs: crate::Inputs,
     pub(crate) unverified: bool,
+    pub(crate) salvage: bool,
     pub(crate) filesystem: fs::OpenOptions,
     pub(crate) volume: volume::OpenOptions,
 }
@@ -85,6 +86,17 @@ impl OpenOptions {
     #[must_use]
     pub fn with_unverified(self, unverified: bool) -> Self {
         Self { unverified, ..self }
+    }
+
+    /// Unless the access is for writing, opens a container that is cut short. Reading what is missing
+    /// fails, and so does [`verify_up_to_date`](crate::Container::verify_up_to_date).
+    #[must_use]
+    pub fn with_salvage(self, salvage: bool) -> Self {
+        Self { salvage, ..self }
+    }
+
+    pub(crate) fn salvages(&self) -> bool {
+        self.salvage && self.access != Access::ReadWrite
     }
 
     /// Gives freed space back to the host, which shows anyone how much is in use.

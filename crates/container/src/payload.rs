@@ -3,6 +3,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use crate::block::BlockDevice;
 use crate::detachable::Detachable;
 use crate::fs::{self, Filesystem, Provisioner};
+use crate::lengthened::Lengthened;
 use crate::provisioner::HostProvisioner;
 use crate::volume::Volume;
 use crate::{Container, Error, Result, Storage};
@@ -14,11 +15,13 @@ pub struct Payload {
     volume: Arc<Volume>,
     /// The filesystem that is open on the volume. A second would not see the first one's cache.
     filesystem: Arc<Mutex<Option<Weak<dyn Filesystem>>>>,
+    /// The bytes that it should have and those that it has, if it was opened with its end missing.
+    pub(crate) cut_short: Option<(u64, u64)>,
 }
 
 impl Payload {
     pub(crate) fn new(storage: Storage, volume: Volume) -> Self {
-        Self { storage, volume: Arc::new(volume), filesystem: Arc::default() }
+        Self { storage, volume: Arc::new(volume), filesystem: Arc::default(), cut_short: None }
     }
 
     /// The volume, for its description and warnings.
@@ -54,7 +57,17 @@ impl Payload {
     /// [`Error::InvalidInput`] if it is open already.
     pub fn open_filesystem(&self) -> Result<Container> {
         let options = self.storage.options().filesystem.clone();
-        Ok(self.mount(&options.with_read_only(self.volume.is_read_only()))?.with_auto_commit(true))
+        let options = options.with_read_only(self.volume.is_read_only());
+        match self.mount(&options) {
+            Err(cut @ Error::Truncated { needed, size }) if self.storage.options().salvages() => {
+                let device = Arc::new(Detachable::new(Lengthened::to(needed, self.device())));
+                let filesystem = fs::open(device.clone(), &options).map_err(|_| cut)?;
+                let mut payload = self.clone();
+                payload.cut_short = Some((needed, size));
+                Ok(Container::new(payload, device, filesystem))
+            }
+            opened => Ok(opened?.with_auto_commit(true)),
+        }
     }
 
     pub(crate) fn mount(&self, options: &fs::OpenOptions) -> Result<Container> {

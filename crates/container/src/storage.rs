@@ -7,6 +7,7 @@ use crate::block::BlockDevice;
 use crate::claims::{Claims, Loan};
 #[cfg(unix)]
 use crate::host::{HostFile, Identity};
+use crate::lengthened::Lengthened;
 use crate::payload::with_lifetime_writes;
 use crate::volume::HeaderState;
 use crate::{Access, OpenOptions, Payload, Result, volume};
@@ -209,6 +210,26 @@ impl Storage {
         Self { header: None, options: self.options.clone().with_volume(volume), ..self.clone() }
     }
 
+    /// The same locked file, reached through `device`.
+    pub(crate) fn through(&self, device: Arc<dyn BlockDevice>) -> Self {
+        Self { device, ..self.clone() }
+    }
+
+    /// The same at the size that its header asks for, if `error` is that it is cut short and the
+    /// options salvage.
+    fn lengthened(&self, error: &volume::Error) -> Option<Self> {
+        match *error {
+            volume::Error::Truncated { needed, .. } if self.options.salvages() => {
+                let options = self.options.clone().with_salvage(false);
+                Some(
+                    self.through(Lengthened::to(needed, self.device.clone()))
+                        .with_options(&options),
+                )
+            }
+            _ => None,
+        }
+    }
+
     /// The encrypted bytes.
     pub fn device(&self) -> &Arc<dyn BlockDevice> {
         &self.device
@@ -266,7 +287,10 @@ impl Storage {
     /// # Errors
     /// As `inspect`; a payload that is missing or unsupported; or discards with authentication.
     pub fn check(&self) -> Result<HeaderState> {
-        match self.volume_options()?.check(&self.device)? {
+        let checked = self.volume_options()?.check(&self.device).or_else(|error| {
+            self.lengthened(&error).and_then(|longer| longer.check().ok()).ok_or(error)
+        });
+        match checked? {
             HeaderState::Readable(info)
                 if self.options.filesystem.discards() && !info.abilities.can_discard =>
             {
@@ -287,7 +311,20 @@ impl Storage {
         if self.options.filesystem.discards() {
             self.check()?;
         }
-        Ok(self.unlock_with_key(credential)?.0)
+        let error = match self.unlock_with_key(credential) {
+            Err(crate::Error::Volume(error)) => error,
+            unlocked => return Ok(unlocked?.0),
+        };
+        match self.lengthened(&error).map(|longer| (longer.unlock(credential), longer)) {
+            Some((Ok(mut payload), longer)) => {
+                let needed = payload.device().size();
+                let missing = longer.device.size() - self.device.size();
+                payload.cut_short = Some((needed, needed.saturating_sub(missing)));
+                Ok(payload)
+            }
+            Some((Err(wrong), _)) if wrong.kind() == crate::ErrorKind::WrongKey => Err(wrong),
+            _ => Err(error.into()),
+        }
     }
 
     pub(crate) fn unlock_with_key(

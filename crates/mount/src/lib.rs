@@ -50,6 +50,7 @@ mod idle;
 mod mounted;
 mod options;
 mod point;
+mod repair;
 mod schedule;
 mod server;
 mod sync_option;
@@ -62,6 +63,7 @@ pub use handle::{Handle, Status};
 pub use mounted::{Mounted, mount};
 pub use options::MountOptions;
 pub use point::MountPoint;
+pub use repair::repair;
 pub use server::Server;
 
 #[cfg(doctest)]

@@ -1,6 +1,6 @@
 use std::fmt;
 
-const MENDED: &str = "the other copy is in use, and the next change to a key mends it";
+const MENDED: &str = "the other copy is in use, and a repair or the next change to a key mends it";
 
 /// Something the user should hear about, although the operation can go ahead.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

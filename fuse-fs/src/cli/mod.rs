@@ -52,6 +52,7 @@ pub(crate) enum Cli {
     Grow(Opens<commands::Grow>),
     Trim(Opens<commands::Trim>),
     Check(Opens<commands::Check>),
+    Repair(commands::Repair),
     /// Manage passphrases, recovery keys and key backups
     #[command(subcommand, after_help = KEY_EXAMPLES)]
     Key(crate::keys::KeyCommand),
@@ -81,6 +82,7 @@ impl Cli {
             Self::Grow(command) => command.request(flags, Writing, commands::Grow::run),
             Self::Trim(command) => command.request(flags, Writing, commands::Trim::run),
             Self::Check(command) => command.request(flags, Reading, commands::Check::run),
+            Self::Repair(command) => command.request(flags),
             Self::Encrypt(command) => command.request(flags),
             Self::Convert(command) => command.request(flags),
             Self::Key(command) => command.request(flags),

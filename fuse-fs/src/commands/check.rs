@@ -1,5 +1,6 @@
 //! `check`: reads everything, and names what is damaged.
 
+use sectorlock_container::volume::{Format, Warning};
 use sectorlock_container::{Access, CheckReport, Error, Payload, fs};
 use serde_json::{Value, json};
 
@@ -40,14 +41,20 @@ impl Check {
             return Err(error).about(open.file());
         }
         let hint = if report.problems.is_empty() && report.bad_sector_count == 0 {
-            "the data is sound; `sectorlock convert` copies it into a container with a new header"
+            match info.format {
+                Format::Luks2 if !info.warnings.contains(&Warning::DamagedJournal) => {
+                    "the data is sound, and `sectorlock repair` mends the header"
+                }
+                _ => {
+                    "the data is sound; `sectorlock convert` copies it into a container with a new header"
+                }
+            }
         } else if report.filesystem.is_none() && report.problems.is_empty() {
             "if this is a copy, copy it again; or else `sectorlock mount --raw` shows the rest"
         } else if report.filesystem.is_none() {
             MEND_FILESYSTEM
         } else {
-            "keep a copy of the container, and save what is readable with `sectorlock get`; \
-             e2fsck, fsck.fat or the like can mend the filesystem through `sectorlock mount --raw`"
+            "save what is readable with `sectorlock get`, and then run `sectorlock repair`"
         };
         Err(Failure::new(Exit::Damaged, "the container is damaged")
             .about(shown(open.file()))

@@ -5,12 +5,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use rustix::fs::Mode;
-use sectorlock_container::{Access, Container, CopyOptions, CopyReport, OpenOptions};
+use sectorlock_container::{Access, Container, CopyOptions, CopyReport, Error, OpenOptions};
 
 use crate::failure::{About, Exit, Failure, REPLACE, Result};
 use crate::open::Opening;
 use crate::progress::{with_progress, with_spinner};
-use crate::terminal::{advise, shown, warn};
+use crate::terminal::{advise, note, shown, warn};
 use crate::units::{Owner, count, format_size, parse_owner};
 use crate::{output, signals, stdio};
 
@@ -68,6 +68,13 @@ impl Get {
         let copied = with_progress(|progress| {
             container.get(self.path.as_bytes(), &self.dest, &options, progress)
         });
+        if let Err(Error::Incomplete { skipped, left_out, warnings, .. }) = &copied {
+            left_out.iter().for_each(|line| note(format_args!("left out: {line}")));
+            if let unlisted @ 1.. = skipped - left_out.len() as u64 {
+                note(format_args!("left out: {unlisted} more"));
+            }
+            warnings.iter().for_each(warn);
+        }
         report(&copied.about(open.file()).map_err(|failure| despite(self.force, failure))?);
         Ok(())
     }

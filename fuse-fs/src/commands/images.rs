@@ -4,8 +4,9 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use sectorlock_container::volume::{Info, KeySlot};
-use sectorlock_container::{Access, Contents, CopyOptions, Error, OpenOptions, Payload};
+use sectorlock_container::{Access, Contents, CopyOptions, Error, ErrorKind, OpenOptions, Payload};
 
+use super::create::{Size, parse_size_or_auto};
 use crate::failure::{About, Exit, Failure, Result};
 use crate::flags::Flags;
 use crate::flags::make::{Extras, LockArgs, MakeArgs};
@@ -150,8 +151,9 @@ fn encrypt(image: &Path, file: &Path, making: &Making) -> Result<()> {
 
 /// Copy a volume into a new container with a new key, and verify the copy
 #[derive(clap::Args)]
-#[command(mut_args = |arg| MakeArgs::prefix_new(disown_space(arg)), after_help = "Examples:
+#[command(mut_args = |arg| MakeArgs::prefix_new(qualify_space(arg)), after_help = "Examples:
   sectorlock convert old.img new.img
+  sectorlock convert old.img small.img --new-size auto
   sectorlock convert old.img new.img --key-file old.key --new-key-file new.key")]
 pub(crate) struct Convert {
     #[command(flatten)]
@@ -160,20 +162,39 @@ pub(crate) struct Convert {
     /// The container to make
     new: PathBuf,
 
+    /// Copy the files into a new filesystem, in a file of this size; auto is just large enough
+    #[arg(long, value_name = "SIZE", value_parser = parse_size_or_auto)]
+    new_size: Option<Size>,
+
     #[command(flatten)]
     make: MakeArgs,
+}
+
+/// Only a new filesystem leaves empty space.
+fn qualify_space(arg: clap::Arg) -> clap::Arg {
+    match arg.get_id().as_str() {
+        "sparse" => arg.help("With --new-size, reserve no space on the host"),
+        "fill" => arg.help("Fill the rest of a device, or of --new-size, with random data"),
+        _ => arg,
+    }
 }
 
 impl Convert {
     pub(crate) fn request(self, flags: &mut Flags) -> Parsed {
         let open = self.open.parse(flags, Purpose::Reading)?;
-        let making = self.make.parse(flags, open.files.locks, &Extras::default())?;
+        let mut making = self.make.parse(flags, open.files.locks, &Extras::default())?;
         flags.refuse_unused::<MakeArgs>()?;
-        request((open, self.new, making), |(open, new, making)| convert(&open, &new, &making))
+        if let Some(Size::Bytes(bytes)) = self.new_size {
+            making.options = making.options.with_size(bytes);
+        }
+        request(
+            (open, self.new, making, self.new_size.is_some()),
+            |(open, new, making, by_file)| convert(&open, &new, &making, by_file),
+        )
     }
 }
 
-fn convert(open: &Opening, new: &Path, making: &Making) -> Result<()> {
+fn convert(open: &Opening, new: &Path, making: &Making, by_file: bool) -> Result<()> {
     let target = making.target(new, open.files.inputs())?;
     // Planning checks this too, but only after the source's passphrase.
     let source = readable(&open.storage(OpenOptions::new().with_access(Access::Inspect))?);
@@ -185,8 +206,20 @@ fn convert(open: &Opening, new: &Path, making: &Making) -> Result<()> {
     };
     volume.check()?;
     let payload = open.payload(Access::ReadOnly)?;
-    let plan = target.plan(Contents::Copy(&payload)).about(open.file())?;
-    announce(new, &making.run(plan, new, Failure::from)?.0.payload);
+    let files = by_file.then(|| open.filesystem(&payload)).transpose()?;
+    let explain = |error: Error| match (&error, error.kind()) {
+        (Error::TooSmall { .. }, _) | (_, ErrorKind::NoSpace) if by_file => {
+            Failure::from(error).hint("give a larger --new-size, or auto")
+        }
+        _ => error.into(),
+    };
+    let contents = files.as_ref().map_or(Contents::Copy(&payload), Contents::FilesOf);
+    let plan = target.plan(contents).map_err(explain).about(open.file())?;
+    announce(new, &making.run(plan, new, explain)?.0.payload);
+    let old = files.as_ref().map(|files| files.filesystem());
+    if let Some(old) = old.filter(|old| !["ext4", "vfat"].contains(&old.name())) {
+        warn(format_args!("the copy holds ext4, since {} is only read", old.display_name()));
+    }
     name_what_is_left(open, making, &payload);
     Ok(())
 }

@@ -10,6 +10,7 @@ mod images;
 mod info;
 mod list;
 mod manual;
+mod repair;
 mod trim;
 
 pub(crate) use self::benchmark::Benchmark;
@@ -22,4 +23,5 @@ pub(crate) use self::images::{Convert, Decrypt, Encrypt};
 pub(crate) use self::info::Info;
 pub(crate) use self::list::Ls;
 pub(crate) use self::manual::Man;
+pub(crate) use self::repair::Repair;
 pub(crate) use self::trim::Trim;

@@ -107,14 +107,17 @@ fn container_hint(error: &container::Error) -> Option<String> {
         | Error::Volume(volume::Error::TooSmall { minimum, .. }) => {
             Some(format!("use --size {} or more", size_argument(*minimum)))
         }
-        Error::Mismatch { .. } => {
+        Error::Mismatch { .. } | Error::FileMismatch { .. } => {
             Some("the original is untouched; check the disk and the memory, then try again".into())
         }
-        Error::Truncated { needed, size, .. } => Some(format!(
-            "copy it again from the original. Failing that, lengthen it with `truncate -s +{}`, \
-             and `sectorlock get` saves what is left; files in the lost part come out as noise",
-            needed.saturating_sub(*size)
-        )),
+        Error::Truncated { .. } => Some(
+            "copy it again from the original. Failing that, `sectorlock get` saves what is left"
+                .into(),
+        ),
+        Error::NoChecker { package, .. } => Some(format!("install {package}; nothing was changed")),
+        Error::NotRepaired { .. } => {
+            Some("undo the repair, and save what is readable with `sectorlock get`".into())
+        }
         Error::Incomplete { first, .. } => container_hint(first),
         Error::Host { cause, .. } => host_hint(cause).map(Into::into),
         Error::Filesystem(fs::Error::Corrupt(_)) => Some(MEND_FILESYSTEM.into()),
@@ -135,13 +138,14 @@ pub(crate) fn read_only_hint(reason: &volume::ReadOnly) -> &'static str {
     }
 }
 
-pub(crate) const MEND_FILESYSTEM: &str = "if this is a copy, copy it again; or else keep a copy, \
-    and run e2fsck, fsck.fat or the like on the payload that `sectorlock mount --raw` shows";
+pub(crate) const MEND_FILESYSTEM: &str = "if this is a copy, copy it again; or else save what \
+    is readable with `sectorlock get`, and then run `sectorlock repair`";
 pub(crate) const REPLACE: &str = "choose another name, or add --force to replace it";
 const NO_FSYNC: &str = "the filesystem that holds the file has no fsync, so nothing on it can be \
     made durable: work on a local disk, and copy the container when it is closed";
 const WIPE_SIGNATURE: &str = "if that is no longer there, `wipefs` removes its signature";
-const FIND_DAMAGE: &str = "`sectorlock check` lists what is damaged; the rest stays readable";
+const FIND_DAMAGE: &str = "`sectorlock check` lists what is damaged, `sectorlock get` saves the rest, \
+    and `sectorlock repair` mends it";
 
 fn volume_hint(error: &volume::Error) -> Option<&'static str> {
     use volume::{Error, ErrorKind};

@@ -62,7 +62,7 @@ impl HeaderArgs {
 #[derive(Clone, clap::Args)]
 pub(crate) struct OpenArgs {
     #[command(flatten)]
-    target: HeaderArgs,
+    pub(crate) target: HeaderArgs,
 
     /// Take the passphrase from a file, to its last byte; - is all of standard input
     #[arg(long, short = 'd', value_name = "FILE", group = "credential", help_heading = OPENING)]

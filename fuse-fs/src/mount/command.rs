@@ -139,7 +139,12 @@ impl Mount {
         }
         let refusal = refusal.or_else(|| {
             let (reason, file) = (filesystem.read_only_reason()?, quoted(open.file()));
-            Some(format!("{reason}; `sectorlock mount --raw {file} DIR` hands it to other tools"))
+            Some(match filesystem.damage() {
+                Some(_) => format!("{reason}; `sectorlock repair {file}` mends that"),
+                None => {
+                    format!("{reason}; `sectorlock mount --raw {file} DIR` hands it to other tools")
+                }
+            })
         });
         Ok((Content::Files(container), refusal))
     }

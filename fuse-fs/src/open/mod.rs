@@ -7,6 +7,7 @@ pub(crate) mod unlock;
 
 use std::path::{Path, PathBuf};
 
+use sectorlock_container::fs::Defect;
 use sectorlock_container::volume::{
     self, FreeOtfeOptions, KdfAttempt, KeyEvidence, Passphrase, Source, VolumeKey,
 };
@@ -17,7 +18,7 @@ use self::truecrypt::{TrueCrypt, Wanted};
 use self::unlock::Gathered;
 use crate::failure::{About, Failure, Result};
 use crate::passphrase::{Given, Program};
-use crate::terminal::{quoted, warn};
+use crate::terminal::{quoted, shown, warn};
 use crate::{control, output, passphrase, progress};
 
 /// A container, and its detached header.
@@ -216,11 +217,25 @@ impl Opening {
     }
 
     pub(crate) fn container(&self, access: Access) -> Result<Container> {
-        let payload = self.payload(access)?;
+        let payload =
+            self.gather(OpenOptions::new().with_access(access).with_salvage(true))?.unlock()?;
         if access == Access::ReadWrite {
             payload.require_writable().about(self.file())?;
+            return self.filesystem(&payload);
         }
-        self.filesystem(&payload)
+        let container = self.filesystem(&payload)?;
+        let (filesystem, file) = (container.filesystem(), shown(self.file()));
+        // Missing changes are told as the command's failure, once it has given what there is.
+        if let Some(damage) = filesystem.damage().filter(|damage| damage.defect != Defect::Dirty)
+            && filesystem.missing_changes().as_ref() != Some(&damage)
+        {
+            warn(format_args!("{file}: {damage}; `sectorlock repair` mends that"));
+        }
+        // It explains whatever the command then fails to read.
+        if let Err(Error::Truncated { .. }) = container.verify_up_to_date() {
+            warn(format_args!("{file} is truncated, so only what is left of it is read"));
+        }
+        Ok(container)
     }
 
     pub(crate) fn filesystem(&self, payload: &Payload) -> Result<Container> {

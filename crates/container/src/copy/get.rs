@@ -3,19 +3,20 @@
 //! Names from a container are data. Each is one component, checked by the walk, and is used only in
 //! an open directory and by calls that follow no link. So nothing lands outside the destination.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use rustix::fs::{AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
+use super::links::FirstCopies;
 use super::omissions::{Omissions, SELINUX_LABEL};
+use super::survey::Survey;
 use crate::error::{Inside, OnHost};
 use crate::files::{BUFFER, Last, Node, Step, Walk, read_names, resolve};
 use crate::fs::{self, FileKind, Filesystem, Metadata, NodeId};
@@ -26,7 +27,11 @@ use crate::host::lock::{lock, refuse_if_held, refuse_unnamed_loop_devices};
 use crate::host::{Identity, Inputs, ends_in_slash, open_folder, open_parent, system};
 use crate::progress::Meter;
 use crate::text::{escape, shown, split};
-use crate::{AsPath, Container, CopyOptions, CopyReport, Error, OnProgress, Result, Stage};
+use crate::{AsPath, Container, CopyOptions, CopyReport, Error, OnProgress, Result, Stage, block};
+
+const LOST_AND_FOUND: &str = "lost+found";
+/// The pieces in which data is tried again, once a larger read has failed.
+const PIECE: usize = 4096;
 
 impl Container {
     /// Copies a file or a tree out to the host, as `cp -a` would: with hard and symbolic links,
@@ -37,11 +42,15 @@ impl Container {
     /// `path` that ends in `/.`, gives its entries instead. Otherwise the copy is `destination`.
     /// An empty `/lost+found` is left out.
     ///
+    /// A file that can be read only in part becomes `NAME.partial`, with zeros for the rest. A copy
+    /// of the root puts the files whose directory is lost into its `lost+found`, under their numbers.
+    ///
     /// # Errors
-    /// It stops at a name that is taken, a file that is locked or [an input](Inputs), or a full or failing
-    /// host. It goes on past damage in a tree, and past a special file, mode, time or attribute that
-    /// the host refuses, and then gives [`Error::Incomplete`]. Owners and the attributes that only
-    /// root may set count only for root. Either way, each file that it made is whole.
+    /// It stops at a full or failing host. In a tree it goes on past anything else, and then gives
+    /// [`Error::Incomplete`]: damage, a name that is taken or refused, a file that is locked or
+    /// [an input](Inputs), or a special file, mode, time or attribute that the host refuses. Owners
+    /// and the attributes that only root may set count only for root. Either way, each file that it
+    /// made under its own name is whole.
     pub fn get(
         &self,
         path: impl AsPath,
@@ -50,7 +59,12 @@ impl Container {
         progress: OnProgress<'_>,
     ) -> Result<CopyReport> {
         let (fs, path, to) = (&**self.filesystem(), path.path_bytes(), destination.as_ref());
-        let metadata = resolve(fs, path, Last::Keep).inside(path)?;
+        let is_root = path.split(|&byte| byte == b'/').all(|name| matches!(name, b"" | b"."));
+        let metadata = match resolve(fs, path, Last::Keep) {
+            // The walk reports it, and what lay below may be sound.
+            Err(_) if is_root => Metadata::new(fs.root(), FileKind::Directory),
+            found => found.inside(path)?,
+        };
         let (base, name, shown) = if to.is_dir() {
             let name = split(path).map_or(&b"."[..], |(_, name)| name);
             (open_folder(to)?, name.to_vec(), to.to_owned())
@@ -62,18 +76,19 @@ impl Container {
         };
         let top = Node { parent: fs.root(), name, metadata };
 
-        let total = total_bytes(Walk::new(fs, top.clone(), path));
+        let Survey { bytes, lost } = Survey::of(fs, &top);
         let export = Export {
             fs,
             options,
             inputs: self.payload().storage().inputs(),
-            walk: Walk::new(fs, top, path),
+            walk: Walk::new(fs, top, path).salvaging(),
+            lost,
             descent: Descent::new(base),
             base_path: shown,
             levels: Vec::new(),
-            linked: HashMap::new(),
+            first_copies: None,
             buffer: vec![0; BUFFER],
-            meter: Stage::Copying.begin(Some(total), progress)?,
+            meter: Stage::Copying.begin(Some(bytes), progress)?,
             report: CopyReport::default(),
             omissions: Omissions::default(),
         };
@@ -81,13 +96,29 @@ impl Container {
     }
 }
 
-fn total_bytes(walk: Walk<'_>) -> u64 {
-    let files = walk.filter_map(|step| match step {
-        Ok(Step::Leaf(Node { metadata, .. })) if metadata.kind == FileKind::File => Some(metadata),
-        _ => None,
-    });
-    let sizes: HashMap<NodeId, u64> = files.map(|file| (file.id, file.size)).collect();
-    sizes.into_values().fold(0, u64::saturating_add)
+/// Whether `error` concerns one name alone, so that there is more to be saved.
+fn spares_the_rest(error: &Error) -> bool {
+    use Errno as E;
+    match error {
+        Error::Host { cause, .. } => E::from_io_error(cause).is_some_and(|errno| {
+            ![E::NOSPC, E::DQUOT, E::ROFS, E::IO, E::NOTCONN, E::STALE, E::CANCELED]
+                .contains(&errno)
+        }),
+        other => !matches!(other, Error::Cancelled),
+    }
+}
+
+/// Whether a read of `wanted` bytes lay wholly past the end of a container that is cut short.
+fn is_missing(error: &block::Error, wanted: usize) -> bool {
+    matches!(*error, block::Error::OutOfRange { offset, length, size } if offset >= size && length >= wanted as u64)
+}
+
+/// What could not be read of a file's data.
+#[derive(Default)]
+struct Gaps {
+    first: Option<Error>,
+    /// Whether any of the rest could.
+    has_data: bool,
 }
 
 /// A directory that is being filled.
@@ -106,8 +137,10 @@ struct Export<'a> {
     descent: Descent,
     base_path: PathBuf,
     levels: Vec<Level>,
-    /// The names on the way from the base to the first copy of each file that has more names.
-    linked: HashMap<NodeId, Vec<Vec<u8>>>,
+    /// There while the top directory is being filled.
+    first_copies: Option<FirstCopies>,
+    /// What is to be copied after all that the walk reaches.
+    lost: Vec<Node>,
     buffer: Vec<u8>,
     meter: Meter<'a>,
     report: CopyReport,
@@ -116,31 +149,79 @@ struct Export<'a> {
 
 impl Export<'_> {
     fn run(mut self) -> Result<CopyReport> {
+        self.follow_walk()?;
+        self.omissions.or(self.report)
+    }
+
+    fn follow_walk(&mut self) -> Result<()> {
         while let Some(step) = self.walk.next() {
-            let outcome = step.and_then(|step| match step {
-                Step::Enter(node) | Step::Leave(node) if self.is_empty_lost_and_found(&node) => {
+            let outcome = match step {
+                Ok(Step::Enter(node)) if self.is_empty_lost_and_found(&node) => {
+                    self.walk.skip_directory();
                     Ok(())
                 }
-                Step::Enter(node) => self.enter(node),
-                Step::Leaf(node) => self.copy_leaf(&node),
-                Step::Leave(node) => self.leave(&node),
-            });
+                Ok(Step::Enter(node)) => {
+                    self.enter(node.name).inspect_err(|_| self.walk.skip_directory())
+                }
+                Ok(Step::Leaf(node)) => self.copy_leaf(&node),
+                Ok(Step::Leave(node)) if self.levels.len() == 1 => return self.finish(node),
+                Ok(Step::Leave(node)) => {
+                    // Without the way back up, nothing more can be placed.
+                    self.leave(&node)?;
+                    continue;
+                }
+                Err(error) => Err(error),
+            };
             match outcome {
-                // The container's fault, in a tree: there is more to be saved.
-                Err(error @ Error::File { .. }) if self.report.directories > 0 => {
+                Err(error) if !self.levels.is_empty() && spares_the_rest(&error) => {
                     self.omissions.add(error);
                 }
                 other => other?,
             }
         }
-        self.omissions.or(self.report)
+        Ok(())
+    }
+
+    /// Leaves the top directory, once nothing more will change it.
+    fn finish(&mut self, top: Node) -> Result<()> {
+        if !self.lost.is_empty() {
+            self.copy_lost()?;
+            self.walk.restart(top.clone(), b"");
+        }
+        self.first_copies = None;
+        self.levels[0].takes_attributes &= self.fs.metadata(top.metadata.id).is_ok();
+        self.leave(&top)
+    }
+
+    fn copy_lost(&mut self) -> Result<()> {
+        // They join the container's own `lost+found`, unless something else has that name.
+        self.levels[0].placed.clear();
+        let mut name = LOST_AND_FOUND.as_bytes().to_vec();
+        while let Err(error) = self.enter(name.clone()) {
+            if !matches!(error, Error::Exists { .. }) {
+                return Err(error);
+            }
+            name.push(b'_');
+        }
+        let lost = std::mem::take(&mut self.lost);
+        let (count, path) = (lost.len(), shown(&self.host_path(b".")));
+        let notice = format!("what has lost its folder is in {path}, by number ({count} in all)");
+        self.report.warnings.insert(0, notice);
+        for top in lost {
+            let path = [b"/", LOST_AND_FOUND.as_bytes(), b"/", &top.name].concat();
+            self.walk.restart(top, &path);
+            self.follow_walk()?;
+        }
+        self.levels.pop();
+        let left = self.descent.leave();
+        self.failed(&name, left).map(drop)
     }
 
     fn is_empty_lost_and_found(&self, node: &Node) -> bool {
         let mut names = Vec::new();
         !self.levels.is_empty()
             && node.parent == self.fs.root()
-            && node.name == b"lost+found"
+            && node.name == LOST_AND_FOUND.as_bytes()
             && read_names(self.fs, node.metadata.id, &mut names).is_ok()
             && names.is_empty()
     }
@@ -160,7 +241,7 @@ impl Export<'_> {
         outcome.or_else(|error| Err(error).on_host("write to", &self.host_path(name)))
     }
 
-    fn enter(&mut self, Node { name, .. }: Node) -> Result<()> {
+    fn enter(&mut self, name: Vec<u8>) -> Result<()> {
         let made = match rustix::fs::mkdirat(self.descent.current(), &name[..], Mode::RWXU) {
             Err(Errno::EXIST) => false,
             made => self.failed(&name, made).map(|()| true)?,
@@ -173,6 +254,7 @@ impl Export<'_> {
         });
         self.failed(&name, entered)?;
         let takes_attributes = made || (self.options.overwrite && name != b".");
+        self.first_copies.get_or_insert_with(|| FirstCopies::below(self.descent.current().clone()));
         self.levels.push(Level { name, takes_attributes, placed: HashSet::new() });
         self.report.directories += 1;
         Ok(())
@@ -183,7 +265,7 @@ impl Export<'_> {
         let left = self.descent.leave();
         let directory = self.failed(&node.name, left)?;
         if level.takes_attributes {
-            self.restore(node, Handle::Open(directory.as_fd()))?;
+            self.restore(node, Handle::Open(directory.as_fd()));
         }
         Ok(())
     }
@@ -193,13 +275,16 @@ impl Export<'_> {
         self.refuse_collision(name)?;
         let replaced = self.check_destination(name)?;
         if !self.link_again(node)? {
-            if metadata.kind == FileKind::File {
-                self.copy_file(node, replaced.is_some())?;
-            } else if !self.copy_special(node)? {
+            let is_copied = match metadata.kind {
+                FileKind::File => self.copy_file(node, replaced.is_some())?,
+                _ => self.copy_special(node)?,
+            };
+            if !is_copied {
                 return Ok(());
             }
-            if metadata.links > 1 {
-                self.linked.insert(metadata.id, self.names_to(name).map(<[u8]>::to_vec).collect());
+            if let Some(copies) = self.first_copies.as_mut().filter(|_| metadata.links > 1) {
+                let folders = self.levels[1..].iter().map(|level| &level.name[..]);
+                copies.add(metadata, folders, self.descent.current(), name);
             }
         }
         self.note_placed(name);
@@ -273,26 +358,14 @@ impl Export<'_> {
 
     /// Makes a hard link if the node was copied before, and says whether it did.
     fn link_again(&mut self, node: &Node) -> Result<bool> {
-        let Some((first, way)) =
-            self.linked.get(&node.metadata.id).and_then(|way| way.split_last())
-        else {
-            return Ok(false);
-        };
-        let here = self.descent.current();
-        let there = way.iter().try_fold(self.descent.base().clone(), |directory, name| {
-            system::open_anchor(&directory, name, false).map(Arc::new)
-        });
-        let linked = there.and_then(|there| {
-            Spare::make(here, |spare| {
-                rustix::fs::linkat(&there, &first[..], here, spare, AtFlags::empty())
-            })
-        });
-        match linked {
-            Ok((spare, ())) => self.publish(spare, node).map(|()| true),
-            Err(error) => {
+        let (id, here) = (node.metadata.id, self.descent.current());
+        match self.first_copies.as_mut().and_then(|copies| copies.link(id, here)) {
+            Some(Ok(spare)) => self.publish(spare, node).map(|()| true),
+            Some(Err(error)) => {
                 self.warn(node, b"the hard link, so it is a copy", error);
                 Ok(false)
             }
+            None => Ok(false),
         }
     }
 
@@ -300,49 +373,107 @@ impl Export<'_> {
         self.failed(&node.name, spare.rename(&node.name, self.options.overwrite))
     }
 
-    fn copy_file(&mut self, node: &Node, replaces: bool) -> Result<()> {
+    /// Says whether the file was whole.
+    fn copy_file(&mut self, node: &Node, replaces: bool) -> Result<bool> {
         let draft = self.failed(&node.name, Draft::new(self.descent.current()))?;
-        self.copy_data(node, &draft.file)?;
-        self.restore(node, Handle::Open(draft.file.as_fd()))?;
+        let gaps = self.copy_data(node, &draft.file)?;
+        let Some(error) = gaps.first else {
+            return self.publish_file(draft, node, &node.name, replaces).map(|()| true);
+        };
+        let name = [&node.name[..], b".partial"].concat();
+        if !gaps.has_data || self.fs.lookup(node.parent, &name).is_ok() {
+            return Err(error);
+        }
+        let kept = (self.check_destination(&name))
+            .and_then(|replaced| self.publish_file(draft, node, &name, replaced.is_some()));
+        let note = match kept {
+            Ok(()) => format!("; the rest of it is in {}", shown(&self.host_path(&name))),
+            Err(refusal) => format!("; the rest of it was not kept: {refusal}"),
+        };
+        self.omissions.add_with_note(error, &note);
+        Ok(false)
+    }
+
+    fn publish_file(
+        &mut self,
+        draft: Draft,
+        node: &Node,
+        name: &[u8],
+        replaces: bool,
+    ) -> Result<()> {
+        self.restore(node, Handle::Open(draft.file.as_fd()));
         // A crash must not take the old file and the new. And the hosts on which a draft needs a
         // name, such as NFS, may report a failed write only now.
         if replaces || draft.file.metadata().is_ok_and(|draft| draft.nlink() > 0) {
             match rustix::fs::fsync(&draft.file) {
                 Err(Errno::INVAL | Errno::NOTSUP | Errno::NOSYS) => {}
-                synced => self.failed(&node.name, synced)?,
+                synced => self.failed(name, synced)?,
             }
         }
-        self.failed(&node.name, draft.publish(&node.name, self.options.overwrite))
+        self.failed(name, draft.publish(name, self.options.overwrite))
     }
 
-    fn copy_data(&mut self, node: &Node, file: &File) -> Result<()> {
+    fn copy_data(&mut self, node: &Node, file: &File) -> Result<Gaps> {
         let (Metadata { id, size, .. }, mut offset) = (&node.metadata, 0);
-        while offset < *size {
-            let start = match self.fs.seek_data(*id, offset) {
+        let mut gaps = Gaps::default();
+        // Up to here, a larger read has failed.
+        let mut doubtful_until = 0;
+        'runs: while offset < *size {
+            let run = self.fs.seek_data(*id, offset);
+            let (start, end) = match run.and_then(|at| Ok((at, self.fs.seek_hole(*id, at)?))) {
+                Ok(run) => run,
                 Err(fs::Error::NoSuchOffset) => break,
-                start => start.inside(self.walk.path())?,
+                Err(error) => {
+                    self.note_gap(&mut gaps, error);
+                    break;
+                }
             };
-            let end = self.fs.seek_hole(*id, start).inside(self.walk.path())?;
             self.meter.advance(start.saturating_sub(offset))?;
             offset = start;
             while offset < end {
-                let buffer = &mut self.buffer[..(end - offset).min(BUFFER as u64) as usize];
-                let count = self.fs.read(*id, offset, buffer).inside(self.walk.path())?;
-                if count == 0 {
+                let most = if offset < doubtful_until { PIECE } else { BUFFER };
+                let wanted = (end - offset).min(most as u64) as usize;
+                let count = match self.fs.read(*id, offset, &mut self.buffer[..wanted]) {
                     // Another thread has cut the file short.
-                    return Ok(());
-                }
-                self.failed(&node.name, file.write_all_at(&self.buffer[..count], offset))?;
+                    Ok(0) => return Ok(gaps),
+                    Ok(count) => {
+                        self.failed(&node.name, file.write_all_at(&self.buffer[..count], offset))?;
+                        self.report.bytes += count as u64;
+                        gaps.has_data = true;
+                        count
+                    }
+                    Err(fs::Error::Device(cause))
+                        if wanted > PIECE && !is_missing(&cause, wanted) =>
+                    {
+                        doubtful_until = offset + wanted as u64;
+                        continue;
+                    }
+                    Err(error @ fs::Error::Device(_)) => {
+                        self.note_gap(&mut gaps, error);
+                        wanted
+                    }
+                    Err(error) => {
+                        self.note_gap(&mut gaps, error);
+                        break 'runs;
+                    }
+                };
                 offset += count as u64;
-                self.report.bytes += count as u64;
                 self.meter.advance(count as u64)?;
             }
         }
-        if offset < *size {
-            self.failed(&node.name, file.set_len(*size))?;
-            self.meter.advance(size - offset)?;
+        if offset < *size || gaps.first.is_some() {
+            if gaps.first.is_none() || gaps.has_data {
+                self.failed(&node.name, file.set_len(*size))?;
+            }
+            self.meter.advance(size.saturating_sub(offset))?;
         }
-        Ok(())
+        Ok(gaps)
+    }
+
+    fn note_gap(&self, gaps: &mut Gaps, error: fs::Error) {
+        if gaps.first.is_none() {
+            gaps.first = Err::<(), _>(error).inside(self.walk.path()).err();
+        }
     }
 
     /// Makes a symbolic link or a special file, and says whether the host took it.
@@ -368,14 +499,21 @@ impl Export<'_> {
             return Ok(false);
         }
         let (spare, ()) = self.failed(&node.name, made)?;
-        self.restore(node, Handle::Named(here.as_fd(), spare.name()))?;
+        self.restore(node, Handle::Named(here.as_fd(), spare.name()));
         self.publish(spare, node).map(|()| true)
     }
 
-    fn restore(&mut self, node: &Node, handle: Handle<'_>) -> Result<()> {
+    fn restore(&mut self, node: &Node, handle: Handle<'_>) {
         let mut metadata = node.metadata.clone();
         (metadata.uid, metadata.gid) = self.options.owner.unwrap_or((metadata.uid, metadata.gid));
-        let xattrs = xattrs(self.fs, metadata.id).inside(self.walk.path())?;
+        let xattrs =
+            xattrs(self.fs, metadata.id).inside(self.walk.path()).unwrap_or_else(|error| {
+                self.omissions
+                    .add_with_note(error, "; it was copied without its extended attributes");
+                // An ACL among them may have kept out someone whom the mode alone lets in.
+                metadata.mode &= !0o077;
+                Xattrs::new()
+            });
         handle.restore(&metadata, xattrs, &mut |what, error| {
             let needs_root = what.starts_with(b"trusted.") || what.starts_with(b"security.");
             if what == SELINUX_LABEL || needs_root && !rustix::process::geteuid().is_root() {
@@ -384,7 +522,6 @@ impl Export<'_> {
                 self.omit(node, what, error);
             }
         });
-        Ok(())
     }
 
     fn omit(&mut self, node: &Node, what: &[u8], error: Errno) {
@@ -399,7 +536,7 @@ impl Export<'_> {
     }
 }
 
-fn xattrs(fs: &dyn Filesystem, id: NodeId) -> fs::Result<Xattrs> {
+pub(super) fn xattrs(fs: &dyn Filesystem, id: NodeId) -> fs::Result<Xattrs> {
     let with_value = |name: Vec<u8>| fs.xattr(id, &name).map(|value| (name, value));
     fs.xattr_names(id)?.into_iter().map(with_value).collect()
 }

@@ -4,8 +4,12 @@ mod collisions;
 mod decrypt;
 mod get;
 mod import;
+mod links;
 mod omissions;
 mod put;
+mod replica;
 mod source;
+mod survey;
 
+pub(crate) use replica::Original;
 pub(crate) use source::Source;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::import::{Import, Placement};
 use crate::error::OnHost;
-use crate::fs::{FileKind, Needs, OpenOptions, Timestamp};
+use crate::fs::{FileKind, Metadata, Needs, OpenOptions, Timestamp};
 use crate::host::attributes::Handle;
 use crate::host::walk::{HostStep, HostWalk, Item};
 use crate::host::{Directory, Identity, open_folder, system};
@@ -99,7 +99,7 @@ impl Source {
                     (item, directory)
                 }
             };
-            needs.space += SLACK * (8 + item.name.len() as u64).next_multiple_of(4);
+            add_name(&mut needs, &item.name);
             if self.excluded.contains(&item.identity) {
                 continue;
             }
@@ -125,41 +125,51 @@ impl Source {
                 HostStep::Leave(..) => Handle::Open(directory.as_fd()),
                 _ => Handle::Named(directory.as_fd(), &item.name),
             };
-            if system::list_xattrs(handle, &mut [0; 1]) != Ok(0) {
-                needs.space += BLOCK;
-            }
-            match item.metadata.kind {
-                FileKind::File => {
-                    add_file(&mut needs, item, directory).on_host("read", walk.path())?
-                }
-                FileKind::Directory => needs.space += BLOCK,
-                // A short target lives in the inode.
-                FileKind::Symlink if item.metadata.size >= 60 => needs.space += BLOCK,
-                _ => {}
+            let has_xattrs = system::list_xattrs(handle, &mut [0; 1]) != Ok(0);
+            needs.space += blocks_for(&item.metadata, has_xattrs);
+            if item.metadata.is_file() {
+                add_file(&mut needs, item, directory).on_host("read", walk.path())?;
             }
         }
         Ok(needs)
     }
 }
 
+pub(super) fn add_name(needs: &mut Needs, name: &[u8]) {
+    needs.space += SLACK * (8 + name.len() as u64).next_multiple_of(4);
+}
+
+/// The bytes in the blocks that a node takes, other than a file's data and map.
+pub(super) fn blocks_for(node: &Metadata, has_xattrs: bool) -> u64 {
+    // A short target lives in the inode.
+    let has_block = node.is_dir() || node.is_symlink() && node.size >= 60;
+    BLOCK * (u64::from(has_block) + u64::from(has_xattrs))
+}
+
+/// Counts a run of a file's data, and gives the most extents that it can take.
+pub(super) fn add_run(needs: &mut Needs, start: u64, end: u64) -> u64 {
+    needs.bytes += end - start;
+    needs.space += end.next_multiple_of(BLOCK) - start / BLOCK * BLOCK;
+    2 + (end - start) / EXTENT_SPAN
+}
+
+pub(super) fn add_extents(needs: &mut Needs, extents: u64) {
+    if extents > EXTENTS_IN_INODE {
+        needs.space += (extents * EXTENT * SLACK).next_multiple_of(BLOCK);
+    }
+}
+
 fn add_file(needs: &mut Needs, item: &Item, directory: &Directory) -> std::io::Result<()> {
     let (size, mut extents) = (item.metadata.size, 0);
-    let mut add = |start: u64, end: u64| {
-        needs.bytes += end - start;
-        needs.space += end.next_multiple_of(BLOCK) - start / BLOCK * BLOCK;
-        extents += 2 + (end - start) / EXTENT_SPAN;
-    };
     if item.may_have_holes() {
         let (file, mut offset) = (item.open(directory)?, 0);
         while let Some(run) = item.next_data(&file, offset).filter(|run| run.start < size) {
             offset = run.end.min(size);
-            add(run.start, offset);
+            extents += add_run(needs, run.start, offset);
         }
     } else {
-        add(0, size);
+        extents = add_run(needs, 0, size);
     }
-    if extents > EXTENTS_IN_INODE {
-        needs.space += (extents * EXTENT * SLACK).next_multiple_of(BLOCK);
-    }
+    add_extents(needs, extents);
     Ok(())
 }

@@ -67,6 +67,25 @@ impl Target {
         Ok((self.lay_out_image(image)?, Box::new(source)))
     }
 
+    /// Opens the new container afresh by its passphrase, to verify it.
+    pub(super) fn reopen(
+        &self,
+        payload: Payload,
+        passphrase: &Passphrase,
+        progress: OnProgress<'_>,
+    ) -> Result<Payload> {
+        drop(payload);
+        self.storage.device().flush()?;
+        // Read what the disk has, rather than what the host remembers being given.
+        if let Some(file) = &self.storage.file {
+            system::release_cache(file.file(), 0..file.size());
+        }
+        Stage::DerivingKey.announce(progress)?;
+        let opening =
+            self.storage.options().clone().with_volume(self.options.volume.open_options());
+        self.storage.with_options(&opening).unlock(&passphrase.clone().into())
+    }
+
     fn write_behind(&self) -> WriteBehind<'_> {
         WriteBehind::new(self.storage.file.as_deref().map(HostFile::file))
     }
@@ -128,16 +147,7 @@ impl Filler for &Payload {
         passphrase: &Passphrase,
         progress: OnProgress<'_>,
     ) -> Result<Payload> {
-        drop(copy);
-        target.storage.device().flush()?;
-        // Read what the disk has, rather than what the host remembers being given.
-        if let Some(file) = &target.storage.file {
-            system::release_cache(file.file(), 0..file.size());
-        }
-        Stage::DerivingKey.announce(progress)?;
-        let opening =
-            target.storage.options().clone().with_volume(target.options.volume.open_options());
-        let copy = target.storage.with_options(&opening).unlock(&passphrase.clone().into())?;
+        let copy = target.reopen(copy, passphrase, progress)?;
         compare(&Unaligned::new(self.volume()), &Unaligned::new(copy.volume()), progress)?;
         Ok(copy)
     }

@@ -7,6 +7,8 @@ mod image;
 mod layout;
 mod options;
 mod plan;
+#[cfg(unix)]
+mod refit;
 mod target;
 mod wipe;
 

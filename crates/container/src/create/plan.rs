@@ -23,6 +23,11 @@ pub enum Contents<'a> {
     /// Another volume, as in [`Payload::convert`].
     #[cfg(unix)]
     Copy(&'a Payload),
+    /// The files of another container, with all their attributes, in a new filesystem of the size
+    /// that the options give, or else just large enough. FAT stays FAT, and any other becomes ext4.
+    /// Before the container gets its name, it is opened afresh and every file is compared.
+    #[cfg(unix)]
+    FilesOf(&'a crate::Container),
     /// Keeps the lifetime in use where there is no host.
     #[cfg(not(unix))]
     #[doc(hidden)]
@@ -74,7 +79,13 @@ impl Target {
     #[cfg_attr(not(unix), allow(unused_mut))]
     pub fn plan(mut self, contents: Contents<'_>) -> Result<CreatePlan<'_>> {
         #[cfg(unix)]
-        if let (Contents::Copy(source), true) = (&contents, self.options.keeps_integrity) {
+        let source = match contents {
+            Contents::Copy(payload) => Some(payload),
+            Contents::FilesOf(container) => Some(container.payload()),
+            _ => None,
+        };
+        #[cfg(unix)]
+        if let Some(source) = source.filter(|_| self.options.keeps_integrity) {
             self.options.volume = self.options.volume.for_copy_of(&source.volume().info())?;
         }
         #[cfg(unix)]
@@ -94,6 +105,8 @@ impl Target {
             Contents::Stream(input) => self.plan_stream(input)?,
             #[cfg(unix)]
             Contents::Copy(source) => self.plan_copy(source)?,
+            #[cfg(unix)]
+            Contents::FilesOf(source) => self.plan_refit(source)?,
             #[cfg(not(unix))]
             Contents::Never(never) => match *never {},
         };

@@ -14,7 +14,7 @@ mod write;
 pub(crate) use {
     path::{Last, make_directories, make_parent, resolve},
     place::Place,
-    walk::{Node, Step, Walk, read_names},
+    walk::{Node, Step, Walk, read_names, salvage_names},
     write::write_all,
 };
 
@@ -38,8 +38,12 @@ impl Container {
     /// have delivered what there is.
     ///
     /// # Errors
-    /// Damage, if part of the journal could not be replayed.
+    /// Damage, if part of the journal could not be replayed; or [`Truncated`](crate::Error::Truncated)
+    /// for a container that is [being salvaged](crate::OpenOptions::with_salvage).
     pub fn verify_up_to_date(&self) -> Result<()> {
+        if let Some((needed, size)) = self.payload().cut_short {
+            return Err(crate::Error::Truncated { needed, size });
+        }
         self.filesystem()
             .missing_changes()
             .map_or(Ok(()), |why| Err(fs::Error::Corrupt(why).into()))

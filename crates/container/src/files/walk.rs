@@ -23,6 +23,19 @@ pub(crate) fn read_names(
     outcome
 }
 
+/// As [`read_names`], but after an error it also holds the names in whatever is still sound.
+pub(crate) fn salvage_names(
+    fs: &dyn Filesystem,
+    directory: NodeId,
+    names: &mut Vec<(Vec<u8>, NodeId)>,
+) -> fs::Result<()> {
+    read_names(fs, directory, names).inspect_err(|_| {
+        names.extend(fs.salvage_dir(directory));
+        names.sort_unstable();
+        names.dedup();
+    })
+}
+
 /// Describes the node `id`, which a listing of `parent` gave for `name`.
 fn listed(fs: &dyn Filesystem, parent: NodeId, name: &[u8], id: NodeId) -> fs::Result<Metadata> {
     match fs.metadata(id) {
@@ -65,6 +78,17 @@ impl Node {
         name: Vec<u8>,
         id: NodeId,
     ) -> fs::Result<Self> {
+        let (node, doubt) = Self::examine_leniently(fs, parent, name, id)?;
+        doubt.map_or(Ok(node), Err)
+    }
+
+    /// Also gives a directory whose `..` cannot be read, with the reason.
+    fn examine_leniently(
+        fs: &dyn Filesystem,
+        parent: NodeId,
+        name: Vec<u8>,
+        id: NodeId,
+    ) -> fs::Result<(Self, Option<fs::Error>)> {
         if name.is_empty() || name.contains(&b'/') || name.contains(&0) {
             return Err(fs::Structure::Directory.damaged_at(
                 parent.0,
@@ -73,12 +97,12 @@ impl Node {
             ));
         }
         let metadata = listed(fs, parent, &name, id)?;
-        if metadata.kind == FileKind::Directory
-            && (id == fs.root() || fs.lookup(id, b"..")?.id != parent)
-        {
-            return Err(in_two_places());
-        }
-        Ok(Self { parent, name, metadata })
+        let doubt = match metadata.is_dir().then(|| fs.lookup(id, b"..")) {
+            Some(_) if id == fs.root() => return Err(in_two_places()),
+            Some(Ok(above)) if above.id != parent => return Err(in_two_places()),
+            above => above.and_then(Result::err),
+        };
+        Ok((Self { parent, name, metadata }, doubt))
     }
 }
 
@@ -112,12 +136,36 @@ pub(crate) struct Walk<'a> {
     levels: Vec<Level>,
     entered: HashSet<NodeId>,
     path: Vec<u8>,
+    salvages: bool,
 }
 
 impl<'a> Walk<'a> {
     pub(crate) fn new(fs: &'a dyn Filesystem, top: Node, path: &[u8]) -> Self {
         let path = path.strip_suffix(b"/").unwrap_or(path).to_vec();
-        Self { fs, top: Some(top), levels: Vec::new(), entered: HashSet::new(), path }
+        Self {
+            fs,
+            top: Some(top),
+            levels: Vec::new(),
+            entered: HashSet::new(),
+            path,
+            salvages: false,
+        }
+    }
+
+    /// Goes into damaged directories too, for what is left of them. That is fit only for reading.
+    pub(crate) fn salvaging(self) -> Self {
+        Self { salvages: true, ..self }
+    }
+
+    /// Starts again at another top. No directory below it is entered a second time.
+    pub(crate) fn restart(&mut self, top: Node, path: &[u8]) {
+        let (entered, salvages) = (std::mem::take(&mut self.entered), self.salvages);
+        *self = Self { entered, salvages, ..Self::new(self.fs, top, path) };
+    }
+
+    /// Passes over the directory that has just been entered, with no step for leaving it.
+    pub(crate) fn skip_directory(&mut self) {
+        self.levels.pop();
     }
 
     /// The path of the latest step.
@@ -125,13 +173,14 @@ impl<'a> Walk<'a> {
         &self.path
     }
 
-    fn visit(&mut self, node: Node) -> Step {
+    fn visit(&mut self, node: Node, doubt: Option<fs::Error>) -> Step {
         if node.metadata.kind != FileKind::Directory {
             return Step::Leaf(node);
         }
         self.entered.insert(node.metadata.id);
         let mut names = Vec::new();
-        let failure = read_names(self.fs, node.metadata.id, &mut names).err();
+        let read = if self.salvages { salvage_names } else { read_names };
+        let failure = read(self.fs, node.metadata.id, &mut names).err().or(doubt);
         let (names, path_length) = (names.into_iter(), self.path.len());
         self.levels.push(Level { node: node.clone(), names, failure, path_length });
         Step::Enter(node)
@@ -143,7 +192,7 @@ impl Iterator for Walk<'_> {
 
     fn next(&mut self) -> Option<Result<Step>> {
         if let Some(top) = self.top.take() {
-            return Some(Ok(self.visit(top)));
+            return Some(Ok(self.visit(top, None)));
         }
         let level = self.levels.last_mut()?;
         self.path.truncate(level.path_length);
@@ -165,9 +214,11 @@ impl Iterator for Walk<'_> {
                 fs::Defect::Malformed,
                 "its directory has this name twice",
             ))
+        } else if self.salvages {
+            Node::examine_leniently(self.fs, parent, name, id)
         } else {
-            Node::examine(self.fs, parent, name, id)
+            Node::examine(self.fs, parent, name, id).map(|node| (node, None))
         };
-        Some(node.inside(&self.path).map(|node| self.visit(node)))
+        Some(node.inside(&self.path).map(|(node, doubt)| self.visit(node, doubt)))
     }
 }

@@ -35,7 +35,10 @@ const ENGINES: &[Engine] = &[
     Engine {
         signatures: &["ext4"],
         probe: sectorlock_ext4::probe,
-        open: |device, options| Ok(Arc::new(sectorlock_ext4::Ext4::open(device, options)?)),
+        open: |device, options| match has_replaced_ext4(&device) {
+            true => Err(Error::Unrecognised("ext4")),
+            false => Ok(Arc::new(sectorlock_ext4::Ext4::open(device, options)?)),
+        },
     },
     #[cfg(feature = "ntfs")]
     Engine {
@@ -68,6 +71,12 @@ pub(crate) fn open(
     let (uid, gid) = caller();
     let options = options.clone().with_owner(uid, gid);
     with_engine(&device, |engine| (engine.open)(device.clone(), &options))
+}
+
+/// Whether something else has been made where ext4 would begin. Its backups may outlive that.
+pub(crate) fn has_replaced_ext4(device: &dyn BlockDevice) -> bool {
+    matches!(sectorlock_ext4::probe(device), Err(Error::Unrecognised(_)))
+        && Signature::find(device).is_some_and(|found| found.name != "ext4")
 }
 
 /// Whether an engine would open what has this signature, if it were whole.

@@ -20,10 +20,6 @@ impl Descent {
         Self { base, levels: Vec::new() }
     }
 
-    pub(crate) fn base(&self) -> &Directory {
-        &self.base
-    }
-
     pub(crate) fn current(&self) -> &Directory {
         self.levels
             .last()

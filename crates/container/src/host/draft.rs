@@ -1,5 +1,6 @@
 //! Host files that get their names only when they are whole.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::os::fd::AsFd;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -13,13 +14,13 @@ const PRIVATE: Mode = Mode::RUSR.union(Mode::WUSR);
 
 /// Every temporary name in the process, for a program that is being stopped to remove.
 struct Registry {
-    names: Vec<(Directory, Vec<u8>)>,
+    names: BTreeMap<Vec<u8>, Directory>,
     serial: u64,
     stopping: bool,
 }
 
 static REGISTRY: Mutex<Registry> =
-    Mutex::new(Registry { names: Vec::new(), serial: 0, stopping: false });
+    Mutex::new(Registry { names: BTreeMap::new(), serial: 0, stopping: false });
 
 fn registry() -> MutexGuard<'static, Registry> {
     REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
@@ -28,7 +29,7 @@ fn registry() -> MutexGuard<'static, Registry> {
 pub(crate) fn remove_unfinished() {
     let mut registry = registry();
     registry.stopping = true;
-    for (directory, name) in registry.names.drain(..) {
+    for (name, directory) in std::mem::take(&mut registry.names) {
         let _ = fs::unlinkat(directory, name, AtFlags::empty());
     }
 }
@@ -55,7 +56,7 @@ impl Spare {
                 Err(Errno::EXIST) => continue,
                 made => made?,
             };
-            registry.names.push((directory.clone(), name.clone()));
+            registry.names.insert(name.clone(), directory.clone());
             return Ok((Self { directory: directory.clone(), name }, made));
         }
         Err(Errno::CANCELED)
@@ -85,7 +86,7 @@ impl Drop for Spare {
     fn drop(&mut self) {
         let mut registry = registry();
         let _ = fs::unlinkat(&self.directory, self.name(), AtFlags::empty());
-        registry.names.retain(|(_, name)| *name != self.name);
+        registry.names.remove(&self.name);
     }
 }
 

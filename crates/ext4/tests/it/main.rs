@@ -1,9 +1,9 @@
 //! The filesystem against e2fsprogs, the kernel, a second reader, a model, and devices that fail.
 
 mod attributes;
-mod buffering;
 mod auto_grow;
 mod backups;
+mod buffering;
 mod damage;
 mod failures;
 mod foreign;

@@ -59,7 +59,7 @@ impl Adaptor {
             Content::Files(container) => serve_files(container.filesystem())?,
             Content::Filesystem(filesystem) => serve_files(filesystem)?,
             Content::Raw(payload) => {
-                let volume = Arc::new(raw::Volume::new(payload.device(), state.clone()));
+                let volume = Arc::new(raw::Volume::new(payload.device_for_tools(), state.clone()));
                 spawn_session(raw::Requests(volume.clone()), point, &config, &state)?;
                 volume
             }

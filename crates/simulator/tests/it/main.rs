@@ -1,8 +1,8 @@
 //! Power cuts beneath the cipher.
 
 mod authenticated;
-mod key_changes;
 mod growth;
+mod key_changes;
 mod luks;
 mod missing_flush;
 mod outside_recovery;

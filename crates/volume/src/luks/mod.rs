@@ -5,6 +5,7 @@ mod blueprint;
 mod create_options;
 mod fido2;
 mod keys;
+mod mend;
 mod metadata;
 mod new;
 mod open;
@@ -66,6 +67,11 @@ trait Table: Send + Sync {
     /// The JSON of the token with this number.
     fn token_at(&self, _index: u32) -> Option<String> {
         None
+    }
+
+    /// Writes the sound copy of the table over one that is damaged or out of date, if there is one.
+    fn mend(&self, _device: &dyn BlockDevice) -> Result<()> {
+        Ok(())
     }
 
     /// The JSON of the first token of this type.

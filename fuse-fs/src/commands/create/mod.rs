@@ -75,12 +75,12 @@ pub(crate) struct Create {
 }
 
 #[derive(Clone, Copy)]
-enum Size {
+pub(super) enum Size {
     Auto,
     Bytes(u64),
 }
 
-fn parse_size_or_auto(text: &str) -> Result<Size, String> {
+pub(super) fn parse_size_or_auto(text: &str) -> Result<Size, String> {
     if text == "auto" { Ok(Size::Auto) } else { parse_size(text).map(Size::Bytes) }
 }
 

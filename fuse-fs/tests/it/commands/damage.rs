@@ -85,11 +85,11 @@ fn one_writer_or_many_readers_and_the_rest_exit_5() {
 
 #[test]
 fn a_truncated_container_exits_6() {
-    for length in [9 << 20, 1 << 20, 5000] {
+    let commands = ["put vault key a", "ls vault", "cat vault a", "get vault / out"];
+    for (length, refused) in [(9 << 20, 1), (1 << 20, 4), (5000, 4)] {
         let sandbox = Sandbox::with_vault();
         sandbox.open("vault").set_len(length).unwrap();
-        let commands = ["ls vault", "cat vault a", "put vault key a", "get vault / out"];
-        all_refuse(&sandbox, &commands, "--key-file key", 6, "truncated");
+        all_refuse(&sandbox, &commands[..refused], "--key-file key", 6, "truncated");
     }
 }
 
@@ -98,9 +98,13 @@ fn the_advice_for_a_truncated_container_saves_its_files() {
     let sandbox = Sandbox::with_vault();
     sandbox.ok("put vault key kept -d key");
     sandbox.open("vault").set_len(15 << 20).unwrap();
-    sandbox.run("decrypt vault out -d key").fails(6, "`truncate -s +1048576`");
-    sandbox.open("vault").set_len(16 << 20).unwrap();
-    assert_eq!(sandbox.ok("cat vault kept -d key"), PASSPHRASE);
+    sandbox.assert_unchanged("vault", || {
+        sandbox.run("decrypt vault out -d key").fails(6, "`sectorlock get`");
+        sandbox.run("repair vault -q -d key").fails(6, "`sectorlock get`");
+        sandbox.run("get vault / out -d key").fails(6, "truncated");
+        assert_eq!(sandbox.run("cat vault kept -d key").fails(6, "truncated").text(), PASSPHRASE);
+    });
+    assert_eq!(sandbox.read("out/kept"), PASSPHRASE.as_bytes());
 }
 
 #[test]

@@ -13,6 +13,8 @@ mod images;
 mod interruptions;
 mod mishaps;
 mod passphrases;
+mod repair;
+mod rescue;
 mod terminal;
 mod threads;
 mod usage;

@@ -125,6 +125,14 @@ impl Table for Header {
         edit::token_at(&self.current.json, index)
     }
 
+    fn mend(&self, device: &dyn BlockDevice) -> Result<()> {
+        match self.flaw {
+            Some((HeaderCopy::Primary, _)) => self.current.write(device, 0),
+            Some((HeaderCopy::Secondary, _)) => self.current.write(device, self.current.size()),
+            None => Ok(()),
+        }
+    }
+
     fn token(&self, kind: &str) -> Result<Option<String>> {
         edit::token(&self.current.json, kind)
     }
