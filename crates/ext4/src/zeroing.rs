@@ -3,6 +3,8 @@
 //! Only a group's descriptor says how much of its table is in use. Once e2fsck has turned to a
 //! backup it reads every table whole, and on an encrypted device what was never written is noise.
 
+use crate::allocation::groups::Bitmap;
+use crate::ondisk::bitmap;
 use crate::ondisk::descriptor::TABLE_ZEROED;
 use crate::store::disk::Disk;
 use crate::store::state::State;
@@ -41,6 +43,12 @@ impl State {
     /// The journal holds no copy of these blocks, and the commit's first flush orders them.
     fn zero_table(&mut self, disk: &Disk, number: u32) -> Result<()> {
         let mut group = self.group(number)?;
+        let unused = group.used_inodes(&self.layout).into()..self.layout.inodes_per_group.into();
+        // A descriptor that its bitmap does not bear out is left for e2fsck.
+        if !self.bitmap(&group, Bitmap::Inodes).is_ok_and(|map| bitmap::is_all(&map, unused, false))
+        {
+            return Ok(());
+        }
         let [.., table] = group.tables(&self.layout);
         disk.write_zeros(group.used_table(&self.layout).end..table.end, self.layout.block_size)?;
         group.flags |= TABLE_ZEROED;

@@ -29,6 +29,9 @@ fn run(bytes: &[u8]) -> Option<()> {
     let filesystem = open(&disk, choices.flag()).map_err(|error| error.to_string()).ok()?;
     let was_sound = problems(&filesystem).is_ok_and(|found| found.is_empty());
     let names = walk(&filesystem);
+    for id in filesystem.all_nodes().into_iter().take(MAX_NAMES) {
+        let _ = filesystem.salvage_dir(id);
+    }
     make_changes(&filesystem, &names, choices);
     let is_writable = filesystem.read_only_reason().is_none();
     if filesystem.close().is_ok() && was_sound && is_writable {

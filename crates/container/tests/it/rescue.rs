@@ -124,8 +124,8 @@ fn used_sectors(image: &Path, count: u64) -> Option<BTreeSet<u64>> {
     Some(used)
 }
 
-/// The long run loses every sector of metadata in turn. The ordinary one keeps to those that a copy
-/// reads, and of the sectors that hold only inodes of files or pieces of one file, to a sample.
+/// The metadata that a copy never reads is lost all at once. Each of the other sectors is lost by
+/// itself, as noise and as a read error; an ordinary run takes a sample of those.
 #[test]
 fn any_one_lost_sector_costs_only_the_files_that_lay_in_it() {
     let device = Arc::new(MemoryDevice::new(400 * MIB));
@@ -144,12 +144,19 @@ fn any_one_lost_sector_costs_only_the_files_that_lay_in_it() {
     get(&open_device(Watched(device.clone(), Arc::clone(&read))), "/", &out).unwrap();
     assert!(files_in(&out) == files);
     let read = read.lock().unwrap();
-    let is_sampled = |sector: &u64| {
-        let held = owners.get(sector).map_or(0, Vec::len);
-        read.contains(&(start + sector)) && (held == 0 || held < 12 && held > 1 || sector % 8 == 0)
-    };
-    let metadata = used.difference(&data).copied();
-    let sectors = Vec::from_iter(metadata.filter(|sector| campaign(is_sampled(sector), true)));
+    let (sectors, unread): (Vec<u64>, Vec<u64>) =
+        used.difference(&data).partition(|&sector| read.contains(&(start + sector)));
+    let spoilt = MemoryDevice::clone(&device);
+    for sector in &unread {
+        spoilt.write_at((start + sector) * SECTOR, &[0; SECTOR as usize]).unwrap();
+    }
+    fs::remove_dir_all(&out).unwrap();
+    get(&open_device(spoilt), "/", &out).unwrap();
+    assert!(files_in(&out) == files && unread.len() > 5000);
+
+    let first_inodes = owners.keys().next().copied();
+    let is_sampled = |&sector: &u64| sector < 2 || Some(sector) == first_inodes || sector % 5 == 0;
+    let sectors = Vec::from_iter(sectors.into_iter().filter(|it| campaign(is_sampled(it), true)));
     let (mut most_lost, mut moved) = (0, 0);
     for &sector in &sectors {
         let at = (start + sector) * SECTOR;
@@ -174,8 +181,8 @@ fn any_one_lost_sector_costs_only_the_files_that_lay_in_it() {
             moved += saved.values().filter(|path| path.starts_with("lost+found/#")).count();
         }
     }
-    println!("{} sectors; at most {most_lost} files lost; {moved} without a folder", sectors.len());
-    assert!(sectors.len() > 40 && most_lost == 16 && moved > 1000);
+    println!("{} + {} sectors, {most_lost} files lost at most", unread.len(), sectors.len());
+    assert!(sectors.len() > 15 && most_lost == 16 && moved > 100);
 }
 
 #[test]

@@ -96,10 +96,10 @@ fn a_container_that_was_cut_short_is_saved_as_the_hint_says() {
     sandbox.ok("put vault key file -d key");
     sandbox.open("vault").set_len(10 << 20).unwrap();
     for command in ["ls", "check"] {
-        sandbox.run(&format!("{command} vault -d key")).fails(6, "truncate -s +6291456");
+        sandbox.run(&format!("{command} vault -d key")).fails(6, "`sectorlock get`");
     }
-    sandbox.open("vault").set_len(16 << 20).unwrap();
-    assert_eq!(sandbox.ok("cat vault file -d key").as_bytes(), sandbox.read("key"));
+    sandbox.run("get vault file saved -d key").fails(6, "truncated");
+    assert_eq!(sandbox.read("saved"), sandbox.read("key"));
 }
 
 #[test]
