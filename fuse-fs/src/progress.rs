@@ -26,6 +26,13 @@ pub(crate) fn rename(what: String) {
     }
 }
 
+/// Takes the running bar off the screen for good, so that it overwrites nothing that is printed next.
+pub(crate) fn clear() {
+    if let Some(bar) = LATEST.lock().as_ref().and_then(WeakProgressBar::upgrade) {
+        bar.finish_and_clear();
+    }
+}
+
 /// Runs `work`, and shows the progress that it reports.
 pub(crate) fn with_progress<T>(work: impl FnOnce(OnProgress<'_>) -> T) -> T {
     let display = Display::start("working");

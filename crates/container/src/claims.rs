@@ -25,6 +25,15 @@ impl Claims {
         check(&self.0.lock().unwrap_or_else(PoisonError::into_inner), access)
     }
 
+    /// Counts a writer that is no volume, until the loan is dropped.
+    pub(crate) fn lend_for_writing(&self, device: &Arc<dyn BlockDevice>) -> Result<Loan> {
+        let mut claims = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        check(&claims, Access::ReadWrite)?;
+        let loan = Arc::new(device.clone());
+        claims.push(Claim { loan: Arc::downgrade(&loan), writes: true });
+        Ok(loan)
+    }
+
     /// Has `open` make a volume on `device`, and counts it until it is dropped. Nothing is checked
     /// but what `access` says.
     pub(crate) fn lend<T>(

@@ -73,6 +73,7 @@ mod options;
 mod payload;
 mod progress;
 mod provisioner;
+mod reencrypt;
 #[cfg(unix)]
 pub mod repair;
 mod resizer;

@@ -46,6 +46,8 @@ pub enum Stage {
     Verifying,
     /// Enlarging the volume and its filesystem.
     Growing,
+    /// Rewriting the payload under a new key.
+    Reencrypting,
     /// Looking for damage.
     Checking,
     /// Waiting for the disk.
@@ -62,6 +64,7 @@ impl fmt::Display for Stage {
             Self::Copying => "copying",
             Self::Verifying => "verifying",
             Self::Growing => "growing",
+            Self::Reencrypting => "reencrypting",
             Self::Checking => "checking",
             Self::Syncing => "syncing",
         })
@@ -76,9 +79,15 @@ impl Stage {
 
     /// Reports the start of a stage, and gives the meter that reports the rest.
     pub(crate) fn begin(self, total: Option<u64>, listener: OnProgress<'_>) -> Result<Meter<'_>> {
-        let progress = Progress { stage: self, done: 0, total, is_cancelled: Arc::default() };
-        let mut meter = Meter { progress, listener };
+        let mut meter = self.meter(listener);
+        meter.progress.total = total;
         meter.advance(0).map(|()| meter)
+    }
+
+    /// A meter that has reported nothing yet.
+    pub(crate) fn meter(self, listener: OnProgress<'_>) -> Meter<'_> {
+        let progress = Progress { stage: self, done: 0, total: None, is_cancelled: Arc::default() };
+        Meter { progress, listener }
     }
 
     /// Runs `work`, which reports bytes done and in all, and cannot be told to stop. To cancel it,
@@ -115,6 +124,11 @@ pub(crate) struct Meter<'a> {
 }
 
 impl Meter<'_> {
+    pub(crate) fn reach(&mut self, done: u64, total: u64) -> Result<()> {
+        (self.progress.done, self.progress.total) = (done, Some(total));
+        self.advance(0)
+    }
+
     pub(crate) fn advance(&mut self, bytes: u64) -> Result<()> {
         let Progress { done, total, .. } = &mut self.progress;
         *done = done.saturating_add(bytes);

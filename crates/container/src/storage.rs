@@ -341,6 +341,11 @@ impl Storage {
         self.claims.check(access)
     }
 
+    /// Keeps every volume from being opened here, until the result is dropped.
+    pub(crate) fn claim_for_writing(&self) -> Result<Loan> {
+        self.claims.lend_for_writing(&self.device)
+    }
+
     /// Has `create` make a volume on the device, unless another is being written.
     pub(crate) fn create_volume<T>(
         &self,

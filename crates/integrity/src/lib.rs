@@ -58,7 +58,7 @@ pub use sectorlock_block as block;
 pub use sectorlock_modes as modes;
 pub use sectors::{
     Aead, AeadAlgorithm, Checksum, ChecksumAlgorithm, EncryptThenMac, HashAlgorithm, Iv,
-    SectorAuthenticator, Sectors,
+    SectorAuthenticator, Sectors, sha256_of_sectors,
 };
 
 #[cfg(doctest)]

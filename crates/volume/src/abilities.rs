@@ -58,6 +58,8 @@ pub enum ReadOnly {
     WriteLimit,
     /// It has such a limit, and neither its filesystem nor its header can keep the count.
     Uncounted,
+    /// Its [reencryption](crate::Reencryption) is unfinished.
+    Reencrypting,
 }
 
 impl Abilities {
@@ -90,6 +92,7 @@ impl fmt::Display for ReadOnly {
             Self::RepeatedNonces => {
                 f.write_str("its cipher repeats a nonce whenever a sector is rewritten")
             }
+            Self::Reencrypting => f.write_str("its reencryption is unfinished"),
             Self::ShortTags => f.write_str("its tags are cut short, and so are easy to forge"),
             Self::Uncounted => f.write_str(
                 "its cipher allows only 2^32 writes, which neither its filesystem nor its \

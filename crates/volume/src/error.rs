@@ -186,6 +186,25 @@ pub enum Error {
     /// Restoring a header would destroy what the text names.
     #[error("restoring this backup would overwrite {0}")]
     WouldOverwrite(String),
+    /// A reencryption is unfinished, and this needs a volume that has one key.
+    #[error("the volume is in mid-reencryption, so it can only be read, and only by passphrase")]
+    Reencrypting,
+    /// LUKS2's reencryption cannot serve the kind of volume that is named.
+    #[error("{0} cannot be reencrypted in place")]
+    NotReencryptable(&'static str),
+    /// A recovery key was given for a reencryption, which replaces it.
+    #[error("reencryption replaces the recovery key, and takes a passphrase until it is finished")]
+    RecoveryKeyNotCarried,
+    /// A sector of an interrupted hotzone is neither what it was nor what it was to become.
+    #[error(
+        "the sector at byte {offset} of the payload was being reencrypted, and matches its \
+         checksum under neither key"
+    )]
+    #[non_exhaustive]
+    UnmatchedSector {
+        /// Where it is in the payload.
+        offset: u64,
+    },
     /// The device failed.
     #[error(transparent)]
     Device(#[from] sectorlock_block::Error),
@@ -247,6 +266,9 @@ impl Error {
             Self::Unsupported(_) | Self::NeedsHardware(_) | Self::Limit { .. } => {
                 ErrorKind::Unsupported
             }
+            Self::Reencrypting | Self::NotReencryptable(_) => ErrorKind::Unsupported,
+            Self::RecoveryKeyNotCarried => ErrorKind::WrongKey,
+            Self::UnmatchedSector { .. } => ErrorKind::Damaged,
             Self::DamagedHeader(_)
             | Self::DamagedIntegrity(_)
             | Self::DamagedJournal

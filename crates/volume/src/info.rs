@@ -106,10 +106,10 @@ pub struct Info {
     pub key_slots: Vec<KeySlot>,
     /// The LUKS2 tokens, in order.
     pub tokens: Vec<Token>,
-    /// Features that a reader must have. We refuse a volume that lists any.
+    /// Features that a reader must have. We refuse a volume that lists any but reencryption.
     pub requirements: Vec<String>,
     /// Facts that only some formats have, as text for people under names that stay: `volume`,
-    /// `key_derivation` and `protectors`.
+    /// `key_derivation`, `protectors` and `reencryption`.
     pub details: Vec<(&'static str, String)>,
     /// What may be done to it.
     pub abilities: Abilities,

@@ -27,6 +27,7 @@
 //! | keep it on storage of your own | any [`block::BlockDevice`] |
 //! | detect changes to it | [`CreateOptions::with_integrity`] |
 //! | manage passphrases and header backups | [`LuksHeader`] |
+//! | give it a new key in place | [`Reencryption`] |
 //!
 //! | Feature | Adds | Through |
 //! | --- | --- | --- |
@@ -93,6 +94,7 @@ pub use freeotfe::FreeOtfeOptions;
 pub use info::{Format, Info, KeySlot, Token};
 pub use kdf::{Kdf, KdfAlgorithm, KdfOptions};
 pub use luks::{CreateOptions, Fido2Token, Luks1, Luks2, LuksHeader, LuksOptions, OpenedSlots};
+pub use luks::{ReencryptHooks, ReencryptOptions, Reencryption, TriedPassphrase};
 pub use open::{HeaderState, KdfAttempt, OpenOptions, Unlocked};
 pub use plain::PlainOptions;
 pub use secret::{Credential, Passphrase, VolumeKey, forbid_core_dumps};

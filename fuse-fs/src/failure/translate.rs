@@ -134,6 +134,7 @@ pub(crate) fn read_only_hint(reason: &volume::ReadOnly) -> &'static str {
     match reason {
         volume::ReadOnly::HiddenVolume => "add --protect-hidden, or --no-hidden if it has none",
         volume::ReadOnly::Signature(_) => WIPE_SIGNATURE,
+        volume::ReadOnly::Reencrypting => FINISH_REENCRYPTION,
         _ => "`sectorlock convert` makes a copy that can be written",
     }
 }
@@ -143,6 +144,7 @@ pub(crate) const MEND_FILESYSTEM: &str = "if this is a copy, copy it again; or e
 pub(crate) const REPLACE: &str = "choose another name, or add --force to replace it";
 const NO_FSYNC: &str = "the filesystem that holds the file has no fsync, so nothing on it can be \
     made durable: work on a local disk, and copy the container when it is closed";
+const FINISH_REENCRYPTION: &str = "finish it with `sectorlock reencrypt`";
 const WIPE_SIGNATURE: &str = "if that is no longer there, `wipefs` removes its signature";
 const FIND_DAMAGE: &str = "`sectorlock check` lists what is damaged, `sectorlock get` saves the rest, \
     and `sectorlock repair` mends it";
@@ -202,6 +204,17 @@ fn volume_hint(error: &volume::Error) -> Option<&'static str> {
         (Error::UnexpectedKey, _) => {
             Some("if you expected that, give no key; if not, the file has been replaced")
         }
+        (Error::Reencrypting, _) => Some(FINISH_REENCRYPTION),
+        (Error::NotReencryptable(_), _) => {
+            Some("`sectorlock convert` copies it into a new container, with a new key")
+        }
+        (Error::RecoveryKeyNotCarried, _) => Some(
+            "before it begins, `sectorlock key change` sets a passphrase with the recovery key",
+        ),
+        (Error::UnmatchedSector { .. }, _) => Some(
+            "if this is a copy, copy it again. `sectorlock get` reads all the rest, and \
+             `sectorlock reencrypt --force` goes on without such sectors",
+        ),
         (Error::Overlaid(_), _) => Some(WIPE_SIGNATURE),
         (Error::DetachedHeader, _) => Some("name the container, and give this file with --header"),
         (_, ErrorKind::Unrecognised) => Some("leave out --type, and `sectorlock info` tells it"),

@@ -45,11 +45,11 @@ pub(crate) struct LayoutArgs {
 
     /// The cipher, as cryptsetup spells it [default: aes-xts-plain64]
     #[arg(long, short = 'c', help_heading = PLAIN)]
-    cipher: Option<CipherSpec>,
+    pub(crate) cipher: Option<CipherSpec>,
 
     /// The size of the key [default: 256]
     #[arg(long, short = 's', value_name = "BITS", value_parser = parse_key_bits, help_heading = PLAIN)]
-    key_size: Option<usize>,
+    pub(crate) key_size: Option<usize>,
 
     /// The hash that turns the passphrase into the key [default: sha256]; for TrueCrypt and
     /// VeraCrypt, the only one to try

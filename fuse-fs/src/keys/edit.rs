@@ -169,7 +169,7 @@ impl Add {
 }
 
 /// Only a terminal gets a newline, so that redirected output is a working key file.
-fn print_secret(mut output: File, secret: &Passphrase) -> Result<()> {
+pub(super) fn print_secret(mut output: File, secret: &Passphrase) -> Result<()> {
     output.write_all(secret.expose())?;
     if output.is_terminal() {
         output.write_all(b"\n")?;

@@ -1,14 +1,16 @@
-//! The commands `key` and `header`.
+//! The commands `key`, `header` and `reencrypt`.
 
 mod edit;
 mod export;
 mod header;
 mod inspect;
+mod reencrypt;
 mod remove;
 mod show;
 mod slots;
 
 pub(crate) use self::header::HeaderCommand;
+pub(crate) use self::reencrypt::Reencrypt;
 use crate::flags::Flags;
 use crate::flags::open::{Opens, Purpose};
 use crate::request::{Parsed, request};

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use sectorlock_block::MemoryDevice;
 use sectorlock_ext4::{Ext4, Filesystem, OpenOptions, Result, Timestamp};
-use sectorlock_fuzz::filesystem::{assert_still_sound, make_changes, problems, walk};
+use sectorlock_fuzz::filesystem::{MAX_NAMES, assert_still_sound, make_changes, problems, walk};
 use sectorlock_fuzz::{Input, target};
 
 target!(run, seeds::seeds);

@@ -71,6 +71,11 @@ pub(crate) fn next_data(file: &File, offset: u64) -> Result<Range<u64>> {
     Ok(start..fs::seek(file, SeekFrom::Hole(start))?)
 }
 
+/// Where that run begins. Finding its end can take as long as reading it.
+pub(crate) fn start_of_data(file: &File, offset: u64) -> Result<u64> {
+    fs::seek(file, SeekFrom::Data(offset))
+}
+
 pub(crate) fn make_node(
     directory: impl AsFd,
     name: &[u8],

@@ -39,6 +39,10 @@ pub(crate) fn next_data(_: &File, _: u64) -> Result<Range<u64>> {
     Err(Errno::NOTSUP)
 }
 
+pub(crate) fn start_of_data(_: &File, _: u64) -> Result<u64> {
+    Err(Errno::NOTSUP)
+}
+
 pub(crate) fn make_node(_: impl AsFd, _: &[u8], _: FileType, _: DeviceNumber) -> Result<()> {
     Err(Errno::NOTSUP)
 }

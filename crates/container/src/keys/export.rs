@@ -1,6 +1,6 @@
 use super::backup::{KeyBackup, KeyScope};
 use super::{Error, Result, XTS, XTS_32_BIT_TWEAKS};
-use crate::volume::{CipherSpec, Info, Unlocked};
+use crate::volume::{self, CipherSpec, Info, ReadOnly, Unlocked};
 
 /// Refuses what [`export`] would refuse, without needing the key.
 ///
@@ -28,6 +28,9 @@ pub fn export(unlocked: &Unlocked) -> Result<KeyBackup> {
 fn scope(info: &Info) -> Result<KeyScope> {
     let refuse = |uses| Err(Error::NotExportable { uses });
     let cipher = &info.cipher;
+    if info.abilities.read_only == Some(ReadOnly::Reencrypting) {
+        return Err(crate::Error::from(volume::Error::Reencrypting).into());
+    }
     if let Some(integrity) = &info.integrity {
         return refuse(format!("{cipher} with {integrity} authentication"));
     }

@@ -37,6 +37,8 @@ pub(super) struct AssociatedData {
 }
 
 impl AssociatedData {
+    pub(super) const NONE: Self = Self { bytes: [0; 24], length: 0 };
+
     /// `salt` has at most 16 bytes.
     pub(super) fn salted(salt: &[u8], number: u64) -> Self {
         let mut bytes = [0; 24];

@@ -18,6 +18,7 @@ use ctutils::CtEq;
 pub use encrypt_then_mac::EncryptThenMac;
 pub use hash::HashAlgorithm;
 pub use iv::Iv;
+pub use sha256::sha256_of_sectors;
 
 use crate::geometry::SECTOR;
 use crate::{Error, Result};

@@ -25,13 +25,16 @@ impl<D: BlockDevice> LuksHeader<D> {
     ///
     /// # Errors
     /// [`Error::HeaderChanged`] if another program edited the key slots since they were read, for
-    /// the copy may then be half of each. Or if either device fails.
+    /// the copy may then be half of each. [`Error::Reencrypting`], for the copy would be out of date
+    /// with the next step. Or if either device fails.
     pub fn backup(&self, target: &dyn BlockDevice) -> Result<()> {
+        if self.metadata.reencryption().is_some() {
+            return Err(Error::Reencrypting);
+        }
         let target = Unaligned::new(target);
         enlarge(&target, self.backup_size())?;
         copy(&self.device, &target, 0..self.metadata.size)?;
-        let (before, after) = (&self.metadata.slots, load(&self.device)?.1.slots);
-        if before.len() != after.len() || before.iter().zip(&after).any(|(old, new)| !new.is(old)) {
+        if !load(&self.device)?.1.has_slots_of(&self.metadata) {
             return Err(Error::HeaderChanged);
         }
         Ok(())

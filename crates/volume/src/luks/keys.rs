@@ -246,7 +246,7 @@ pub(super) fn new_wrapping(
     wrapping_with(metadata, key_length, options, calibrate)
 }
 
-fn wrapping_with(
+pub(super) fn wrapping_with(
     metadata: &Metadata,
     key_length: usize,
     options: &KdfOptions,

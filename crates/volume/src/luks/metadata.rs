@@ -6,9 +6,12 @@ use std::ops::Range;
 use ctutils::CtEq;
 use sectorlock_block::BlockDevice;
 
+use super::reencrypt::State;
 use super::wrapping::{KeyDigest, STRIPES, Wrapping, material_size};
 use crate::crypt::Segment;
-use crate::{Error, Format, Info, KeySlot, Passphrase, Result, Token, VolumeKey, Warning};
+use crate::{
+    Error, Format, Info, KeySlot, Passphrase, ReadOnly, Result, Token, VolumeKey, Warning,
+};
 
 #[derive(Clone, Debug)]
 pub(super) struct Metadata {
@@ -24,6 +27,8 @@ pub(super) struct Metadata {
     pub(super) slots: Vec<Slot>,
     pub(super) tokens: Vec<Token>,
     pub(super) requirements: Vec<String>,
+    /// How far an unfinished reencryption is, or why we cannot tell.
+    pub(super) reencryption: Option<Result<State, &'static str>>,
     pub(super) warnings: Vec<Warning>,
 }
 
@@ -70,7 +75,11 @@ impl Metadata {
             let (index, opens_volume) = (slot.index, slot.bound);
             Some(KeySlot { index, kdf, cipher, key_bits: 8 * key_length, opens_volume })
         });
-        let payload = self.segment.info(self.format, self.key_length, device_size);
+        let mut payload = self.segment.info(self.format, self.key_length, device_size);
+        if let Some(state) = self.reencryption() {
+            payload.abilities.forbid_writes(Some(ReadOnly::Reencrypting));
+            payload.details.push(("reencryption", state.describe(device_size)));
+        }
         Info {
             uuid: text(&self.uuid),
             label: text(&self.label),
@@ -83,11 +92,38 @@ impl Metadata {
     }
 
     pub(super) fn check_requirements(&self) -> Result<()> {
-        match self.requirements.first() {
-            None => Ok(()),
-            Some(name) if name.contains("reencrypt") => Err(reencrypting(name)),
-            Some(name) => Err(Error::unsupported("the LUKS2 requirement", name)),
+        match (&self.reencryption, self.requirements.first()) {
+            (Some(Ok(_)), _) => Err(Error::Reencrypting),
+            (Some(Err(obstacle)), _) => Err(reencrypting(obstacle)),
+            (None, None) => Ok(()),
+            (None, Some(name)) if name.contains("reencrypt") => Err(reencrypting(name)),
+            (None, Some(name)) => Err(Error::unsupported("the LUKS2 requirement", name)),
         }
+    }
+
+    /// An unfinished reencryption of a kind that we can read and finish.
+    pub(super) fn reencryption(&self) -> Option<&State> {
+        self.reencryption.as_ref()?.as_ref().ok()
+    }
+
+    /// In mid-reencryption, describes the payload as it will be, and counts the slots of either key.
+    pub(super) fn with_both_keys(mut self) -> Self {
+        if let Some(Ok(State { old, new, end, .. })) = &self.reencryption {
+            for slot in &mut self.slots {
+                slot.bound = old.slots.contains(&slot.index) || new.slots.contains(&slot.index);
+            }
+            self.segment = Segment { size: *end, ..new.segment.clone() };
+            self.digest = Some(new.digest.clone());
+            self.key_length =
+                key_length(self.slots.iter().filter(|slot| new.slots.contains(&slot.index)));
+        }
+        self
+    }
+
+    /// Whether its key slots are those of `other`, which was read at another time.
+    pub(super) fn has_slots_of(&self, other: &Self) -> bool {
+        let mut pairs = self.slots.iter().zip(&other.slots);
+        self.slots.len() == other.slots.len() && pairs.all(|(ours, theirs)| ours.is(theirs))
     }
 
     pub(super) fn slot(&self, index: u32) -> Option<&Slot> {
@@ -175,6 +211,11 @@ impl Metadata {
         let key = wrapping.unwrap(device, &slot.area, passphrase)?;
         Ok(self.is_key(&key)?.then_some(key))
     }
+}
+
+/// The length of the key that `slots` hold. Nothing else in LUKS2 records it.
+pub(super) fn key_length<'a>(mut slots: impl Iterator<Item = &'a Slot>) -> Option<usize> {
+    slots.find_map(|slot| Some(slot.wrapping.as_ref().ok()?.key_length))
 }
 
 pub(super) fn reencrypting(method: &str) -> Error {

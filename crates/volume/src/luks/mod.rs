@@ -10,6 +10,7 @@ mod metadata;
 mod new;
 mod open;
 mod opened;
+mod reencrypt;
 mod removal;
 mod restore;
 mod splitter;
@@ -28,6 +29,7 @@ use metadata::Metadata;
 pub(crate) use open::ANY;
 pub use open::LuksOptions;
 pub use opened::OpenedSlots;
+pub use reencrypt::{ReencryptHooks, ReencryptOptions, Reencryption, TriedPassphrase};
 use sectorlock_block::{BlockDevice, Unaligned};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -187,7 +189,7 @@ impl<D: BlockDevice> LuksHeader<D> {
     /// [`Error::WrongPassphrase`] only if every slot was tried. Otherwise what kept one from being
     /// tried, such as [`Error::NotEnoughMemory`], [`Error::Limit`] or [`Error::IgnoredKeySlot`].
     /// [`Error::WrongVolumeKey`], [`Error::PaddedVolumeKey`], [`Error::NoSuchKeySlot`], or
-    /// [`Error::Unsupported`] if the volume has requirements.
+    /// [`Error::Reencrypting`] or [`Error::Unsupported`] if the volume has requirements.
     pub fn unlock(&self, credential: &Credential, only_slot: Option<u32>) -> Result<Unlocked> {
         self.metadata.check_requirements()?;
         let (key, key_slot) = match credential {
@@ -220,7 +222,10 @@ impl<D: BlockDevice> LuksHeader<D> {
     /// Refuses a payload that is not there, or that we cannot decrypt.
     fn check_payload(&self) -> Result<()> {
         let Metadata { segment, key_length, .. } = &self.metadata;
-        self.metadata.check_requirements()?;
+        let reencryption = self.metadata.reencryption();
+        if reencryption.is_none() {
+            self.metadata.check_requirements()?;
+        }
         let (spec, bits) = segment.cipher_and_key_bits(key_length.unwrap_or(0))?;
         if key_length.is_some() {
             spec.check_key_bits(bits).map_err(Error::blame_header)?;
@@ -228,7 +233,9 @@ impl<D: BlockDevice> LuksHeader<D> {
         if self.data_size.is_none() && self.is_detached() {
             return Err(Error::DetachedHeader);
         }
-        segment.check_fits(self.data_size.unwrap_or(self.device.size()))
+        let size = self.data_size.unwrap_or(self.device.size());
+        reencryption.map_or(Ok(()), |state| reencrypt::check_readable(state, size))?;
+        segment.check_fits(size)
     }
 }
 

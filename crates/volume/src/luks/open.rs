@@ -3,6 +3,7 @@
 use sectorlock_block::BlockDevice;
 
 use super::LuksHeader;
+use super::reencrypt::unlock_for_reading;
 use crate::open::{Locked, Opener};
 use crate::overlap::overlapped;
 use crate::source::DetachedHeader;
@@ -105,9 +106,15 @@ impl Locked for Luks<'_> {
     }
 
     fn unlock(&self, credential: &Credential) -> Result<(Unlocked, Opener)> {
-        let unlocked = self.header.unlock(credential, self.options.key_slot)?;
-        let unlocked = Unlocked { info: self.on_device(unlocked.info), ..unlocked };
-        Ok((unlocked, self.header.segment().clone().into_opener()))
+        let (header, slot) = (&self.header, self.options.key_slot);
+        let (unlocked, opener) = match header.metadata.reencryption() {
+            Some(state) => {
+                let detached = self.options.header.clone().map(|header| header.0);
+                unlock_for_reading(header, state, detached, credential, slot)?
+            }
+            None => (header.unlock(credential, slot)?, header.segment().clone().into_opener()),
+        };
+        Ok((Unlocked { info: self.on_device(unlocked.info), ..unlocked }, opener))
     }
 
     fn detached_header(&self) -> Option<&DetachedHeader> {

@@ -166,6 +166,7 @@ impl Table for Header {
             slots,
             tokens: Vec::new(),
             requirements: Vec::new(),
+            reencryption: None,
             warnings: Vec::new(),
         })
     }

@@ -207,7 +207,7 @@ fn tokens_priorities_and_unbound_slots_survive() {
 }
 
 #[test]
-fn a_volume_in_mid_reencryption_is_described_and_refused() {
+fn a_volume_in_mid_reencryption_is_described_and_takes_no_edits() {
     let Some(bench) = Bench::new() else { return };
     bench.format(Format::Luks2, CHEAP);
     let (earlier, _) = unlocked(file(&bench.path("disk")));
@@ -218,5 +218,5 @@ fn a_volume_in_mid_reencryption_is_described_and_refused() {
     let mut header = LuksHeader::read(&disk).unwrap();
     assert!(header.info().requirements[0].starts_with("online-reencrypt"));
     assert_refused(header.remove_slot(0, &first), ErrorKind::Unsupported, "mid-reencryption");
-    assert_refused(OpenOptions::new().check(&disk), ErrorKind::Unsupported, "mid-reencryption");
+    assert!(Volume::open(disk, "first").unwrap().is_read_only());
 }

@@ -14,6 +14,7 @@ mod key_slots;
 mod limits;
 mod lockouts;
 mod power_cuts;
+mod reencryption;
 mod secrets;
 mod stacks;
 mod support;

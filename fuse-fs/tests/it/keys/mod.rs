@@ -6,6 +6,7 @@ mod fido2;
 mod headers;
 mod mounted;
 mod recovery;
+mod reencrypt;
 mod slots;
 mod turns;
 

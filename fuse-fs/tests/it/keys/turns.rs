@@ -98,7 +98,7 @@ fn a_token_that_we_do_not_know_survives_every_edit() {
 }
 
 #[test]
-fn a_volume_in_mid_reencryption_is_refused_by_name() {
+fn a_volume_in_mid_reencryption_is_only_read_and_only_by_passphrase() {
     let sandbox = Sandbox::new();
     sandbox.write("vault", "");
     sandbox.open("vault").set_len(32 << 20).unwrap();
@@ -109,8 +109,9 @@ fn a_volume_in_mid_reencryption_is_refused_by_name() {
     let begin = "reencrypt vault --init-only --force-offline-reencrypt --key-file key";
     cryptsetup(&sandbox, &format!("{begin} {CHEAP_KDF}"));
     sandbox.assert_unchanged("vault", || {
+        sandbox.ok("decrypt vault payload --key-file key");
         for line in [
-            "decrypt vault out --key-file key",
+            "header backup vault --header-backup-file out",
             "decrypt vault out --key-backup vault.xml",
             "key add vault --key-file key --recovery",
             "key remove vault --key-file key",

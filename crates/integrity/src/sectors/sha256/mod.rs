@@ -46,6 +46,18 @@ fn compress_one(states: &mut [[u32; 1]; 8], [blocks]: [&[Block]; 1]) {
     compress256(states.as_flattened_mut().try_into().expect("eight words"), blocks);
 }
 
+/// Puts the SHA-256 digest of each sector of `data` into `digests`, faster than one by one.
+///
+/// # Panics
+/// Unless `sector_size` is a positive multiple of 64, and there is a digest for each sector.
+pub fn sha256_of_sectors(data: &[u8], sector_size: usize, digests: &mut [[u8; 32]]) {
+    assert!(sector_size > 0 && sector_size.is_multiple_of(BLOCK));
+    assert_eq!(data.len(), digests.len() * sector_size);
+    let prefixes = Vec::from_iter(digests.iter().map(|_| AssociatedData::NONE));
+    let found = MultiSha256::plain().digests(&prefixes, data, sector_size);
+    digests.iter_mut().zip(found).for_each(|(digest, found)| digest.copy_from_slice(&found[..32]));
+}
+
 /// The hash or the HMAC, ready for messages.
 pub(super) struct MultiSha256 {
     inner: Zeroizing<[u32; 8]>,

@@ -22,25 +22,11 @@ pub(super) fn new(segment: &Segment, digest: &KeyDigest, json_size: u64, keyslot
     let mut document = json!({
         "keyslots": {},
         "tokens": {},
-        "segments": {"0": {
-            "type": "crypt",
-            "offset": segment.offset.to_string(),
-            "size": "dynamic",
-            "iv_tweak": "0",
-            "encryption": segment.cipher,
-            "sector_size": segment.sector_size,
-        }},
-        "digests": {"0": {
-            "type": "pbkdf2",
-            "keyslots": [],
-            "segments": ["0"],
-            "hash": digest.kdf.hash,
-            "iterations": digest.kdf.iterations,
-            "salt": BASE64_STANDARD.encode(&digest.salt),
-            "digest": BASE64_STANDARD.encode(&digest.value),
-        }},
+        "segments": {"0": segment_fields(segment)},
+        "digests": {"0": digest_fields(digest)},
         "config": {"json_size": json_size.to_string(), "keyslots_size": keyslots.to_string()},
     });
+    document["digests"]["0"]["segments"] = json!(["0"]);
     if let Some(integrity) = &segment.integrity {
         document["segments"]["0"]["integrity"] =
             json!({"type": integrity, "journal_encryption": "none", "journal_integrity": "none"});
@@ -48,12 +34,35 @@ pub(super) fn new(segment: &Segment, digest: &KeyDigest, json_size: u64, keyslot
     document.to_string()
 }
 
-/// `json` with `slot` added or replaced, and listed under the digest called `digest`.
-pub(super) fn with_slot(json: &str, slot: &NewSlot<'_>, digest: &str) -> Result<String> {
-    let NewSlot { entry: NewEntry { index, wrapping, is_recovery_key, token }, area } = slot;
-    let (name, kdf) = (index.to_string(), &wrapping.kdf);
+pub(super) fn segment_fields(segment: &Segment) -> Value {
+    json!({
+        "type": "crypt",
+        "offset": segment.offset.to_string(),
+        "size": segment.size.map_or("dynamic".to_owned(), |size| size.to_string()),
+        "iv_tweak": segment.numbering.first.to_string(),
+        "encryption": segment.cipher,
+        "sector_size": segment.sector_size,
+    })
+}
+
+/// Those of a digest that belongs to nothing yet.
+pub(super) fn digest_fields(digest: &KeyDigest) -> Value {
+    json!({
+        "type": "pbkdf2",
+        "keyslots": [],
+        "segments": [],
+        "hash": digest.kdf.hash,
+        "iterations": digest.kdf.iterations,
+        "salt": BASE64_STANDARD.encode(&digest.salt),
+        "digest": BASE64_STANDARD.encode(&digest.value),
+    })
+}
+
+pub(super) fn slot_fields(slot: &NewSlot<'_>) -> Value {
+    let NewSlot { entry: NewEntry { wrapping, .. }, area } = slot;
+    let kdf = &wrapping.kdf;
     let argon2 = kdf.hash.is_none();
-    let fields = json!({
+    json!({
         "type": "luks2",
         "key_size": wrapping.key_length,
         "af": {"type": "luks1", "stripes": wrapping.stripes, "hash": wrapping.split_hash},
@@ -73,7 +82,13 @@ pub(super) fn with_slot(json: &str, slot: &NewSlot<'_>, digest: &str) -> Result<
             "memory": kdf.memory_kib,
             "cpus": kdf.parallel,
         },
-    });
+    })
+}
+
+/// `json` with `slot` added or replaced, and listed under the digest called `digest`.
+pub(super) fn with_slot(json: &str, slot: &NewSlot<'_>, digest: &str) -> Result<String> {
+    let NewEntry { index, is_recovery_key, token, .. } = &slot.entry;
+    let (name, fields) = (index.to_string(), slot_fields(slot));
     edited(json, |root| {
         root.merge(&json!({"keyslots": {&name: fields}}))?;
         root.within("tokens", |all| {
@@ -145,6 +160,11 @@ pub(super) fn bad_json(error: serde_json::Error) -> Error {
     // The message may quote any amount of the header.
     let reason: String = error.to_string().chars().take(200).collect();
     Error::damaged(format!("its JSON is invalid: {reason}"))
+}
+
+/// `json` after a merge patch.
+pub(super) fn patched(json: &str, patch: &Value) -> Result<String> {
+    edited(json, |root| root.merge(patch))
 }
 
 fn edited(json: &str, change: impl FnOnce(&mut Object) -> Result<()>) -> Result<String> {

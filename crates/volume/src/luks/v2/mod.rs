@@ -1,7 +1,9 @@
 //! The LUKS2 header: two copies, of which the newer sound one counts.
 
 mod edit;
+mod edit_reencryption;
 mod parse;
+mod parse_reencryption;
 mod replica;
 mod schema;
 
@@ -66,7 +68,7 @@ impl Header {
     }
 
     /// Writes both copies, one after the other, so that one of them is whole at every moment.
-    fn commit(&mut self, device: &dyn BlockDevice, json: String) -> Result<()> {
+    pub(super) fn commit(&mut self, device: &dyn BlockDevice, json: String) -> Result<()> {
         let next = self.current.successor(json)?;
         let mut offsets = [0, next.size()];
         // The only good copy must be the last to be touched.

@@ -1,14 +1,14 @@
 //! Checking LUKS2's JSON (LUKS2 On-Disk Format Specification, section 3).
 
-use super::SLOTS;
 use super::replica::Replica;
 use super::schema::{
     Area, Config, DigestObject, Document, Index, Integrity, KdfObject, KeyslotObject, Number,
     SegmentObject,
 };
+use super::{SLOTS, parse_reencryption};
 use crate::crypt::{Numbering, Segment, check_sector_size};
 use crate::error::at_most;
-use crate::luks::metadata::{Metadata, Slot, check_areas};
+use crate::luks::metadata::{Metadata, Slot, check_areas, key_length};
 use crate::luks::wrapping::{KeyDigest, Wrapping, checked_key_length};
 use crate::{Error, Format, Kdf, KdfAlgorithm, Result, Token};
 
@@ -42,29 +42,26 @@ pub(super) fn metadata(replica: &Replica) -> Result<Metadata> {
     if requirements.is_empty() {
         requirements.extend(document.unlisted_requirement());
     }
-    let mut bound = slots.iter().filter(|slot| slot.bound);
     let tokens = document.tokens.iter().map(|(index, token)| Token {
         index: index.0,
         kind: token.r#type.clone(),
         key_slots: token.keyslots.iter().map(|index| index.0).collect(),
     });
-    Ok(Metadata {
+    let metadata = Metadata {
         format: Format::Luks2,
         uuid: replica.uuid(),
         label: replica.label(),
         size: room.end,
         segment,
-        digest: digest.map(|digest| KeyDigest {
-            kdf: Kdf::pbkdf2(&digest.hash, cost(digest.iterations)),
-            salt: digest.salt.0.clone(),
-            value: digest.digest.0.clone(),
-        }),
-        key_length: bound.find_map(|slot| Some(slot.wrapping.as_ref().ok()?.key_length)),
+        digest: digest.map(DigestObject::checked),
+        key_length: key_length(slots.iter().filter(|slot| slot.bound)),
+        reencryption: parse_reencryption::state(&document, &replica.json, &slots, room.end),
         slots,
         tokens: tokens.collect(),
         requirements,
         warnings: Vec::new(),
-    })
+    };
+    Ok(metadata.with_both_keys())
 }
 
 /// The name of the digest of the payload's key.
@@ -107,8 +104,15 @@ impl Document {
     }
 }
 
+impl DigestObject {
+    pub(super) fn checked(&self) -> KeyDigest {
+        let kdf = Kdf::pbkdf2(&self.hash, cost(self.iterations));
+        KeyDigest { kdf, salt: self.salt.0.clone(), value: self.digest.0.clone() }
+    }
+}
+
 impl SegmentObject {
-    fn checked(&self) -> Result<Segment> {
+    pub(super) fn checked(&self) -> Result<Segment> {
         let sector_size = at_most(self.sector_size.unwrap_or(512), 4096, "bytes in a sector")?;
         let sector_size = sector_size as usize;
         check_sector_size(sector_size).map_err(Error::blame_header)?;

@@ -116,6 +116,8 @@ pub(super) struct SegmentObject {
     pub(super) encryption: String,
     pub(super) sector_size: Option<u64>,
     pub(super) integrity: Option<Integrity>,
+    #[serde(default)]
+    pub(super) flags: serde_json::Value,
 }
 
 #[derive(Deserialize)]
