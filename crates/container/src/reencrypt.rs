@@ -89,9 +89,9 @@ impl ReencryptHooks for Hooks<'_> {
         }
     }
 
-    /// The disk then works while the rest of the hotzone is being copied.
+    /// This also has the disk write while the rest of the hotzone is being copied.
     #[cfg(unix)]
-    fn written(&mut self, range: Range<u64>) {
+    fn release(&mut self, range: Range<u64>) {
         if let Some(file) = self.file {
             system::release_cache(file.file(), range);
         }

@@ -12,7 +12,7 @@ pub fn check_export(info: &Info) -> Result<()> {
 
 /// A backup of the volume's key, in the clear, with the payload's offset and tweak step.
 ///
-/// It opens the volume for as long as the volume exists: no change of passphrase revokes it.
+/// It opens the volume until that is reencrypted: no change of passphrase revokes it.
 ///
 /// # Errors
 /// As [`check_export`], or a failure of the system's random number generator.

@@ -21,7 +21,7 @@ impl<D: BlockDevice> LuksHeader<D> {
 
     /// Copies the header and its key slots to `target`, which is enlarged if need be, and flushed.
     ///
-    /// The backup opens the volume with today's passphrases for ever, even after they are changed.
+    /// The backup opens the volume with today's passphrases until it is reencrypted, even if they change.
     ///
     /// # Errors
     /// [`Error::HeaderChanged`] if another program edited the key slots since they were read, for

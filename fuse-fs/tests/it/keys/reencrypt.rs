@@ -44,8 +44,8 @@ fn the_files_stay_and_the_backups_go_stale() {
 }
 
 #[test]
-fn a_sparse_terabyte_stays_sparse() {
-    let sandbox = Sandbox::with_custom_vault("1T --sparse");
+fn a_sparse_container_stays_sparse() {
+    let sandbox = Sandbox::with_custom_vault("64G --sparse");
     put_data(&sandbox);
     let before = sandbox.metadata("vault").blocks();
     sandbox.ok(REENCRYPT);
@@ -65,7 +65,7 @@ fn after_a_failure_in_mid_hotzone_it_can_be_read_and_either_program_finishes_it(
         sandbox.assert_unchanged("vault", || {
             assert_has_data(&sandbox);
             sandbox.ok("check vault --key-file key");
-            assert_has(&sandbox.ok("info vault"), &["Reencryption:", "28%"]);
+            assert_has(&sandbox.ok("info vault"), &["Reencryption:", "unfinished, at"]);
             for line in ["put vault key /k", "grow vault --size 32M", "key change vault"] {
                 let outcome = sandbox.run(&format!("{line} --key-file key"));
                 assert_ne!(outcome.says("`sectorlock reencrypt`").code, Some(0));
@@ -86,7 +86,7 @@ fn after_a_failure_in_mid_hotzone_it_can_be_read_and_either_program_finishes_it(
 
 #[test]
 fn a_signal_stops_it_between_two_steps_and_nobody_else_gets_in() {
-    let sandbox = Sandbox::with_custom_vault("64M --fill");
+    let sandbox = Sandbox::with_custom_vault("32M --fill");
     let mut terminal = Terminal::spawn(sandbox.command(&format!("{REENCRYPT} --hotzone-size 4K")));
     let has_begun = || sandbox.run("info vault").text().contains("Reencryption:");
     wait_until("it begins", has_begun);

@@ -63,11 +63,10 @@ fn wipe_unlisted(device: &dyn BlockDevice) -> Result<()> {
     for (offset, length) in gaps.into_iter().flat_map(pieces) {
         let mut piece = vec![0; length];
         if device.read_at(offset, &mut piece).is_ok() {
-            piece.truncate(piece.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1));
+            let last = piece.chunks(512).rposition(|sector| *sector != [0; 512][..sector.len()]);
+            piece.truncate(last.map_or(0, |last| 512 * (last + 1)));
         }
-        let length = piece.len().next_multiple_of(512).min(length);
-        if length > 0 {
-            piece.resize(length, 0);
+        if !piece.is_empty() {
             fill_random(&mut piece)?;
             device.write_at(offset, &piece)?;
         }

@@ -51,8 +51,9 @@ pub trait ReencryptHooks {
         offset
     }
 
-    /// Hears that a range of that device has been written, and will soon be flushed.
-    fn written(&mut self, _range: Range<u64>) {}
+    /// Hears that a range of that device is of no more use in a cache. If it has just been written, it
+    /// will soon be flushed.
+    fn release(&mut self, _range: Range<u64>) {}
 }
 
 /// The reencryption of a LUKS2 volume: a new one, or the rest of one that was interrupted.

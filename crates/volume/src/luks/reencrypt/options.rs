@@ -4,7 +4,7 @@ use crate::luks::metadata::Metadata;
 use crate::{CipherSpec, Error, Result};
 
 /// Each hotzone costs six flushes, and two are in memory at once.
-const DEFAULT_HOTZONE: u64 = 32 << 20;
+pub(super) const DEFAULT_HOTZONE: u64 = 32 << 20;
 /// cryptsetup's limit.
 const MAX_HOTZONE: u64 = 1 << 30;
 

@@ -12,6 +12,9 @@ use super::{ReencryptHooks, ReencryptOptions, Resilience, State};
 use crate::luks::{Table, v2};
 use crate::{Error, Result};
 
+/// More than a system reads ahead of us.
+const MOST_READAHEAD: u64 = 64 << 20;
+
 /// The header, as the record of how far the work is.
 pub(super) struct Log<'a> {
     pub(super) device: &'a dyn BlockDevice,
@@ -78,9 +81,11 @@ pub(super) fn run(
     current.range = done..done;
     while hooks.goes_on(done, size) {
         done = current.range.end;
-        let hole = hooks.next_data(offset + done).saturating_sub(offset + done);
-        let start = done.saturating_add(hole - hole % ALIGNMENT).min(size);
-        let range = start..size.min(start + length);
+        if current.ends_blank() {
+            // Reserved space counts as data while it is cached, and each read would cache some more.
+            hooks.release(offset + done..offset + done + MOST_READAHEAD);
+        }
+        let range = next_hotzone(hooks, offset, done..size, length);
         let (written, prepared) =
             converter.prepare(&mut next, range, || step(log, data, &converter, &current, hooks));
         written.and(prepared)?;
@@ -91,6 +96,22 @@ pub(super) fn run(
         mem::swap(&mut current, &mut next);
     }
     Ok(false)
+}
+
+/// Up to `length` bytes of the `rest` of the payload, less the holes at either end. It is empty if only
+/// holes are left.
+fn next_hotzone(
+    hooks: &mut dyn ReencryptHooks,
+    payload_offset: u64,
+    rest: Range<u64>,
+    length: u64,
+) -> Range<u64> {
+    let mut next_data =
+        |at: u64| hooks.next_data(payload_offset + at).saturating_sub(payload_offset);
+    let hole = next_data(rest.start).saturating_sub(rest.start);
+    let start = rest.start.saturating_add(hole - hole % ALIGNMENT).min(rest.end);
+    let end = rest.end.min(start + length);
+    start..(start..end).step_by(CHUNK).skip(1).find(|&at| next_data(at) >= end).unwrap_or(end)
 }
 
 fn step(

@@ -5,6 +5,7 @@
 
 use sectorlock_block::BlockDevice;
 
+use super::options::DEFAULT_HOTZONE;
 use super::space::FreeSpace;
 use super::unlock::Keys;
 use super::{ReencryptOptions, Reencryption, Resilience, Side, State};
@@ -104,7 +105,9 @@ impl Reencryption {
         }
         let size = self.header.info().payload_size;
         let resilience = Resilience::for_change(&metadata.segment, &target.segment)?;
-        let wanted = resilience.record_size(self.options.hotzone_size().min(size));
+        // The run that resumes may want the usual size.
+        let longest = self.options.hotzone_size().max(DEFAULT_HOTZONE);
+        let wanted = resilience.record_size(longest.min(size));
         let area_size = wanted.next_multiple_of(AREA_ALIGNMENT).min(space.largest());
         let area = space.take(area_size.max(AREA_ALIGNMENT));
         let (slot, area) = spare.next().zip(area).ok_or_else(no_room)?;

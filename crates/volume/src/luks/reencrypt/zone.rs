@@ -44,6 +44,10 @@ impl Zone {
     pub(super) fn is_blank(&self) -> bool {
         !self.used.contains(&true)
     }
+
+    pub(super) fn ends_blank(&self) -> bool {
+        self.used.last() == Some(&false)
+    }
 }
 
 impl<'a> Converter<'a> {
@@ -112,7 +116,7 @@ impl<'a> Converter<'a> {
             let pieces = (start..).step_by(PIECE).zip(zone.ciphertext[bytes].chunks(PIECE));
             for (offset, piece) in pieces {
                 self.data.write_at(offset, piece)?;
-                hooks.written(offset..offset + piece.len() as u64);
+                hooks.release(offset..offset + piece.len() as u64);
             }
         }
         Ok(())

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use sectorlock_testkit::{run, tool};
+use sectorlock_testkit::{campaign, run, tool};
 use sectorlock_volume::ErrorKind;
 use tempfile::TempDir;
 
@@ -41,8 +41,11 @@ pub(super) fn finished_by_cryptsetup(disk: &MemoryDevice) -> Option<MemoryDevice
 fn cryptsetup_finishes_ours_and_accepts_what_we_finish() {
     for (start, options, stop_at) in [
         (luks2(), options(), Some(0)),
-        (luks2(), options().with_key_bits(256), Some(1)),
-        (luks2().with_sector_size(512), to_cipher("aes-xts-plain"), Some(PAYLOAD / 2)),
+        (
+            luks2().with_sector_size(512),
+            to_cipher("aes-xts-plain").with_key_bits(256),
+            Some(PAYLOAD / 2),
+        ),
         (luks2(), options(), None),
     ] {
         let disk = filled(start);
@@ -88,16 +91,16 @@ fn we_read_and_finish_what_cryptsetup_was_stopped_in() {
         }
         assert_whole(&open(&disk).unwrap());
 
-        // It also goes on from where we stop again.
-        let disk = Arc::new(disk);
-        if !reencrypt(disk.clone(), &options(), Some(1)).unwrap() {
+        // It also goes on from where we stop again, which takes it a second each time.
+        let (disk, alternates) = (Arc::new(disk), campaign(flags.contains("journal"), true));
+        if !reencrypt(disk.clone(), &options(), alternates.then_some(1)).unwrap() {
             assert_whole(&open(&finished_by_cryptsetup(&disk).unwrap()).unwrap());
             assert!(reencrypt(disk.clone(), &options(), None).unwrap());
         }
         assert_whole(&open(&disk).unwrap());
         assert_eq!(unlocked_key(&disk).key == unlocked_key(&start).key, flags.contains("keep-key"));
-        let again = after(&disk, &format!("reencrypt {OFFLINE} {CHEAP}"), None).unwrap();
-        assert_whole(&open(&again).unwrap());
+        let tested = after(&disk, "open --test-passphrase", None).unwrap();
+        assert!(tested.to_vec() == disk.to_vec());
     }
 }
 

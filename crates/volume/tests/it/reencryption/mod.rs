@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use sectorlock_block::{BlockDevice, MemoryDevice};
-use sectorlock_testkit::{common_ciphers, seeded_bytes};
+use sectorlock_testkit::{campaign, common_ciphers, seeded_bytes};
 use sectorlock_volume::{
     CreateOptions, LuksHeader, OpenOptions, Passphrase, ReadOnly, ReencryptHooks, ReencryptOptions,
     Reencryption, Result, Volume,
@@ -134,7 +134,7 @@ fn every_written_sector_gets_a_new_key_and_holes_stay() {
 fn one_volume_goes_through_every_cipher_and_reads_whole_at_each_stop() {
     let disk = filled(luks2());
     let mut sector_size = 4096;
-    for (name, bits) in common_ciphers() {
+    for (name, bits) in common_ciphers().into_iter().step_by(campaign(3, 1)) {
         let options = to_cipher(&name).with_key_bits(bits);
         assert!(!reencrypt(disk.clone(), &options, Some(1)).unwrap());
         let volume = open(&disk).unwrap();

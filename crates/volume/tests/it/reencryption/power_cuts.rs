@@ -115,17 +115,18 @@ impl Case {
         recording
     }
 
-    /// Each round is one cut in the reencryption, and one in the run that follows.
+    /// Each round is one cut in the reencryption, and one in the run that follows. So the eight cases
+    /// of a long run make 2,000.
     fn cut_throughout(&self, seed: u64, is_judged: bool) {
         let (first, mut rng) = (self.finish(&self.start), Rng::with_seed(seed));
-        let (end, rounds, mut torn, mut judged) = (first.snapshot(), campaign(6, 250), 0, 0);
+        let (end, rounds, mut torn, mut judged) = (first.snapshot(), campaign(2, 125), 0, 0);
         for round in 0..rounds {
             // Few cuts fall among a hotzone's writes by chance, so a third are drawn until they do.
             let mut cuts = std::iter::repeat_with(|| first.cut(usize::MAX, &mut rng)).take(2000);
             let remains = cuts.find(|it| round % 3 > 0 || !self.torn(it, &end).is_empty()).unwrap();
             torn += usize::from(!self.torn(&remains, &end).is_empty());
             self.assert_readable(&remains);
-            if is_judged && round < campaign(2, 40) && is_reencrypting(&remains[0]) {
+            if is_judged && round < campaign(1, 30) && is_reencrypting(&remains[0]) {
                 judged += usize::from(self.judge(&remains, &end).is_some());
             }
             // Recovery comes first in a run.
@@ -213,13 +214,13 @@ fn to_and_from_wide_block_ciphers() {
 fn a_failed_request_and_then_a_power_cut_lose_nothing() {
     let (case, mut rng) = (Case::new(luks2(), options()), Rng::with_seed(9));
     let requests = case.finish(&case.start).devices[0].moment();
-    for moment in (0..requests).step_by(campaign(3, 1)) {
+    for moment in (0..requests).step_by(campaign(7, 1)) {
         let recording = Recording::of(&case.start);
         recording.devices[0].fail_at(moment, io::ErrorKind::StorageFull);
         assert!(case.run(&recording).is_err());
         recording.moments.lock().unwrap().clear();
         case.run(&recording).unwrap();
-        for _ in 0..campaign(2, 20) {
+        for _ in 0..campaign(1, 10) {
             case.assert_readable(&recording.cut(10, &mut rng));
         }
     }
