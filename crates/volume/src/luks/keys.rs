@@ -287,6 +287,8 @@ pub(super) fn write_slot(
     slot: &NewSlot<'_>,
     material: &[u8],
 ) -> Result<()> {
+    // The area may have been freed by a process that was killed before its flush.
+    device.flush()?;
     device.write_at(slot.area.start, material)?;
     device.flush()?;
     table.store(device, slot)

@@ -46,7 +46,7 @@ pub(super) fn finish(log: Log<'_>, hooks: &mut dyn ReencryptHooks) -> Result<()>
         let entry = NewEntry { index, wrapping: &wrapping, is_recovery_key: true, token: None };
         table.end_reencryption(device, &state, Some(&NewSlot { entry, area }))?;
     } else {
-        // A longer key, in a full header, has room only once the old slots have gone.
+        // cryptsetup gives all spare room to the record, so a longer key must wait for that to go.
         table.end_reencryption(device, &state, None)?;
         LuksHeader::read(device)?.add_key(&keys.new, &key, Some(index), &kdf)?;
     }

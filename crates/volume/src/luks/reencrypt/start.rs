@@ -103,6 +103,10 @@ impl Reencryption {
                 moves.push((index, moved_to, area, &carried.passphrase));
             }
         }
+        // The new recovery key takes the place of the old one, unless it needs more.
+        if self.replaces_recovery_key() && Some(target.key_length) > metadata.key_length {
+            space.take(area_size(target.key_length)).ok_or_else(no_room)?;
+        }
         let size = self.header.info().payload_size;
         let resilience = Resilience::for_change(&metadata.segment, &target.segment)?;
         // The run that resumes may want the usual size.
@@ -152,6 +156,8 @@ impl Reencryption {
         // That took seconds, in which another program may have changed the header.
         let mut table = self.unchanged_table()?;
         let json = table.json_at_start(&dropped, &slots, &state)?;
+        // The areas that we reuse may have been freed by a process that was killed before its flush.
+        device.flush()?;
         for &index in &dropped {
             table.erase(device, index)?;
             overwrite(device, metadata.bound_slot(index)?.area.clone())?;

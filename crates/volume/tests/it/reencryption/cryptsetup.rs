@@ -105,6 +105,20 @@ fn we_read_and_finish_what_cryptsetup_was_stopped_in() {
 }
 
 #[test]
+fn a_recovery_key_that_cryptsetup_left_behind_is_replaced() {
+    let start = filled(luks2().with_key_bits(256));
+    let (mut header, key) = unlocked(&start);
+    header.add_key(&key, &Passphrase::recovery().unwrap(), None, &cheap()).unwrap();
+    let line = format!("reencrypt {OFFLINE} {CHEAP} --init-only --key-slot 0 --key-size 512");
+    let Some(disk) = after(&start, &line, None).map(Arc::new) else { return };
+    let mut hooks = Hooks::default();
+    assert!(plan(disk.clone(), None, &options(), &["first"]).unwrap().run(&mut hooks).unwrap());
+    let volume = Volume::open(disk, hooks.recovery_key.unwrap()).unwrap();
+    assert!(volume.key_slot() == Some(1) && volume.info().is_recovery_slot(1));
+    assert_whole(&volume);
+}
+
+#[test]
 fn a_reencryption_that_moves_the_data_is_left_to_cryptsetup() {
     let line = format!("reencrypt {OFFLINE} {CHEAP} --init-only --reduce-device-size 64k");
     let Some(disk) = after(&filled(luks2()), &line, None) else { return };

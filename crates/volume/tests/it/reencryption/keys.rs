@@ -55,10 +55,11 @@ fn given_passphrases_keep_their_slots_and_the_rest_are_overwritten() {
 #[test]
 fn a_recovery_key_is_replaced_even_in_a_full_header() {
     let old = Passphrase::recovery().unwrap();
-    // The second leaves no gap for a longer key's slot until the end.
     let roomy = (with_keys(luks2(), std::slice::from_ref(&old)), options());
+    // The second needs a journal and a longer key, for which there is just room.
     let more = [old.clone(), "first".into(), "first".into(), "first".into()];
-    let full = (with_keys(luks2().with_key_bits(256), &more), options().with_key_bits(512));
+    let full =
+        (with_keys(in_cipher("aes-hctr2-plain64", 4096), &more), to_cipher("aes-xts-plain64"));
     for (disk, options) in [roomy, full] {
         let opens = |key: &Passphrase| OpenOptions::new().unlock(&disk, &key.clone().into());
         let job = plan(disk.clone(), None, &options, &["first"]).unwrap();

@@ -214,14 +214,15 @@ fn to_and_from_wide_block_ciphers() {
 fn a_failed_request_and_then_a_power_cut_lose_nothing() {
     let (case, mut rng) = (Case::new(luks2(), options()), Rng::with_seed(9));
     let requests = case.finish(&case.start).devices[0].moment();
-    for moment in (0..requests).step_by(campaign(7, 1)) {
+    // The last few end the reencryption, so that the run after them begins another.
+    for moment in (0..requests).filter(|it| it % campaign(11, 1) == 0 || it + 7 > requests) {
         let recording = Recording::of(&case.start);
         recording.devices[0].fail_at(moment, io::ErrorKind::StorageFull);
         assert!(case.run(&recording).is_err());
         recording.moments.lock().unwrap().clear();
         case.run(&recording).unwrap();
-        for _ in 0..campaign(1, 10) {
-            case.assert_readable(&recording.cut(10, &mut rng));
+        for _ in 0..campaign(3, 10) {
+            case.assert_readable(&recording.cut(rng.usize(2..10), &mut rng));
         }
     }
 }
