@@ -64,7 +64,12 @@ impl Payload {
                 let filesystem = fs::open(device.clone(), &options).map_err(|_| cut)?;
                 let mut payload = self.clone();
                 payload.cut_short = Some((needed, size));
-                Ok(Container::new(payload, device, filesystem))
+                Ok(Container::new(
+                    payload,
+                    device,
+                    Arc::new(HostProvisioner::new(self)),
+                    filesystem,
+                ))
             }
             opened => Ok(opened?.with_auto_commit(true)),
         }

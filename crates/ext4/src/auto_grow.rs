@@ -2,7 +2,7 @@
 
 use crate::allocation::blocks::emergency_share;
 use crate::store::state::State;
-use crate::{Error, Ext4, Result, Room, Statistics};
+use crate::{Error, Ext4, Result, Room, Statistics, zeroing};
 
 /// A step that the host refuses is halved, down to this many blocks.
 const LEAST_STEP: u64 = 64;
@@ -45,6 +45,8 @@ impl Ext4 {
         }
         self.extend(&mut writer, target)?;
         drop(writer);
+        // Enough for this step, and for a few that a crash has cut short.
+        self.zero_inode_tables(4 * zeroing::AT_ONCE)?;
         match self.write_backups() {
             // The next step writes them all again.
             Err(Error::NoSpace) => Ok(()),

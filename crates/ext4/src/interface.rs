@@ -252,7 +252,7 @@ impl Filesystem for Ext4 {
         }
         self.enlarge_inode_table(size / self.block_size)?;
         self.extend(&mut self.writer.lock(), size / self.block_size)?;
-        self.zero_inode_tables()?;
+        self.zero_inode_tables(crate::zeroing::AT_ONCE)?;
         self.sync()?;
         self.write_backups()
     }
@@ -317,6 +317,11 @@ impl Filesystem for Ext4 {
     fn write_buffered(&self, id: NodeId, offset: u64, data: &[u8]) -> Result<usize> {
         self.write_with(Disk::write_buffered, id, offset, data)
             .map_err(|error| self.disk.late_failure().unwrap_or(error))
+    }
+
+    /// That is zeroing the inode tables, as Linux does, so that e2fsck finds no noise in them.
+    fn initialise_lazily(&self) -> Result<()> {
+        self.zero_some_tables()
     }
 
     fn backlog(&self) -> usize {

@@ -11,12 +11,38 @@ use crate::store::state::State;
 use crate::{Ext4, Result};
 
 /// The tables of 1 GiB. More would make formatting slow, and a sparse file large.
-const MOST_BYTES: u64 = 32 << 20;
+pub(crate) const AT_ONCE: u64 = 32 << 20;
+
+/// What a filesystem in use zeroes at a time. The next fsync waits for it.
+const PER_STEP: u64 = 8 << 20;
 
 impl Ext4 {
-    /// Zeroes every table that needs it, unless that is too much. Some of them would not help.
-    pub(crate) fn zero_inode_tables(&self) -> Result<()> {
-        let groups = self.state.lock().tables_to_zero();
+    /// Zeroes the next few tables, unless that would take storage from a sparse device's host.
+    pub(crate) fn zero_some_tables(&self) -> Result<()> {
+        let mut bytes = 0;
+        while bytes < PER_STEP {
+            let mut state = self.state.lock();
+            let layout = state.layout;
+            if !layout.has_group_checksums() || state.provisioning.has_holes {
+                break;
+            }
+            let Some(number) = (state.next_to_zero..layout.groups()).find(|&number| {
+                state.group(number).is_ok_and(|group| group.flags & TABLE_ZEROED == 0)
+            }) else {
+                state.next_to_zero = layout.groups();
+                break;
+            };
+            state.next_to_zero = number + 1;
+            drop(state);
+            self.transact(|state| state.zero_table(&self.disk, number))?;
+            bytes += layout.inode_table_blocks() * layout.block_size;
+        }
+        Ok(())
+    }
+
+    /// Zeroes every table that needs it, unless that is over `most` bytes. Some would not help.
+    pub(crate) fn zero_inode_tables(&self, most: u64) -> Result<()> {
+        let groups = self.state.lock().tables_to_zero(most);
         for number in groups {
             self.transact(|state| state.zero_table(&self.disk, number))?;
         }
@@ -25,7 +51,7 @@ impl Ext4 {
 }
 
 impl State {
-    fn tables_to_zero(&mut self) -> Vec<u32> {
+    fn tables_to_zero(&mut self, most: u64) -> Vec<u32> {
         let (layout, mut groups, mut blocks) = (self.layout, Vec::new(), 0);
         for number in (0..layout.groups()).filter(|_| layout.has_group_checksums()) {
             let Ok(group) = self.group(number) else { continue };
@@ -33,7 +59,7 @@ impl State {
                 blocks += layout.inode_table_blocks() - group.used_table(&layout).count() as u64;
                 groups.push(number);
             }
-            if blocks * layout.block_size > MOST_BYTES {
+            if blocks * layout.block_size > most {
                 return Vec::new();
             }
         }
@@ -50,7 +76,12 @@ impl State {
             return Ok(());
         }
         let [.., table] = group.tables(&self.layout);
-        disk.write_zeros(group.used_table(&self.layout).end..table.end, self.layout.block_size)?;
+        let blocks = group.used_table(&self.layout).end..table.end;
+        // On a full host it waits for the next growth.
+        if self.provisioning.reserve_table(blocks.clone()).is_err() {
+            return Ok(());
+        }
+        disk.write_zeros(blocks, self.layout.block_size)?;
         group.flags |= TABLE_ZEROED;
         self.store_group(&group)
     }

@@ -256,6 +256,12 @@ pub trait Filesystem: Send + Sync {
         Err(Error::Unsupported(format!("growing {}", self.name())))
     }
 
+    /// Does a little of what formatting left for later. It writes where no file is, so it could
+    /// destroy a hidden volume.
+    fn initialise_lazily(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Commits, and gives all free space back to the device, durably. Gives its size in bytes, with
     /// whatever had been given back before.
     fn trim(&self) -> Result<u64> {

@@ -39,6 +39,10 @@ impl Schedule {
         now - self.last_commit >= INTERVAL || self.last_change.is_some_and(|at| now - at >= QUIET)
     }
 
+    pub(crate) fn has_changes(&self) -> bool {
+        self.last_change.is_some()
+    }
+
     pub(crate) fn committed(&mut self, now: Instant) {
         *self = Self::new(now);
     }

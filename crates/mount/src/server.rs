@@ -102,7 +102,7 @@ impl Server {
 
     fn wait_for_end(&self) -> Result<()> {
         let (mut last_look, mut timer) = (Instant::now(), IdleTimer::new(Uptime::now()));
-        let mut schedule = Schedule::new(Instant::now());
+        let (mut schedule, mut last_step) = (Schedule::new(Instant::now()), Instant::now());
         loop {
             match self.events.recv_timeout(schedule.pause()) {
                 Ok(Event::WriteBack(_done)) => self.adaptor.state.write_back_mappings(),
@@ -127,8 +127,12 @@ impl Server {
             last_look = Instant::now();
             self.watch_container();
             if is_due {
-                if let Err(error) = self.adaptor.commit() {
-                    self.shared.problem(&error);
+                self.commit();
+                // Only after other changes, so that reading leaves the container as it is.
+                if schedule.has_changes() && last_step.elapsed() >= TICK && self.owns_free_space() {
+                    self.adaptor.initialise_lazily();
+                    self.commit();
+                    last_step = Instant::now();
                 }
                 schedule.committed(Instant::now());
             }
@@ -141,6 +145,17 @@ impl Server {
                 }
             }
         }
+    }
+
+    fn commit(&self) {
+        if let Err(error) = self.adaptor.commit() {
+            self.shared.problem(&error);
+        }
+    }
+
+    fn owns_free_space(&self) -> bool {
+        let payload = self.owned.as_ref().and_then(|(_, content)| content.payload());
+        payload.is_some_and(|payload| !payload.volume().abilities().may_hide_another)
     }
 
     /// Sync clients replace files. What we wrote to the old one would never be seen again.

@@ -20,7 +20,7 @@ pub(crate) struct Provisioning {
     /// Whether the running operation lacked storage, which more blocks would not mend.
     pub(crate) was_refused: bool,
     block_size: u64,
-    has_holes: bool,
+    pub(crate) has_holes: bool,
     /// Blocks that are known to have storage.
     reserved: RangeSet,
 }

@@ -80,7 +80,7 @@ fn build(filesystem: &Ext4, options: &FormatOptions, blocks: u64, sequence: u32)
     let lost_and_found = NewNode::directory().with_mode(0o700).with_owner(uid, gid);
     filesystem.create(filesystem.root(), b"lost+found", &lost_and_found)?;
     filesystem.transact(|state| state.make_journal(&filesystem.disk, options, sequence))?;
-    filesystem.zero_inode_tables()?;
+    filesystem.zero_inode_tables(crate::zeroing::AT_ONCE)?;
     filesystem.sync()?;
     filesystem.write_backups()?;
     filesystem.close()

@@ -55,6 +55,8 @@ pub(crate) struct State {
     pub(crate) recent_groups: RecentGroups,
     /// The backups that stand in for damaged descriptors, for reading alone.
     pub(crate) backup_groups: HashMap<u32, Group>,
+    /// The first group whose inode table may still have to be zeroed.
+    pub(crate) next_to_zero: u32,
     /// Each orphan, and the one before it on the list (0 for the first).
     pub(crate) orphans: HashMap<u32, u32>,
     pub(crate) effects: Vec<Effect>,
@@ -90,6 +92,7 @@ impl State {
             provisioning: Provisioning::new(options, layout.block_size),
             recent_groups: RecentGroups::default(),
             backup_groups: HashMap::default(),
+            next_to_zero: 0,
             orphans: HashMap::default(),
             effects: Vec::new(),
             needs_datasync: false,

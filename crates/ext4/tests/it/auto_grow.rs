@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use sectorlock_ext4::block::{BlockDevice, FileDevice};
+use sectorlock_ext4::block::{self, BlockDevice, FileDevice};
 use sectorlock_ext4::{
     Error, Ext4, Filesystem, FormatOptions, NewNode, OpenOptions, Provisioner, Reservation, Result,
     Room, SpaceChange, format,
 };
-use sectorlock_testkit::{assert_e2fsck_clean, campaign, scratch_folder};
+use sectorlock_testkit::{assert_e2fsck_clean, campaign, run, scratch_folder, tool};
 
 /// Lengthens a sparse file. It has room for `limit` bytes, and fails beyond `real_limit`.
 #[derive(Debug)]
@@ -42,6 +42,39 @@ impl Provisioner for Host {
     }
 }
 
+/// Stores long runs of zeros as holes, since the inode tables of terabytes would fill the disk.
+struct Sparse(Arc<FileDevice>);
+
+impl BlockDevice for Sparse {
+    fn size(&self) -> u64 {
+        self.0.size()
+    }
+
+    fn sector_size(&self) -> usize {
+        1
+    }
+
+    fn is_read_only(&self) -> bool {
+        false
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> block::Result<()> {
+        self.0.read_at(offset, buffer)
+    }
+
+    fn write_at(&self, offset: u64, data: &[u8]) -> block::Result<()> {
+        static ZEROS: [u8; 1 << 20] = [0; 1 << 20];
+        match data == ZEROS {
+            true => self.0.discard(offset, data.len() as u64),
+            false => self.0.write_at(offset, data),
+        }
+    }
+
+    fn flush(&self) -> block::Result<()> {
+        self.0.flush()
+    }
+}
+
 fn with_filesystem(block_size: u32, limit: u64, real_limit: u64, work: impl FnOnce(&Ext4)) {
     let folder = scratch_folder();
     let path = folder.path().join("image");
@@ -50,10 +83,13 @@ fn with_filesystem(block_size: u32, limit: u64, real_limit: u64, work: impl FnOn
     let options = FormatOptions::new().with_block_size(block_size).with_growth(u64::MAX);
     format(device.clone(), &options).unwrap();
     let host = Arc::new(Host { device: device.clone(), limit, real_limit });
-    let filesystem = Ext4::open(device, &OpenOptions::new().with_provisioner(host)).unwrap();
+    let filesystem = Ext4::open(Arc::new(Sparse(device)), &OpenOptions::new().with_provisioner(host)).unwrap();
     work(&filesystem);
     filesystem.close().unwrap();
     assert_e2fsck_clean(&path);
+    let Some(mut dumpe2fs) = tool("dumpe2fs") else { return };
+    let groups = run(dumpe2fs.arg(&path));
+    assert_eq!(groups.matches("ITABLE_ZEROED").count(), groups.matches("Inode table at").count());
 }
 
 fn reserve(filesystem: &Ext4, name: &str, length: u64) -> Result<()> {

@@ -134,6 +134,25 @@ fn e2fsck_alone_finds_no_noise_in_the_inode_tables() {
 }
 
 #[test]
+fn the_tables_of_a_large_filesystem_are_zeroed_a_few_at_a_time() {
+    let image = formatted_over_noise(20 * 128 * MIB, 4096);
+    let tree = fill(&image);
+    let zeroed = || {
+        let groups = sectorlock_testkit::run(tool("dumpe2fs")?.arg(&image.path));
+        Some(groups.matches("ITABLE_ZEROED").count())
+    };
+    for steps in 0..=5 {
+        let Some(count) = zeroed() else { return };
+        assert_eq!(count, 4 * steps);
+        image.open().initialise_lazily().unwrap();
+    }
+    lose(&image, &[0]);
+    let Some((report, _)) = e2fsck(&image, "-fy") else { return };
+    assert!(!report.contains("garbage"), "{report}");
+    assert!(tree_of(&image.open()) == tree);
+}
+
+#[test]
 fn a_journal_whose_inode_is_lost_is_still_replayed() {
     let image = formatted_over_noise(8 * MIB, 4096);
     let Some(place) = image.debugfs("imap <8>") else { return };

@@ -28,6 +28,7 @@ use crate::{Content, MountOptions};
 /// What the owner of a mount does to its content, between requests.
 trait Backend: Send + Sync {
     fn commit(&self) -> fs::Result<()>;
+    fn initialise_lazily(&self) {}
     fn stop_writing(&self, reason: &str);
     fn close(&self) -> fs::Result<()>;
 }
@@ -71,6 +72,11 @@ impl Adaptor {
     pub(crate) fn commit(&self) -> fs::Result<()> {
         self.state.begin_commit();
         if self.state.writable { self.backend.commit() } else { Ok(()) }
+    }
+
+    /// As [`Filesystem::initialise_lazily`].
+    pub(crate) fn initialise_lazily(&self) {
+        self.backend.initialise_lazily();
     }
 
     /// Refuses all further changes, and commits none.

@@ -22,7 +22,7 @@ impl<D: BlockDevice> LuksHeader<D> {
     /// [`Overlaid`](crate::Error::Overlaid) if something else has been made over the first copy, an
     /// unsupported requirement, or failed I/O.
     pub fn mend(&mut self) -> Result<()> {
-        self.reload_for_edit()?;
+        let _lock = self.reload_for_edit()?;
         self.table.mend(&self.device)?;
         self.reload()
     }

@@ -155,3 +155,22 @@ fn linux_writes_a_container_that_grew_and_it_goes_on_growing() {
     site.assert_filesystem_clean("vault");
     site.assert_filesystem_clean("tagged");
 }
+
+#[test]
+fn a_mount_zeroes_inode_tables_only_beside_changes_and_never_fills_holes_for_it() {
+    let Some(site) = Site::new(&["dumpe2fs"]) else { return };
+    for (flags, zeroes) in [("2200M", true), ("2200M --sparse --force", false)] {
+        site.create("vault", flags);
+        let zeroed_after = |work: &str| {
+            site.mount("");
+            site.sh(&format!("sleep 0.6; {work}; sleep 0.5"));
+            site.unmount();
+            site.mount("--raw --read-only");
+            let groups = site.sh("dumpe2fs m/volume");
+            site.unmount();
+            groups.contains("ITABLE_ZEROED")
+        };
+        assert!(!zeroed_after("ls m"));
+        assert_eq!(zeroed_after("for _ in 1 2 3; do touch m/file; sleep 0.3; done"), zeroes);
+    }
+}

@@ -192,6 +192,11 @@ impl Backend for Tree {
         })
     }
 
+    fn initialise_lazily(&self) {
+        // A failure has been reported, and the next commit meets it.
+        let _ = self.serve_quietly(|filesystem| filesystem.initialise_lazily());
+    }
+
     fn stop_writing(&self, reason: &str) {
         if let Some(filesystem) = self.filesystem.read().as_deref() {
             filesystem.set_read_only(reason);
