@@ -91,13 +91,15 @@ fn plant(container: &Container) -> BTreeMap<Vec<u8>, String> {
     files
 }
 
+type Owners = BTreeMap<u64, Vec<String>>;
+
 /// By debugfs: the files whose inode, mapping or data each sector holds, and the sectors of data.
-fn owners(image: &Path, paths: &[&String]) -> Option<(BTreeMap<u64, Vec<String>>, BTreeSet<u64>)> {
+fn owners(image: &Path, paths: &[&String]) -> Option<(Owners, BTreeSet<u64>)> {
     let script = image.with_extension("commands");
     let commands = paths.iter().map(|path| format!("imap {path}\nblocks {path}\n"));
     fs::write(&script, String::from_iter(commands)).unwrap();
     let output = run(tool("debugfs")?.arg("-f").arg(script).arg(image));
-    let (mut owners, mut data) = (BTreeMap::<u64, Vec<String>>::new(), BTreeSet::new());
+    let (mut owners, mut data) = (Owners::new(), BTreeSet::new());
     for (path, answer) in paths.iter().zip(output.split("debugfs: imap").skip(1)) {
         let inode = answer.split("at block ").nth(1)?.split(',').next()?;
         let blocks = Vec::from_iter(answer.lines().last()?.split_whitespace());
