@@ -83,7 +83,8 @@ fn with_filesystem(block_size: u32, limit: u64, real_limit: u64, work: impl FnOn
     let options = FormatOptions::new().with_block_size(block_size).with_growth(u64::MAX);
     format(device.clone(), &options).unwrap();
     let host = Arc::new(Host { device: device.clone(), limit, real_limit });
-    let filesystem = Ext4::open(Arc::new(Sparse(device)), &OpenOptions::new().with_provisioner(host)).unwrap();
+    let filesystem =
+        Ext4::open(Arc::new(Sparse(device)), &OpenOptions::new().with_provisioner(host)).unwrap();
     work(&filesystem);
     filesystem.close().unwrap();
     assert_e2fsck_clean(&path);
