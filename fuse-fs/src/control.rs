@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use sectorlock_container::{Error, OpenOptions, Storage};
+use sectorlock_mount::MountPoint;
 pub(crate) use sectorlock_mount::control::{Closed, Daemon, Listener, Report, daemons_holding};
 use sectorlock_mount::control::{RefusalKind, Resize, Resized, find, is_strangers};
 
@@ -39,7 +40,9 @@ pub(crate) fn resize_mounted(
     activity: &str,
 ) -> Result<Option<Resized>, Failure> {
     let mut entries = find(name).unwrap_or_default();
-    let is_folder = name.is_dir();
+    // The table is asked first, since a mount that is dead or another user's hides what it is.
+    let is_at = |point: MountPoint| entries.iter().any(|entry| entry.point == point.path());
+    let is_folder = MountPoint::new(name).is_ok_and(is_at) || name.is_dir();
     // Anyone can mount something under a container's name.
     entries.retain(|entry| is_folder || !is_strangers(entry, name));
     let mut daemons = Daemon::of_each(&entries).into_iter().flatten().chain(daemons_holding(name));
@@ -52,7 +55,8 @@ pub(crate) fn resize_mounted(
             }
             (true, false) => {
                 let cause = format!("the process behind {} cannot be reached", shown(name));
-                Err(Failure::new(Exit::Io, cause).hint("run this as the user who mounted it"))
+                Err(Failure::new(Exit::Io, cause)
+                    .hint("`sectorlock status` shows whose it is, and whether it is dead"))
             }
         };
     };

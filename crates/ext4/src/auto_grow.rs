@@ -7,7 +7,41 @@ use crate::{Error, Ext4, Result, Room, Statistics, zeroing};
 /// A step that the host refuses is halved, down to this many blocks.
 const LEAST_STEP: u64 = 64;
 
+/// A filesystem is closed with an eighth of its blocks free, or this much. Linux keeps 16 MiB of
+/// that for itself.
+const HEADROOM_BYTES: u64 = 64 << 20;
+const HEADROOM_INODES: u32 = 1000;
+
+impl State {
+    /// The blocks and the inodes that are in use.
+    pub(crate) fn used(&self) -> (u64, u32) {
+        let blocks = self.layout.blocks.saturating_sub(self.totals.free_blocks);
+        (blocks, self.layout.inodes().saturating_sub(self.totals.free_inodes))
+    }
+}
+
 impl Ext4 {
+    /// Grows a filesystem that has been filled nearly to its end, since Linux cannot do that, and
+    /// could not write to it.
+    pub(crate) fn leave_headroom(&self) {
+        let state = self.state.lock();
+        let (layout, free, (blocks, inodes)) = (state.layout, state.totals, state.used());
+        drop(state);
+        let lack = if inodes > self.used_at_open.1
+            && free.free_inodes < HEADROOM_INODES.min(layout.inodes() / 8)
+        {
+            Error::NoInodes
+        } else if blocks > self.used_at_open.0
+            && free.free_blocks < (HEADROOM_BYTES / self.block_size).min(layout.blocks / 8)
+        {
+            Error::NoSpace
+        } else {
+            return;
+        };
+        // Nothing is lost without it, and a failed write shows in the commit that follows.
+        let _ = self.grow_on_demand(layout.blocks, lack);
+    }
+
     /// Grows a filesystem of `blocks` by a step that mends `lack`, which is the error otherwise.
     ///
     /// Each step waits for the disk, so it adds half of the size, in whole groups.

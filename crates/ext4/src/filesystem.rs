@@ -44,6 +44,7 @@ pub struct Ext4 {
     pub(crate) missing_changes: Option<Damage>,
     pub(crate) provisioner: Option<Arc<dyn Provisioner>>,
     pub(crate) operation_limit: u64,
+    pub(crate) used_at_open: (u64, u32),
     transaction_limit: usize,
     discard: bool,
 }
@@ -60,6 +61,7 @@ impl Ext4 {
             disk,
             block_size: state.layout.block_size,
             provisioner: state.provisioning.provisioner.clone(),
+            used_at_open: state.used(),
             operation_limit: writer.operation_limit(),
             transaction_limit: writer.transaction_limit(),
             state: Mutex::new(state),
@@ -94,6 +96,7 @@ impl Ext4 {
     pub fn close(&self) -> Result<()> {
         self.pins.lock().clear();
         let reaped = if self.check_writable().is_ok() { self.reap_all() } else { Ok(()) };
+        self.leave_headroom();
         {
             // Under the lock, so that no operation is half way.
             let _state = self.state.lock();

@@ -51,6 +51,17 @@ fn with_no_size_it_starts_small_and_grows_in_reserved_space_under_the_same_heade
 }
 
 #[test]
+fn one_that_was_filled_to_its_end_is_closed_with_room_for_linux() {
+    let scratch = Scratch::new();
+    let length = || scratch.path("c").metadata().unwrap().len();
+    let container = Container::create(scratch.path("c"), PASSPHRASE, &quick()).unwrap();
+    container.write("file", vec![7; 27 << 20]).unwrap();
+    assert_eq!(length(), 64 * MIB);
+    container.close().unwrap();
+    assert_eq!(length(), 144 * MIB);
+}
+
+#[test]
 fn it_shows_its_room_and_stops_at_its_maximum() {
     let most = 24 * MIB + 1000;
     let filled = quick().with_allocation(Allocation::Fill);
