@@ -5,6 +5,8 @@ pub mod filesystem;
 mod input;
 #[cfg(feature = "parsers")]
 pub mod luks;
+#[cfg(feature = "parsers")]
+pub mod luks2;
 mod sectors;
 
 use std::path::Path;
