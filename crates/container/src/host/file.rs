@@ -12,6 +12,7 @@ use rustix::io::Errno;
 use super::header_lock::HeaderLock;
 use super::lease::Lease;
 use super::lock::{in_use, lock_backing, lock_for, refuse_unnamed_loop_devices};
+use super::loops::LoopDevice;
 use super::presence::{Presence, State};
 use super::{Identity, data_lock, system};
 use crate::block::{self, BlockDevice, FileDevice, HeaderGuard, Operation};
@@ -152,6 +153,19 @@ impl HostFile {
             if lease.is_released() {
                 self.header_lock.stop_sharing();
             }
+        }
+    }
+
+    /// Fails if the kernel has begun to write the file through a loop device.
+    pub(crate) fn verify_no_loop_writer(&self) -> Result<()> {
+        let Some(file) = self.identity().filter(|_| self.is_regular) else { return Ok(()) };
+        // A name alone may be that of another file, in another mount namespace.
+        let is_ours = |device: &LoopDevice| {
+            device.is_identified || system::is_open_elsewhere(self.file()).unwrap_or(true)
+        };
+        match LoopDevice::writing(file).find(is_ours) {
+            Some(device) => Err(Error::LoopDevice { path: self.path.clone(), device: device.node }),
+            None => Ok(()),
         }
     }
 

@@ -56,9 +56,16 @@ impl LoopDevice {
         })
     }
 
+    /// Those through which the file is being written. A mount asks often, so this passes over
+    /// read-only devices first, of which a desktop can have dozens.
+    pub(super) fn writing(file: Identity) -> impl Iterator<Item = Self> {
+        let writable = folders().filter(|folder| number(folder, "ro") == Some(0));
+        let devices = writable.filter_map(|folder| Self::at(&folder));
+        devices.filter(move |device| device.file == Some(file) && device.has_writer())
+    }
+
     fn all() -> impl Iterator<Item = Self> {
-        let devices = fs::read_dir("/sys/devices/virtual/block").into_iter().flatten().flatten();
-        devices.filter_map(|entry| Self::at(&entry.path()))
+        folders().filter_map(|folder| Self::at(&folder))
     }
 
     fn at(folder: &Path) -> Option<Self> {
@@ -95,6 +102,10 @@ impl LoopDevice {
         let is_claimed = || rustix::fs::open(&self.node, flags, Mode::empty()).err();
         self.is_writable() && (is_mapped() || is_claimed() == Some(Errno::BUSY))
     }
+}
+
+fn folders() -> impl Iterator<Item = PathBuf> {
+    fs::read_dir("/sys/devices/virtual/block").into_iter().flatten().flatten().map(|it| it.path())
 }
 
 fn number(folder: &Path, name: &str) -> Option<u64> {

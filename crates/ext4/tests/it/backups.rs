@@ -141,9 +141,10 @@ fn the_tables_of_a_large_filesystem_are_zeroed_a_few_at_a_time() {
         let groups = sectorlock_testkit::run(tool("dumpe2fs")?.arg(&image.path));
         Some(groups.matches("ITABLE_ZEROED").count())
     };
-    for steps in 0..=5 {
+    // Each step is 8 MiB, and each table has 4.
+    for steps in 0..=10 {
         let Some(count) = zeroed() else { return };
-        assert_eq!(count, 4 * steps);
+        assert_eq!(count, 2 * steps);
         image.open().initialise_lazily().unwrap();
     }
     lose(&image, &[0]);

@@ -41,6 +41,23 @@ os.open(sys.argv[1], os.O_RDWR | os.O_EXCL); sys.exit(subprocess.call(sys.argv[2
 }
 
 #[test]
+fn a_mount_stops_writing_when_the_kernel_starts_to_use_its_container() {
+    let Some(site) = Site::as_root(&["losetup", "python3", "jq"]) else { return };
+    site.with_vault("16M").checked(
+        r#"sectorlock mount vault m -d key; echo kept >m/file
+        device=$(losetup --find --show vault); trap 'losetup -d $device' EXIT
+        python3 -c 'import os, sys, time
+os.open(sys.argv[1], os.O_RDWR | os.O_EXCL)
+for _ in range(600):
+    if b"read-only" in os.popen("sectorlock status m --json | jq .[0].state").buffer.read(): sys.exit()
+    time.sleep(0.1)
+sys.exit("it went on writing")' "$device"
+        fails Read-only touch m/more; exits 7 "$device" sectorlock unmount m
+        [[ $(sectorlock cat vault file -d key) == kept ]]"#,
+    );
+}
+
+#[test]
 fn a_loop_device_is_found_whatever_has_become_of_its_files_name() {
     let Some(site) = Site::as_root(&["losetup", "setpriv", "unshare", "flock"]) else { return };
     // No other test's loop device has this size.

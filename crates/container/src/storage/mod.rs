@@ -1,3 +1,5 @@
+mod sharing;
+
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -125,47 +127,6 @@ impl Storage {
         let outcome = action();
         self.file.iter().chain(&self.header_file).try_for_each(|file| file.retake_lock())?;
         Ok(outcome)
-    }
-
-    /// From now on, lets cryptsetup and users of [`Access::KeySlots`] change the keys of a LUKS
-    /// volume. The data keeps its one writer. For other formats, and on a network filesystem, whose
-    /// locks cannot tell the two apart, it does nothing.
-    ///
-    /// `cryptsetup open` and `reencrypt` then no longer wait either. Call
-    /// [`verify_present`](Self::verify_present) often, which notices their work.
-    ///
-    /// # Errors
-    /// If the lock was given up, and cannot be had again.
-    pub fn share_header(&self) -> Result<()> {
-        #[cfg(unix)]
-        if let Some(file) = self.header_file.as_ref().or(self.file.as_ref())
-            && let Ok(Some(info)) = self.inspect().map(HeaderState::info)
-            && matches!(info.format, volume::Format::Luks1 | volume::Format::Luks2)
-        {
-            file.share_header()?;
-            self.seen_sequence.store(u64::MAX, Ordering::Relaxed);
-        }
-        Ok(())
-    }
-
-    /// cryptsetup notes a re-encryption in the header before it moves any data.
-    fn verify_not_reencrypting(&self) -> Result<()> {
-        /// Of the number that each edit of a LUKS2 header raises.
-        const SEQUENCE_OFFSET: u64 = 16;
-        let (seen, mut bytes) = (self.seen_sequence.load(Ordering::Relaxed), [0; 8]);
-        if seen == 0 || self.header_device().read_at(SEQUENCE_OFFSET, &mut bytes).is_err() {
-            return Ok(());
-        }
-        let sequence = u64::from_be_bytes(bytes);
-        if sequence != seen
-            && let Ok(Some(info)) = self.inspect().map(HeaderState::info)
-        {
-            if !info.requirements.is_empty() {
-                self.check()?;
-            }
-            self.seen_sequence.store(sequence.max(1), Ordering::Relaxed);
-        }
-        Ok(())
     }
 
     /// Uses a device of the caller's own, who must keep other writers away from it.
@@ -393,14 +354,14 @@ impl Storage {
     /// working in a replaced file that a hard link keeps.
     ///
     /// # Errors
-    /// [`Replaced`](crate::Error::Replaced), or a re-encryption that another program has begun on a
-    /// [shared header](Self::share_header).
+    /// [`Replaced`](crate::Error::Replaced), or, beside a [shared header](Self::share_header), a
+    /// reencryption or a loop device that another program has started.
     pub fn verify_present(&self) -> Result<()> {
         #[cfg(unix)]
         if let Some(file) = &self.file {
             file.verify_present()?;
         }
-        self.verify_not_reencrypting()
+        self.verify_only_keys_change()
     }
 }
 
