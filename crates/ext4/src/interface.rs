@@ -257,7 +257,7 @@ impl Filesystem for Ext4 {
         self.write_backups()
     }
 
-    /// That includes the unused ends of inode tables.
+    /// That includes the unused ends of inode tables that have not been zeroed.
     fn trim(&self) -> Result<u64> {
         self.trim_free_space()
     }

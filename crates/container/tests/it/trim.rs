@@ -23,8 +23,9 @@ fn all_free_space_goes_back_and_is_reserved_again_when_it_is_needed() {
     assert_eq!(trimmed.allocated, Some(allocated()));
     // The host's own map of the file may change by a block or two.
     assert!(trimmed.released.abs_diff(before - allocated()) < 20_000, "{trimmed:?}");
-    // The header, the journal and the file are left.
-    assert!((7 * MIB - 100_000..8 * MIB).contains(&allocated()), "{trimmed:?}");
+    // The header, the journal and the file are left, beside the zeroed inode table.
+    let table = container.filesystem().statistics().unwrap().inodes * 256;
+    assert!((7 * MIB - 100_000..8 * MIB).contains(&(allocated() - table)), "{trimmed:?}");
     assert_eq!(container.trim().unwrap().released, 0);
     assert_eq!(scratch.path("c").metadata().unwrap().len(), 24 * MIB);
 
