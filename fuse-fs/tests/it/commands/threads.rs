@@ -22,7 +22,7 @@ fn commands_that_write_work_on_one_thread() {
     let (sandbox, data) = (Sandbox::new(), seeded_bytes(2, 4 << 20));
     sandbox.write("tree/big", &data);
     for line in [
-        &format!("create vault --from tree {}", crate::support::CHEAP_KDF),
+        &format!("create vault --from tree --size auto {}", crate::support::CHEAP_KDF),
         "grow vault --size 32M",
         "put vault tree/big copy",
         "get vault copy out",
