@@ -10,6 +10,9 @@ use crate::fs::{self, Provisioner, Reservation, Room};
 use crate::stream::CHUNK;
 use crate::{Allocation, Error, Payload, Result};
 
+/// IEEE 1619 advises against more under one key, so a container passes it only when told to.
+const USUAL_MAX_SIZE: u64 = 16 << 40;
+
 /// The most that a container takes ahead of its needs.
 const LARGEST_STEP: u64 = 1 << 30;
 /// The same, where all of the new space is written while a writer waits.
@@ -117,7 +120,7 @@ impl Provisioner for HostProvisioner {
         self.with(|payload| {
             let (volume, storage) = (payload.volume(), payload.storage());
             let policy = volume.abilities().auto_growth?;
-            let capped = volume.payload_size_in(policy.max_size.unwrap_or(u64::MAX));
+            let capped = volume.payload_size_in(policy.max_size.unwrap_or(USUAL_MAX_SIZE));
             let reach =
                 volume.payload_size_in(storage.device().size().saturating_add(storage.spare()));
             let mut room = Room::default();

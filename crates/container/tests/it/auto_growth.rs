@@ -87,6 +87,14 @@ fn it_shows_its_room_and_stops_at_its_maximum() {
 }
 
 #[test]
+fn with_no_maximum_it_stops_at_what_one_key_should_cover() {
+    let scratch = Scratch::new();
+    let container = Container::create(scratch.path("c"), PASSPHRASE, &quick()).unwrap();
+    let header = container.payload().volume().info().payload_offset;
+    assert_eq!(container.payload().provisioner().room().unwrap().limit, (16 << 40) - header);
+}
+
+#[test]
 fn with_a_size_alone_it_is_fixed_until_it_is_told_to_grow() {
     for options in [quick(), with_tags()] {
         let scratch = Scratch::new();
