@@ -3,7 +3,7 @@ mod sharing;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::AtomicU64;
 
 use crate::block::BlockDevice;
 use crate::claims::{Claims, Loan};
