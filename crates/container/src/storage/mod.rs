@@ -58,6 +58,8 @@ impl Storage {
         let is_detached = |header: &Path| Identity::at(header) != Identity::at(path.as_ref());
         let file = match (options.access, &options.header) {
             (Access::KeySlots, Some(header)) if is_detached(header) => {
+                // It is only read now, but would change later, and so is no key file.
+                options.inputs.check_path(path.as_ref())?;
                 open(path.as_ref(), Access::Inspect)?
             }
             (access, _) => open(path.as_ref(), access)?,

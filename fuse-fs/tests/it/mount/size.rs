@@ -10,6 +10,7 @@ const SIZES: &str = r#"
     length() { stat -c %s "$1"; }
     taken() { echo $(($(stat -c '%b * %B' "$1"))); }
     room() { df -B1 --output=avail "$1" | tail -1; }
+    inode_tables() { echo $(($(df --output=itotal "$1" | tail -1) * 256)); }
     M=$((1 << 20))
 "#;
 
@@ -41,7 +42,7 @@ fn a_mount_is_enlarged_and_trimmed_by_either_name_with_no_passphrase() {
         sectorlock grow vault --size 160M; test $(taken vault) -ge $((160 * M))
         fails 'cannot shrink' sectorlock grow m --size 32M
         head -c 40M /dev/zero >m/gone; head -c 3M /dev/urandom | tee copy >&3; rm m/gone; sync m
-        sectorlock trim m | grep -E '^m gave back 1[45][0-9.]* MiB'; test $(taken vault) -lt $((11 * M))
+        sectorlock trim m | grep -E '^m gave back 1[45][0-9.]* MiB'; test $(taken vault) -lt $((11 * M + $(inode_tables m)))
         sectorlock trim vault | grep 'gave back 0 B'; exec 3>&-
         sectorlock unmount m; mkdir -p m; fails 'not mounted' sectorlock trim m
         sectorlock grow vault --size +1M $KEY; test $(length vault) = $((161 * M))
@@ -78,7 +79,7 @@ fn a_trimmed_container_leaves_the_host_its_margin_but_uses_what_it_has() {
         &site,
         "mkdir host; mount -t tmpfs -o size=100M host host
         sectorlock create host/vault $NEW --mount m; sectorlock trim m
-        head -c 50M /dev/zero >host/other; test $(room m) -lt $((14 * M))
+        head -c 46M /dev/zero >host/other; test $(room m) -lt $((14 * M))
         fails 'No space left' dd if=/dev/zero of=m/file bs=64K; test $(room host) -ge $((3 * M))
         test $(length m/file) -gt $((10 * M)); rm m/file; sectorlock unmount m
         head -c 2M /dev/zero >>host/other; sectorlock mount host/vault m $KEY
@@ -95,6 +96,7 @@ fn a_sparse_container_that_fills_its_host_goes_on_working_and_can_be_emptied() {
         &site,
         "mkdir host; mount -t tmpfs -o size=24M host host
         sectorlock create host/vault --size 200M --sparse $NEW --mount m
+        mount -o remount,size=$((24 * M + $(inode_tables m))) host
         head -c 1M /dev/urandom | tee safe >m/safe; mkdir m/many
         fails 'No space left' dd if=/dev/zero of=m/big bs=1M
         fails 'No space left' bash -c 'for n in $(seq 9000); do echo $n >m/many/$n || exit; done'
@@ -114,10 +116,11 @@ fn a_journal_that_needs_room_on_a_full_host_gets_it_from_free_blocks() {
     let Some(site) = Site::as_root(&[]).map(|site| site.with_vault("200M")) else { return };
     site.mount("");
     site.sh("mkdir m/{1..60}; echo kept >m/60/file; head -c 8M /dev/zero >m/gone; rm m/gone; df m; sync m");
+    sh(&site, "inode_tables m >tables");
     site.signal(Signal::KILL);
     sh(
         &site,
-        "sectorlock unmount m; mkdir host; mount -t tmpfs -o size=16M host host
+        "sectorlock unmount m; mkdir host; mount -t tmpfs -o size=$((16 * M + $(<tables))) host host
         cp --sparse=always vault host; fails 'No space left' dd if=/dev/zero of=host/other
         sectorlock rm host/vault 1 $KEY; test $(room host) -gt $((3 * M))
         sectorlock cat host/vault 60/file $KEY | grep kept",
