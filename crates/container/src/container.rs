@@ -87,8 +87,10 @@ impl Container {
     pub fn verify_present(&self) -> Result<()> {
         let present = self.payload.storage().verify_present();
         present.inspect_err(|error| {
-            // This succeeds only if a hard link keeps the file.
-            let _ = self.filesystem.sync();
+            // This succeeds only if a hard link keeps the file. Beside another writer it would harm.
+            if matches!(error, crate::Error::Replaced { .. }) {
+                let _ = self.filesystem.sync();
+            }
             self.filesystem.set_read_only(&error.to_string());
         })
     }
@@ -120,6 +122,12 @@ impl Container {
         // An authenticated volume remembers its place in the journal, which any writer moves.
         storage.release_lock(has_tags && volume.strong_count() > 0);
         closed
+    }
+
+    /// Keeps it from growing by itself, until it is opened again.
+    #[cfg(unix)]
+    pub(crate) fn keep_size(&self) {
+        self.provisioner.detach();
     }
 
     /// Fails every later request to the volume.

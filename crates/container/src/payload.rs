@@ -80,7 +80,9 @@ impl Payload {
         if !self.volume.is_read_only() {
             refuse_if_open(&open)?;
         }
-        let device = Arc::new(Detachable::new(self.device()));
+        let storage = self.storage.clone();
+        let guard = move || storage.verify_not_reencrypting();
+        let device = Arc::new(Detachable::guarded(self.device(), guard));
         let provisioner = Arc::new(HostProvisioner::new(self));
         let options = options.clone().with_provisioner(provisioner.clone());
         let filesystem = match fs::open(device.clone(), &options) {
@@ -111,7 +113,17 @@ impl Payload {
     fn blame(&self, error: Error) -> Error {
         let info = self.volume.info();
         let is_open_ended = info.abilities.growth_limit.is_some() && info.integrity.is_none();
-        self.require_whole().err().filter(|_| is_open_ended).unwrap_or(error)
+        let cut = || self.require_whole().err().or_else(|| self.cut_shown_by_backup());
+        is_open_ended.then(cut).flatten().unwrap_or(error)
+    }
+
+    /// A filesystem that has lost its superblock as well as its end is known only by a backup.
+    fn cut_shown_by_backup(&self) -> Option<Error> {
+        fs::probe(&self.volume).err()?;
+        let endless = Lengthened::to(u64::MAX / 2, self.device());
+        let filesystem = fs::open(endless, &fs::OpenOptions::new().with_read_only(true)).ok()?;
+        let (needed, size) = (filesystem.summary().size, self.volume.size());
+        (needed > size).then_some(Error::Truncated { needed, size })
     }
 
     /// A header does not record the payload's size, so only the filesystem can tell.

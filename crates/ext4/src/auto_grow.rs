@@ -58,7 +58,9 @@ impl Ext4 {
         self.check_writable()?;
         let Some(room) = provisioner.room() else { return Err(lack) };
         let step = (blocks / 2).min(room.largest_step / self.block_size).max(1);
-        let wanted = layout.group_start(layout.groups_of(blocks + step) as u32);
+        // Only a new group brings inodes.
+        let least = layout.groups() + u32::from(matches!(lack, Error::NoInodes));
+        let wanted = layout.group_start(least.max(layout.groups_of(blocks + step) as u32));
         let mut target = wanted.min(self.reach(&self.state.lock(), &room));
         loop {
             target = self.state.lock().size_within(target);
@@ -79,10 +81,24 @@ impl Ext4 {
         }
         self.extend(&mut writer, target)?;
         drop(writer);
+        self.write_backups_if_room()?;
         // Enough for this step, and for a few that a crash has cut short.
-        self.zero_inode_tables(4 * zeroing::AT_ONCE)?;
+        self.zero_inode_tables(4 * zeroing::AT_ONCE)
+    }
+
+    /// Writes the backups that a crash or a full host kept from following a step. A repair from
+    /// the older ones would cut off all that lies in the new groups.
+    pub(crate) fn catch_up_backups(&self) -> Result<()> {
+        let grows = self.provisioner.as_ref().is_some_and(|it| it.room().is_some());
+        if !grows || self.state.lock().are_backups_current() {
+            return Ok(());
+        }
+        self.write_backups_if_room()
+    }
+
+    fn write_backups_if_room(&self) -> Result<()> {
         match self.write_backups() {
-            // The next step writes them all again.
+            // Closing tries again, and so does the next opening.
             Err(Error::NoSpace) => Ok(()),
             other => other,
         }

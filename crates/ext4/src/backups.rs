@@ -23,6 +23,24 @@ pub(crate) fn checked(superblock: Superblock, device: &dyn BlockDevice) -> Resul
 
 /// The first sound backup of the superblock, where groups have their usual size.
 pub(crate) fn backup_superblock(device: &Arc<dyn BlockDevice>) -> Option<Superblock> {
+    // With none of its inodes, a backup is the remnant of a filesystem that another has replaced.
+    let has_root = |state: &mut State| {
+        state.fall_back_on_descriptors(0..1);
+        state.inode(inode::ROOT).is_ok_and(|root| root.is_directory())
+    };
+    let has_other_inodes = |state: &mut State| {
+        state.layout.checksum_seed.is_some() && {
+            state.fall_back_on_descriptors(0..state.layout.groups());
+            !state.all_nodes().is_empty()
+        }
+    };
+    find_backup(device, has_root).or_else(|| find_backup(device, has_other_inodes))
+}
+
+fn find_backup(
+    device: &Arc<dyn BlockDevice>,
+    is_live: fn(&mut State) -> bool,
+) -> Option<Superblock> {
     [4096, 1024, 2048].into_iter().find_map(|block_size: u64| {
         let start = |group| u64::from(group) * block_size * 8 + u64::from(block_size == 1024);
         let usual = HOLDERS.map(|group| (start(group), group as u16));
@@ -35,14 +53,25 @@ pub(crate) fn backup_superblock(device: &Arc<dyn BlockDevice>) -> Option<Superbl
             if backup.block_group_nr != group || state.layout.block_size != block_size {
                 return None;
             }
-            state.fall_back_on_descriptors(0..1);
-            // Without its root, it is the remnant of a filesystem that another has replaced.
-            state.inode(inode::ROOT).is_ok_and(|root| root.is_directory()).then_some(backup)
+            is_live(&mut state).then_some(backup)
         })
     })
 }
 
 impl State {
+    /// Whether the backup that is written last has the present size, if there is any.
+    pub(crate) fn are_backups_current(&mut self) -> bool {
+        let layout = self.layout;
+        let place = match layout.groups() {
+            1 => self.owned_place(),
+            _ => layout.has_superblock(1).then(|| layout.group_start(1)),
+        };
+        place.is_none_or(|block| {
+            let copy = Superblock::read(self.disk().device(), block * layout.block_size);
+            copy.is_ok_and(|copy| copy.verify().is_ok() && copy.blocks_count() == layout.blocks)
+        })
+    }
+
     /// Notes a backup for each of `groups` whose descriptor is damaged, and gives the first damage
     /// that one makes up for. Nothing may be written after that.
     pub(crate) fn fall_back_on_descriptors(

@@ -97,6 +97,8 @@ impl Ext4 {
         self.pins.lock().clear();
         let reaped = if self.check_writable().is_ok() { self.reap_all() } else { Ok(()) };
         self.leave_headroom();
+        // A failed write shows in the commit that follows.
+        let _ = self.check_writable().and_then(|()| self.catch_up_backups());
         {
             // Under the lock, so that no operation is half way.
             let _state = self.state.lock();

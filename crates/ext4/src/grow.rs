@@ -107,7 +107,11 @@ impl Ext4 {
         superblock.set_in_use(false);
         self.inspect(|state| state.write_small_backup(&self.disk, superblock.clone()))?;
         let mut buffer = Vec::new();
-        for group in 1..layout.groups() {
+        for group in (1..layout.groups()).rev() {
+            // The first group's copy comes last, and so vouches for the others.
+            if group == 1 {
+                self.disk.flush()?;
+            }
             buffer.clear();
             if layout.has_superblock(group) {
                 superblock.block_group_nr.set(group.min(u16::MAX.into()) as u16);

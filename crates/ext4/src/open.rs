@@ -101,7 +101,8 @@ impl Ext4 {
             }
             Ok(())
         })?;
-        self.checkpoint_and_mark_clean()
+        self.checkpoint_and_mark_clean()?;
+        self.catch_up_backups()
     }
 
     fn adopt_filed_orphans(&self) -> Result<()> {

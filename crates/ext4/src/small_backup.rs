@@ -56,7 +56,7 @@ impl State {
         disk.write(place * self.layout.block_size, &blocks)
     }
 
-    fn owned_place(&mut self) -> Option<u64> {
+    pub(crate) fn owned_place(&mut self) -> Option<u64> {
         let owner = self.inode(inode::BOOT_LOADER).ok()?;
         let blocks = self.run_at(&owner, 0).ok()?.blocks()?;
         let is_ours = owner.size() == LENGTH * self.layout.block_size

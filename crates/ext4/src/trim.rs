@@ -47,6 +47,8 @@ impl Ext4 {
     pub(crate) fn trim_free_space(&self) -> Result<u64> {
         self.check_writable()?;
         self.sync()?;
+        let layout = self.state.lock().layout;
+        self.writer.lock().show_use(&layout)?;
         let bytes = self.discard_free_space(self.disk.device(), || self.check_writable())?;
         self.flush_device(&mut self.writer.lock()).map(|()| bytes)
     }

@@ -169,8 +169,10 @@ impl Server {
             Ok(()) => {}
             Err(error) if self.entry.is_read_only() => self.shared.log.report(error.to_string()),
             Err(error) => {
-                // This succeeds only if a hard link keeps the file.
-                let _ = self.adaptor.commit();
+                // This succeeds only if a hard link keeps the file. Beside another writer it would harm.
+                if matches!(error, sectorlock_container::Error::Replaced { .. }) {
+                    let _ = self.adaptor.commit();
+                }
                 self.adaptor.stop_writing(&error.to_string());
                 self.shared.log.fail(error.to_string());
             }

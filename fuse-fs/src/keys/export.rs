@@ -113,7 +113,7 @@ impl Export {
         let partner = if self.no_wrap { "" } else { " and its wrap key" };
         note(format_args!(
             "Whoever has this backup{partner} can open {}. Changing a passphrase does not revoke \
-             it: only a copy under a new key (`sectorlock convert`) does.",
+             it: only a new volume key (`sectorlock reencrypt` or `convert`) does.",
             shown(open.file())
         ));
         let (step, offset) = (backup.scope().tweak_step(), backup.payload_offset().unwrap_or(0));

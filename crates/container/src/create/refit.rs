@@ -24,6 +24,16 @@ impl Target {
         let filesystem =
             if old.name() == "vfat" { FilesystemType::Fat } else { FilesystemType::Ext4 };
         self.options.filesystem = Some(filesystem);
+        if let Some(policy) = source.payload().volume().abilities().auto_growth
+            && filesystem == FilesystemType::Ext4
+            && self.fixed_size.is_none()
+            && let Ok(growing) = self.options.volume.with_auto_growth(policy)
+        {
+            // `grow` may have taken the source past its maximum.
+            let size = self.options.size.unwrap_or(source.resizer().size());
+            self.options.max_size = Some(policy.max_size.unwrap_or(u64::MAX).max(size));
+            self.options.volume = growing;
+        }
         let original = Original::measure(old)?;
         let (needs, summary) = (original.needs(), old.summary());
         let plan = self.lay_out_files(Some(needs))?;
@@ -48,6 +58,7 @@ impl Filler for Refit<'_> {
         Stage::Formatting.announce(progress)?;
         self.filesystem.format(copy.device(), &self.formatting)?;
         let files = copy.mount(&fs::OpenOptions::new())?;
+        files.keep_size();
         let report = self.original.copy_into(&**files.filesystem(), progress)?;
         files.finish().map(|()| report)
     }

@@ -21,7 +21,9 @@ pub enum Error {
         uses: String,
     },
     /// The header's digest shows that the backup holds another key.
-    #[error("the key backup is for another volume: its key does not match the header's digest")]
+    #[error(
+        "the key backup is for another volume, or from before a reencryption: its key does not match the header's digest"
+    )]
     WrongBackup,
     /// There is no header, and no filesystem confirms the key.
     #[error("with no header to check it against, the key backup is refused: {reason}")]

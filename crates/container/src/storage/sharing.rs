@@ -43,11 +43,11 @@ impl Storage {
     }
 
     /// cryptsetup notes a reencryption in the header before it moves any data.
-    fn verify_not_reencrypting(&self) -> Result<()> {
+    pub(crate) fn verify_not_reencrypting(&self) -> Result<()> {
         /// Of the number that each edit of a LUKS2 header raises.
         const SEQUENCE_OFFSET: u64 = 16;
         let (seen, mut bytes) = (self.seen_sequence.load(Ordering::Relaxed), [0; 8]);
-        if self.header_device().read_at(SEQUENCE_OFFSET, &mut bytes).is_err() {
+        if seen == 0 || self.header_device().read_at(SEQUENCE_OFFSET, &mut bytes).is_err() {
             return Ok(());
         }
         let sequence = u64::from_be_bytes(bytes);

@@ -255,3 +255,13 @@ fn cryptsetup_can_change_the_token_and_a_bad_one_only_stops_growth() {
         assert_eq!(available(&payload.open_filesystem().unwrap()) > 50 * MIB, most.is_some());
     }
 }
+
+#[test]
+fn a_new_one_grows_for_inodes_before_it_has_filled_its_first_group() {
+    let scratch = Scratch::new();
+    let container = Container::create(scratch.path("c"), PASSPHRASE, &quick()).unwrap();
+    for index in 0..17_000 {
+        container.write(index.to_string(), "").unwrap();
+    }
+    close_clean(container);
+}

@@ -134,7 +134,8 @@ impl State {
                 self.placement.forget_hints();
                 self.search_stored(0, request)
             });
-            blocks = stored.ok_or(refusal)?;
+            blocks =
+                stored.or_else(|| self.search_reserved(hint, request, purpose)).ok_or(refusal)?;
             self.placement.stored_from = blocks.end;
             self.provisioning.reserve_run(blocks.clone(), purpose)?;
         }
@@ -187,6 +188,30 @@ impl State {
             self.placement.search_from[class] = from;
         }
         None
+    }
+
+    /// Free blocks whose storage is reserved but was never written, which a host shows as a hole.
+    /// They come from growing, so after `hint` the search goes backwards, a slice at a time.
+    fn search_reserved(
+        &mut self,
+        hint: u64,
+        request: AllocationRequest,
+        purpose: Reservation,
+    ) -> Option<Range<u64>> {
+        /// Each try is a system call.
+        const SLICE_BLOCKS: u64 = 2048;
+        let layout = self.layout;
+        let hinted = (layout.first_block..layout.blocks).contains(&hint);
+        let near = hinted.then(|| hint..layout.group_blocks(layout.group_of(hint)).end);
+        let slices = (0..layout.groups()).rev().flat_map(|group| {
+            let Range { start, end } = layout.group_blocks(group);
+            let slices = 0..(end - start).div_ceil(SLICE_BLOCKS);
+            slices.rev().map(move |slice| start + slice * SLICE_BLOCKS..end)
+        });
+        near.into_iter().chain(slices).find_map(|within| {
+            let run = self.find_in_group(within, 1, request).ok()??;
+            self.provisioning.reserve_run(run.clone(), purpose).is_ok().then_some(run)
+        })
     }
 
     /// Free blocks from `from` on that need nothing from the host, as a deleted file leaves them.

@@ -67,7 +67,7 @@ impl Provisioning {
         self.require(done)
     }
 
-    /// For metadata that stands alone.
+    /// For metadata that stands alone, and for blocks that a file was promised.
     pub(crate) fn reserve_table(&mut self, blocks: Range<u64>) -> Result<()> {
         let done = !self.has_holes || self.ask(blocks, Reservation::Metadata);
         self.require(done)

@@ -179,6 +179,17 @@ impl Writer {
         })
     }
 
+    /// Leaves a trace in the superblock without the log, which a full host may have no room for.
+    /// The undoing of a repair goes by that to tell that free blocks have lost their contents.
+    pub(crate) fn show_use(&mut self, layout: &Layout) -> Result<()> {
+        if self.head.is_some() {
+            return Ok(());
+        }
+        self.edit_superblock(layout, |it| {
+            it.set_bytes_written(it.bytes_written().saturating_add(self.block_size))
+        })
+    }
+
     /// Marks the filesystem as in use, before the first commit. Gives the head.
     fn begin(&mut self, layout: &Layout) -> Result<u64> {
         if self.head.is_none() {

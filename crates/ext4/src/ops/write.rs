@@ -336,11 +336,15 @@ impl State {
                 break;
             }
             let piece = match run.blocks() {
-                Some(blocks) => Piece { before: run, block: blocks.start },
-                None => match self.reserve_piece(&file, run) {
-                    Err(Error::NoSpace) if !pieces.is_empty() => break,
-                    piece => piece?,
-                },
+                Some(blocks) if overwrites(&run) => Ok(Piece { before: run, block: blocks.start }),
+                // A sparse copy of a container lacks the storage of what was never written.
+                Some(blocks) => (self.provisioning.reserve_table(blocks.clone()))
+                    .map(|()| Piece { before: run, block: blocks.start }),
+                None => self.reserve_piece(&file, run),
+            };
+            let piece = match piece {
+                Err(Error::NoSpace) if !pieces.is_empty() => break,
+                piece => piece?,
             };
             next = piece.before.end();
             pieces.push(piece);

@@ -1,5 +1,6 @@
 //! Restoring a header backup, without destroying the only key to something else.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use sectorlock_block::{BlockDevice, Unaligned};
 
 use super::backup::copy;
@@ -60,6 +61,9 @@ fn restore(backup: &dyn BlockDevice, device: &dyn BlockDevice, force: bool) -> R
                 "{what}, and matches no part of the backup"
             )));
         }
+        Err(_) if !force && shows_other_key(&saved, &device) => {
+            return Err(Error::WouldOverwrite("a damaged header with another volume key".into()));
+        }
         Err(_) => {}
     }
     enlarge(&device, saved.size)?;
@@ -99,6 +103,25 @@ fn check_replaceable(current: &Metadata, saved: &Metadata, force: bool) -> Resul
         }
         _ => Ok(()),
     }
+}
+
+/// Whether damaged LUKS2 tables can still be seen to be those of another key, as after a
+/// reencryption. The UUID does not tell.
+fn shows_other_key(saved: &Metadata, device: &dyn BlockDevice) -> bool {
+    /// Two copies of the largest header.
+    const MOST: u64 = 8 << 20;
+    let Some(digest) = saved.digest.as_ref().filter(|_| saved.format == Format::Luks2) else {
+        return false;
+    };
+    let mut tables = vec![0; material_start(saved).min(device.size()).min(MOST) as usize];
+    for (offset, sector) in (0..).step_by(SECTOR).zip(tables.chunks_mut(SECTOR)) {
+        // What cannot be read shows nothing.
+        let _ = device.read_at(offset, sector);
+    }
+    let text = String::from_utf8_lossy(&tables);
+    let shows = |part: &[u8]| text.contains(&BASE64_STANDARD.encode(part));
+    text.contains("online-reencrypt")
+        || text.contains("\"digest\":") && !shows(&digest.value) && !shows(&digest.salt)
 }
 
 /// Whether the area that a restore overwrites is blank, or shows that it held the `saved` header.

@@ -63,6 +63,15 @@ fn an_undo_that_comes_too_late_or_has_a_bad_record_changes_nothing() {
 }
 
 #[test]
+fn an_undo_is_refused_once_a_trim_has_taken_what_the_checker_freed() {
+    let Some(site) = site("--size 16M") else { return };
+    lose(&site, &[5]);
+    site.run(REPAIR);
+    site.ok("trim vault -d key");
+    site.assert_spares("vault", UNDO, 1, "has changed since");
+}
+
+#[test]
 fn it_asks_first_and_overwrites_no_file_with_its_record() {
     let Some(site) = site("--size 16M") else { return };
     lose(&site, &[1]);

@@ -103,3 +103,43 @@ fn convert_with_a_new_size_moves_the_files_into_a_smaller_container() {
         sandbox.assert_filesystem_clean("small");
     }
 }
+
+#[test]
+fn backups_that_did_not_follow_a_growth_are_written_at_the_next_change() {
+    let sandbox = Sandbox::new();
+    fill(&sandbox, "");
+    sandbox.ok("grow vault --size 200M -d key");
+    lose(&sandbox, &[1024, 2048, 4096, 32768]);
+    sandbox.ok("put vault key new -d key");
+    lose(&sandbox, &[0]);
+    assert_eq!(sandbox.run("cat vault new -d key").succeeds().stdout, sandbox.read("key"));
+}
+
+#[test]
+fn files_are_saved_without_the_superblock_even_if_the_root_or_the_end_is_lost_too() {
+    let saved = |sandbox: &Sandbox| {
+        sandbox.run("get vault / out -d key").fails(6, "");
+        let found = sandbox.judge("find", "out -type f -size 5000c")?;
+        Some(found.lines().count())
+    };
+    let sandbox = Sandbox::new();
+    fill(&sandbox, "");
+    lose(&sandbox, &[0, 1, 2, 3, 4]);
+    assert!(saved(&sandbox).is_none_or(|count| count >= 55));
+
+    let sandbox = Sandbox::new();
+    fill(&sandbox, "--size 40M");
+    lose(&sandbox, &[0]);
+    fs::File::options().write(true).open(sandbox.path("vault")).unwrap().set_len(30 << 20).unwrap();
+    assert!(saved(&sandbox).is_none_or(|count| count == 60));
+}
+
+#[test]
+fn a_smaller_copy_of_a_growing_container_grows_too() {
+    let sandbox = Sandbox::new();
+    fill(&sandbox, "--size 200M --max-size 1G");
+    sandbox
+        .ok(&format!("convert vault small -d key --new-key-file key --new-size auto {CHEAP_KDF}"));
+    assert_eq!(sandbox.path("small").metadata().unwrap().len(), 64 << 20);
+    assert_eq!(sandbox.json("info small --json")["growth"]["max_size"], 1 << 30);
+}

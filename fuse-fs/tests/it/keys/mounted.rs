@@ -117,9 +117,10 @@ fn an_edit_holds_no_lock_at_its_prompts_and_sees_what_was_done_meanwhile() {
 fn a_mount_stops_writing_when_cryptsetup_begins_to_reencrypt() {
     let Some(site) = Site::unmounted("32M", &["cryptsetup"]) else { return };
     site.checked(
-        "sectorlock mount vault m -d key; cp key m
+        "sectorlock mount vault m -d key; cp key m; sync m
         reencrypt() { cryptsetup reencrypt vault --force-offline-reencrypt -d key \"$@\"; }
-        reencrypt --init-only $KDF
+        reencrypt --init-only $KDF; cp vault before
+        fails '' dd if=key of=m/unsafe conv=fsync; cmp vault before
         until sectorlock status m | grep -q read-only; do ((SECONDS < 120)); sleep 0.1; done
         fails Read-only touch m/late
         reencrypt --resume-only; exits 7 reencrypt sectorlock unmount m

@@ -175,3 +175,16 @@ fn what_cannot_be_done_in_place_is_pointed_elsewhere() {
     sandbox.assert_spares("vault", &format!("reencrypt vault {FROM_BACKUP}"), 1, "key add");
     sandbox.assert_spares("vault", &format!("{REENCRYPT} --sector-size 512"), 1, "--sector-size");
 }
+
+#[test]
+fn a_stale_header_backup_needs_force_over_a_damaged_header_too() {
+    let sandbox = Sandbox::with_vault();
+    sandbox.ok("header backup vault --header-backup-file stale");
+    sandbox.ok("reencrypt vault -d key -q");
+    sandbox.ok("header backup vault --header-backup-file fresh");
+    [0, 16_900].into_iter().for_each(|at| sandbox.overwrite("vault", at, &[7; 8]));
+    let restore = "header restore vault -q --header-backup-file";
+    sandbox.assert_spares("vault", &format!("{restore} stale"), 5, "another volume key");
+    sandbox.ok(&format!("{restore} fresh"));
+    sandbox.ok("check vault -d key");
+}

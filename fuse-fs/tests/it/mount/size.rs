@@ -177,3 +177,32 @@ fn a_mount_zeroes_inode_tables_only_beside_changes_and_never_fills_holes_for_it(
         assert_eq!(zeroed_after("for _ in 1 2 3; do touch m/file; sleep 0.3; done"), zeroes);
     }
 }
+
+#[test]
+fn reserved_space_behind_trimmed_holes_is_used_on_a_full_host() {
+    let Some(site) = Site::as_root(&[]) else { return };
+    sh(
+        &site,
+        "mkdir host; mount -t tmpfs -o size=300M host host
+        sectorlock create host/vault $NEW --mount m; sectorlock trim m; sectorlock grow m --size +150M
+        fails 'No space left' dd if=/dev/zero of=host/other bs=1M; head -c 100M /dev/zero >m/file",
+    );
+    site.unmount();
+    site.assert_filesystem_clean("host/vault");
+}
+
+#[test]
+fn a_sparse_copy_that_lacks_reserved_space_refuses_the_write_and_stays_writable() {
+    let Some(site) = Site::as_root(&[]).map(|site| site.with_vault("64M")) else { return };
+    sh(
+        &site,
+        "sectorlock mount vault m $KEY; fallocate -l 20M m/reserved; sectorlock unmount m
+        mkdir host; mount -t tmpfs -o size=32M host host; cp --sparse=always vault host
+        sectorlock mount host/vault m $KEY; echo kept >m/file
+        fails 'No space left' dd if=/dev/zero of=host/other
+        fails 'No space left' dd if=/dev/zero of=m/reserved bs=1M count=20 conv=notrunc
+        rm m/reserved; sync m",
+    );
+    site.unmount();
+    site.assert_filesystem_clean("host/vault");
+}

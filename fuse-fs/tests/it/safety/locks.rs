@@ -44,7 +44,7 @@ os.open(sys.argv[1], os.O_RDWR | os.O_EXCL); sys.exit(subprocess.call(sys.argv[2
 fn a_mount_stops_writing_when_the_kernel_starts_to_use_its_container() {
     let Some(site) = Site::as_root(&["losetup", "python3", "jq"]) else { return };
     site.with_vault("16M").checked(
-        r#"sectorlock mount vault m -d key; echo kept >m/file
+        r#"sectorlock mount vault m -d key; echo kept >m/file; sync m
         device=$(losetup --find --show vault); trap 'losetup -d $device' EXIT
         python3 -c 'import os, sys, time
 os.open(sys.argv[1], os.O_RDWR | os.O_EXCL)
