@@ -80,6 +80,7 @@ pub mod xts;
 pub use block_cipher::BlockCipher;
 pub use cipher;
 pub use error::{Error, Result};
+pub use registers::clear_vector_registers;
 pub use run::{Direction, Run};
 pub use sector_cipher::SectorCipher;
 pub use tuned_aes::Aes;

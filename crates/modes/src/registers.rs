@@ -6,7 +6,7 @@
 
 /// Zeroes every vector register that the calling convention lets a function change.
 #[inline(always)]
-pub(crate) fn clear_vector_registers() {
+pub fn clear_vector_registers() {
     #[cfg(all(target_arch = "x86_64", target_feature = "sse2", not(miri)))]
     {
         cpufeatures::new!(has_avx512, "avx512f", "avx512vl");

@@ -31,6 +31,7 @@ fn wiping<const DEPTH: usize, T>(work: impl FnOnce() -> T) -> T {
         work()
     }
     let result = in_deeper_frame(work);
+    sectorlock_modes::clear_vector_registers();
     zeroize::zeroize_stack::<DEPTH>();
     result
 }
